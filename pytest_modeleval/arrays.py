@@ -1,0 +1,100 @@
+"""Array types, and the few array idioms that every layer needs."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+# These names tell the reader what an array holds; numpy's stubs cannot follow dtypes through arithmetic.
+Floats = Array
+Ints = Array
+Bools = Array
+Hashes = Array
+
+Item = TypeVar("Item")
+Product = TypeVar("Product")
+
+_WORTH_THREADS = 500_000
+# Each thread holds its own scratch arrays, so more of them would cost more memory than they save time.
+_MOST_THREADS = 4
+
+
+def ratio(numerator: Any, denominator: Any) -> Floats:
+    """The quotient, NaN where the denominator is zero."""
+    return numerator / np.where(denominator == 0, np.nan, denominator)
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each run starts, followed by where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def owners_of(lengths: Ints) -> Ints:
+    """For runs of these lengths laid end to end, the run of each element."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`arange(start, start + length)` for each pair, end to end."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def run_starts(ordered: Array) -> Ints:
+    """The first position of each run of equal values."""
+    is_new = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    return np.flatnonzero(is_new)
+
+
+def factorize(values: Array) -> tuple[Array, Ints]:
+    """The sorted distinct values, and each value's position among them."""
+    if values.dtype.kind in "iub" and len(values):
+        low, high = int(values.min()), int(values.max())
+        if high - low <= 4 * len(values) and high < 2**63:
+            shifted = values.astype(np.intp, copy=False) - low if low else values.astype(np.intp, copy=False)
+            seen = np.bincount(shifted) > 0
+            codes = shifted if seen.all() else (np.cumsum(seen) - 1)[shifted]
+            return (np.flatnonzero(seen) + low).astype(values.dtype), codes
+    return np.unique(values, return_inverse=True)
+
+
+def order_by(codes: Ints, count: int) -> Ints:
+    """The stable order of codes below `count`. Sorting values is several times faster than `argsort`."""
+    bits = len(codes).bit_length()
+    if bits + count.bit_length() > 63:
+        return np.argsort(codes, kind="stable")
+    keys = codes.astype(np.int64) << bits
+    keys |= np.arange(len(codes))
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys
+
+
+def mix(*parts: Array) -> Hashes:
+    """A well-spread 64-bit hash of equally long integer arrays. Snapshots store its results, so it cannot change."""
+    state = np.zeros(len(parts[0]), np.uint64)
+    for part in parts:
+        state += part.astype(np.uint64, copy=False)
+        state += np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(30)
+        state *= np.uint64(0xBF58476D1CE4E5B9)
+        state ^= state >> np.uint64(27)
+        state *= np.uint64(0x94D049BB133111EB)
+        state ^= state >> np.uint64(31)
+    return state
+
+
+def in_threads(work: Callable[[Item], Product], items: Sequence[Item], size: int) -> list[Product]:
+    """`map`, on several cores when `size` elements are enough to pay for them. numpy releases the interpreter lock."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(items))
+    if size < _WORTH_THREADS or threads < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))

@@ -1,0 +1,1 @@
+"""Limits, snapshots and sampling noise, for any task."""

@@ -1,0 +1,43 @@
+"""What each limit demands, as a margin that is positive when the limit is broken."""
+
+from dataclasses import dataclass
+from math import copysign
+
+from pytest_modeleval.results import Direction
+
+# Sums in another order, and snapshots with their 13 digits, differ by less than this share of a value.
+_DUST = 1e-11
+
+
+@dataclass(frozen=True)
+class Excess:
+    """`of_value * value + of_other * other + offset`, where the other is the baseline or, for a gap, another slice.
+
+    Every limit is linear near the measured values, so that one test of noise serves them all.
+    """
+
+    of_value: float
+    of_other: float
+    offset: float
+
+    @classmethod
+    def of(cls, limit: str, bound: float, direction: Direction | None, value: float, other: float) -> "Excess":
+        if limit in ("min", "max"):
+            return cls(-1, 0, bound) if limit == "min" else cls(1, 0, -bound)
+        if limit == "max_gap":
+            return cls(copysign(1, value - other), -copysign(1, value - other), -bound)
+        worse, other_worse = (_worsening(direction, number) for number in (value, other))
+        if limit == "max_relative_regression":
+            return cls(worse, -other_worse - bound * copysign(1, other), 0)
+        return cls(worse, -other_worse, -bound if limit == "max_regression" else bound)
+
+    def at(self, value: float, other: float, scale: float = 0) -> float:
+        """0 for a value on its limit, floating-point dust included. `scale` is the metric's natural size, if any."""
+        excess = self.of_value * value + self.of_other * other + self.offset
+        size = max(abs(value), abs(self.of_other * other), abs(self.offset), scale)
+        return 0.0 if abs(excess) <= _DUST * size else excess
+
+
+def _worsening(direction: Direction | None, value: float) -> float:
+    """How much worse the metric gets per unit that it rises."""
+    return copysign(1, value) if direction == "zero" else -1 if direction == "higher" else 1

@@ -1,0 +1,149 @@
+"""One gate against the measured values, before sampling noise has its say."""
+
+from dataclasses import dataclass, field
+
+from pytest_modeleval.errors import InputError, NotApplicable, listed, shown
+from pytest_modeleval.gates.limits import Excess
+from pytest_modeleval.gates.snapshot import UPDATE, Snapshot
+from pytest_modeleval.measurements import Measurements, key_of
+from pytest_modeleval.plan import PlannedGate
+from pytest_modeleval.results import Finding, MetricValue, Outcome
+from pytest_modeleval.spec.model import BASELINE_LIMITS
+
+Cell = tuple[int, int]
+
+
+@dataclass
+class Comparison:
+    """A finding, with what the test of its noise needs. A gap's `rival` is the best slice."""
+
+    finding: Finding
+    excess: Excess
+    cell: Cell
+    rival: tuple[MetricValue, Cell] | None = None
+    # Set by the test of noise: whether no data of this size could fail, and the least change that would have.
+    powerless: bool = False
+    detectable: float | None = None
+
+
+@dataclass
+class Trial:
+    """`unjudged` rows are below `min_support`. Each of `errors` tells of values that could not be judged."""
+
+    gate: PlannedGate
+    comparisons: list[Comparison] = field(default_factory=list)
+    unjudged: list[MetricValue] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def outcome_if(self, broken: bool) -> Outcome:
+        return "passed" if not broken else "warned" if self.gate.gate.severity == "warn" else "failed"
+
+
+def try_gate(
+    gate: PlannedGate, measurements: Measurements, snapshot: Snapshot | Exception | None, skip_baseline: bool
+) -> Trial:
+    try:
+        measured = measurements.measure(gate.request, gate.view, gate.per_class)
+    except NotApplicable as reason:
+        raise InputError(f"{gate.request.name} cannot be computed: {reason}") from None
+    trial = Trial(gate)
+    judged = _supported(trial, _chosen(gate, measurements, list(zip(measured.rows, measured.cells, strict=True))))
+    if undefined := [row for row, _ in judged if row.value is None]:
+        trial.errors.append(_undefined(gate, gate.request.name, undefined))
+        judged = [(row, cell) for row, cell in judged if row.value is not None]
+    limits = gate.gate.limits
+    compared = judged
+    if skip_baseline and set(limits) & set(BASELINE_LIMITS):
+        trial.remarks.append("The limits against the baseline are not judged while it is being updated.")
+        compared = []
+    elif set(limits) & set(BASELINE_LIMITS):
+        if measured.no_baseline:
+            raise InputError(f"{gate.request.name} cannot be compared with the baseline: {measured.no_baseline}")
+        compared = _with_baseline(trial, judged, snapshot)
+    for limit, bound in limits.items():
+        if limit == "max_gap":
+            trial.comparisons += _gaps(trial, bound, judged)
+        else:
+            rows = compared if limit in BASELINE_LIMITS else judged
+            trial.comparisons += [_compared(trial, limit, bound, row, cell, row.baseline) for row, cell in rows]
+    return trial
+
+
+def _chosen(
+    gate: PlannedGate, measurements: Measurements, rows: list[tuple[MetricValue, Cell]]
+) -> list[tuple[MetricValue, Cell]]:
+    classes, named = measurements.examples.classes, gate.gate.classes
+    if named is None or classes is None:
+        return rows
+    if named == "all":
+        has_examples = measurements.has_weight(gate.view)
+        return [(row, cell) for row, cell in rows if has_examples[cell]]
+    wanted = {classes.require(name, "`classes`") for name in ([named] if isinstance(named, str) else named)}
+    rows = [(row, cell) for row, cell in rows if cell[1] in wanted]
+    if absent := wanted - {cell[1] for _, cell in rows}:
+        name = shown(classes.names[min(absent)])
+        raise InputError(f"The class {name} has no examples here, or is ignored. Remove it from `classes`.")
+    return rows
+
+
+def _supported(trial: Trial, rows: list[tuple[MetricValue, Cell]]) -> list[tuple[MetricValue, Cell]]:
+    needed = trial.gate.gate.min_support
+    if not rows:
+        raise InputError("No class has any examples, so there is nothing to judge. Check the truth.")
+    trial.unjudged = [row for row, _ in rows if row.support < needed]
+    if len(trial.unjudged) == len(rows):
+        most = max(row.support for row in trial.unjudged)
+        raise InputError(
+            f"Nothing is left to judge: min_support is {needed:,}, and the largest support is {most:,}. "
+            "Lower min_support, or evaluate more examples."
+        )
+    return [(row, cell) for row, cell in rows if row.support >= needed]
+
+
+def _undefined(gate: PlannedGate, subject: str, rows: list[MetricValue]) -> str:
+    scopes = listed([f"({row.scope})" for row in rows if row.scope])
+    advice = "Set `min_support` to leave out small classes and slices" if scopes else "Check the data"
+    reason = gate.request.metric.undefined
+    return f"{subject} is undefined{scopes and ' for '}{scopes}: {reason}. {advice}, or gate another metric."
+
+
+def _with_baseline(
+    trial: Trial, rows: list[tuple[MetricValue, Cell]], snapshot: Snapshot | Exception | None
+) -> list[tuple[MetricValue, Cell]]:
+    name = trial.gate.request.name
+    if isinstance(snapshot, Exception):
+        raise snapshot
+    if snapshot:
+        keys = [key_of(row.metric, row.class_name, row.slice) for row, _ in rows]
+        if lacking := [row.scope for key, (row, _) in zip(keys, rows, strict=True) if key not in snapshot.values]:
+            scope = f" for {lacking[0]}" if lacking[0] else ""
+            raise InputError(f"The baseline snapshot has no value of {name}{scope}. To add it, {UPDATE}")
+        for key, (row, _) in zip(keys, rows, strict=True):
+            row.baseline = snapshot.values[key]
+    if undefined := [row for row, _ in rows if row.baseline is None]:
+        trial.errors.append(_undefined(trial.gate, f"The baseline's {name}", undefined))
+    return [(row, cell) for row, cell in rows if row.baseline is not None]
+
+
+def _compared(trial: Trial, limit: str, bound: float, row: MetricValue, cell: Cell, other: float | None) -> Comparison:
+    assert row.value is not None
+    excess = Excess.of(limit, bound, trial.gate.direction, row.value, other or 0)
+    amount = excess.at(row.value, other or 0, scale=float(trial.gate.request.metric.bounds[1] == 1))
+    return Comparison(Finding(row, limit, bound, trial.outcome_if(amount > 0), amount), excess, cell)
+
+
+def _gaps(trial: Trial, bound: float, rows: list[tuple[MetricValue, Cell]]) -> list[Comparison]:
+    """Per class, the worst slice against the best."""
+    by_class: dict[int, list[tuple[MetricValue, Cell]]] = {}
+    for row, cell in rows:
+        by_class.setdefault(cell[1], []).append((row, cell))
+    gaps = []
+    for slices in (slices for slices in by_class.values() if len(slices) > 1):
+        slices.sort(key=lambda entry: entry[0].value or 0, reverse=trial.gate.direction != "higher")
+        gaps.append(_compared(trial, "max_gap", bound, *slices[0], slices[-1][0].value))
+        gaps[-1].rival = slices[-1]
+        gaps[-1].finding.rival = slices[-1][0]
+    if not gaps and not trial.errors:
+        raise InputError("max_gap needs two slices to compare, and there is one. Check `slice` and min_support.")
+    return gaps

@@ -1,0 +1,1 @@
+"""Arrays to tallies to numbers. Nothing here knows of files, YAML or pytest."""

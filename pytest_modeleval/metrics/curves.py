@@ -1,0 +1,110 @@
+"""Metrics of ranked scores. Each is exact: equal scores form one step, and no threshold grid is involved."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats, owners_of, ratio
+from pytest_modeleval.metrics.decisions import defined_mean, with_averages
+from pytest_modeleval.metrics.ranked import Curves, Ranked
+from pytest_modeleval.metrics.registry import Formula, Metric, Parameter
+from pytest_modeleval.metrics.tally import Evidence
+
+# A recall of exactly 7/10 reaches the level 0.7, whichever way the two were rounded.
+_REACH = 1 - 1e-12
+
+
+def roc_auc(curves: Curves) -> Floats:
+    """The share of (positive, negative) pairs in the right order; a tie counts half."""
+    inverted = curves.reduce(np.add, curves.gain * (curves.false_positives - 0.5 * curves.tied))
+    return np.maximum(1 - ratio(inverted, curves.positives * curves.negatives), 0)
+
+
+def average_precision(curves: Curves) -> Floats:
+    """The mean over the positives of the precision at their score, without interpolation."""
+    return ratio(curves.reduce(np.add, curves.gain * curves.precision), curves.positives)
+
+
+def precision_at_recall(curves: Curves, recall: float) -> Floats:
+    """The best precision among the thresholds that reach the recall."""
+    reached = curves.true_positives >= curves.at_steps(curves.positives * recall * _REACH)
+    return np.where(curves.positives > 0, curves.reduce(np.maximum, curves.precision * reached), np.nan)
+
+
+def recall_at_precision(curves: Curves, precision: float) -> Floats:
+    """The best recall among the thresholds that reach the precision; 0 if none does."""
+    reached = curves.precision >= precision * _REACH
+    return ratio(curves.reduce(np.maximum, curves.true_positives * reached), curves.positives)
+
+
+def interpolated_precision(curves: Curves, levels: Floats) -> Floats:
+    """The best precision at or beyond each rising recall level, along a new last axis."""
+    recall = curves.true_positives / curves.at_steps(curves.positives)
+    cell = owners_of(np.diff(curves.offsets)) * (len(levels) + 1) + np.searchsorted(levels, recall, "right")
+    best = np.zeros((*curves.positives.shape, len(levels) + 1))
+    np.maximum.at(best.reshape(-1), cell, curves.precision)
+    envelope = np.maximum.accumulate(best[..., :0:-1], axis=-1)[..., ::-1]
+    return np.where(curves.positives[..., None] > 0, envelope, np.nan)
+
+
+def eleven_point_precision(curves: Curves) -> Floats:
+    """VOC 2007's average precision."""
+    return interpolated_precision(curves, np.arange(11) / 10 * _REACH).mean(-1)
+
+
+def curve_metrics(per_class: Callable[..., Evidence], pooled: Callable[..., Evidence]) -> list[Metric]:
+    """The per-class metrics of ranked scores with their averages. Micro averages rank the `pooled` evidence."""
+    no_positive = "the class has no examples"
+    bases: list[tuple[Formula, Metric]] = [
+        (
+            roc_auc,
+            Metric(
+                "roc_auc",
+                "Area under the ROC curve, one class against the rest",
+                per_class,
+                undefined="it needs both positive and negative examples",
+                two_sided=True,
+            ),
+        ),
+        (
+            average_precision,
+            Metric("average_precision", "Mean precision at the positives' scores", per_class, undefined=no_positive),
+        ),
+        (
+            precision_at_recall,
+            Metric(
+                "precision",
+                "Best precision with a recall of at least r",
+                per_class,
+                parameter=Parameter("r", (0, 1), customary=(0.5,), prefix="recall="),
+                undefined=no_positive,
+                smooth=False,
+            ),
+        ),
+        (
+            recall_at_precision,
+            Metric(
+                "recall",
+                "Best recall with a precision of at least p",
+                per_class,
+                parameter=Parameter("p", (0, 1), customary=(0.5,), prefix="precision="),
+                undefined=no_positive,
+                smooth=False,
+            ),
+        ),
+    ]
+    return [metric for formula, base in bases for metric in _family(formula, base, pooled)]
+
+
+def _family(formula: Formula, base: Metric, pooled: Callable[..., Evidence]) -> list[Metric]:
+    def values(ranked: Ranked, *at: float) -> Floats:
+        return formula(ranked.curves, *at)
+
+    per_class, macro, micro, weighted = with_averages(
+        replace(base, per_class=values),
+        macro=lambda ranked, *at: defined_mean(values(ranked, *at)),
+        micro=values,
+        weighted=lambda ranked, *at: defined_mean(values(ranked, *at), ranked.curves.positives),
+    )
+    return [per_class, macro, replace(micro, evidence=pooled, two_sided=False), weighted]

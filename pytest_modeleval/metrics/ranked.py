@@ -1,0 +1,179 @@
+"""Tallies of ranked scores: the positive and negative weight at each score. One sort gives every curve."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of, run_starts
+from pytest_modeleval.metrics.ordering import descending_order, packed_keys
+from pytest_modeleval.metrics.tally import Grouping
+
+
+class Entries(NamedTuple):
+    """What one group and class has to rank."""
+
+    scores: Floats
+    positive: Bools
+    weights: Floats | None
+
+
+class Steps(NamedTuple):
+    """One curve, by falling score, with a step wherever recall rises. The fields are those of `Curves`."""
+
+    gain: Array
+    true_positives: Array
+    false_positives: Array
+    tied: Array
+    positives: float
+    negatives: float
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """The steps of many curves, end to end, in the order of `positives.ravel()`; `offsets` bounds each curve.
+
+    At a step, `gain` is the positive weight at its score and `tied` the negative weight there. `true_positives` and
+    `false_positives` are the weights at or above it. `positives` may exceed the last step's, as with undetected boxes.
+    """
+
+    offsets: Ints
+    gain: Array
+    true_positives: Array
+    false_positives: Array
+    tied: Array
+    positives: Floats
+    negatives: Floats
+
+    @classmethod
+    def of(cls, curves: Sequence[Steps], shape: tuple[int, ...]) -> "Curves":
+        gain, true_positives, false_positives, tied, positives, negatives = zip(*curves, strict=True)
+        parts = (gain, true_positives, false_positives, tied)
+        steps = [part[0] if len(curves) == 1 else np.concatenate(part) for part in parts]
+        totals = [np.array(total, float).reshape(shape) for total in (positives, negatives)]
+        return cls(offsets_of(np.array([len(part) for part in gain])), *steps, *totals)
+
+    @cached_property
+    def precision(self) -> Floats:
+        return self.true_positives / (self.true_positives + self.false_positives)
+
+    def at_steps(self, per_curve: Array) -> Array:
+        """A value per curve, made to broadcast against the steps."""
+        flat = per_curve.ravel()
+        return flat if len(flat) == 1 else np.repeat(flat, np.diff(self.offsets))
+
+    def reduce(self, operation: np.ufunc, per_step: Array) -> Floats:
+        """`np.add` or `np.maximum` over each curve's steps; 0 for a curve without any."""
+        result = np.zeros(self.positives.size)
+        filled = np.flatnonzero(np.diff(self.offsets))
+        result[filled] = operation.reduceat(per_step, self.offsets[filled])
+        return result.reshape(self.positives.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """A tally of shape (groups,) or (groups, classes). Entries are gathered one curve at a time, to bound memory."""
+
+    shape: tuple[int, ...]
+    entries: Callable[[int], Entries]
+    size: int
+
+    @cached_property
+    def curves(self) -> Curves:
+        count = prod(self.shape)
+        # Threads only slow down many small sorts, which hold the interpreter lock most of the time.
+        size = self.size if self.size > 20_000 * count else 0
+        return Curves.of(in_threads(lambda curve: steps_of(self.entries(curve)), range(count), size), self.shape)
+
+    def merge(self, other: "Ranked") -> "Ranked":
+        merged = [_merged(self.entries(curve), other.entries(curve)) for curve in range(prod(self.shape))]
+        return Ranked(self.shape, merged.__getitem__, sum(len(entries.scores) for entries in merged))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Evidence for `Ranked`: scores of shape (examples, classes), and the truth as class indexes or as a like mask.
+
+    `pooled` ranks all classes' scores together, as micro averages and a binary task's one column need.
+    """
+
+    scores: Floats
+    truth: Ints | Bools
+    pooled: bool = False
+
+    def tally(self, grouping: Grouping) -> Ranked:
+        classes = self.scores.shape[1]
+        members = grouping.members
+
+        def entries(curve: int) -> Entries:
+            group, column = (curve, None) if self.pooled else divmod(curve, classes)
+            return self.entries(members[group], column, grouping.weights)
+
+        return Ranked((grouping.count,) if self.pooled else (grouping.count, classes), entries, self.scores.size)
+
+    def entries(self, rows: Ints | slice, column: int | None, weights: Floats | None) -> Entries:
+        """Those rows' entries for one class, or for all classes one after another."""
+        classes = self.scores.shape[1]
+        weights = None if weights is None else weights[rows]
+        if column is not None:
+            positive = self.truth[:, column][rows] if self.truth.ndim == 2 else self.truth[rows] == column
+            return Entries(self.scores[:, column][rows], positive, weights)
+        positive = self.truth[rows].T if self.truth.ndim == 2 else self.truth[rows] == np.arange(classes)[:, None]
+        weights = weights if weights is None or classes == 1 else np.tile(weights, classes)
+        return Entries(self.scores[rows].T.ravel(), positive.ravel(), weights)
+
+
+def steps_of(entries: Entries) -> Steps:
+    if entries.weights is None and (keys := packed_keys(entries.scores, entries.positive)) is not None:
+        return _counted_steps(keys)
+    _, positive, negative = weight_at_scores(entries)
+    true_positives, false_positives = np.cumsum(positive), np.cumsum(negative)
+    step = np.flatnonzero(positive)
+    totals = (true_positives[-1], false_positives[-1]) if len(positive) else (0.0, 0.0)
+    return Steps(positive[step], true_positives[step], false_positives[step], negative[step], *totals)
+
+
+def weight_at_scores(entries: Entries) -> tuple[Floats, Floats, Floats]:
+    """The distinct scores, falling, with the positive and the negative weight at each."""
+    order = descending_order(entries.scores)
+    scores = entries.scores[order]
+    weights = np.ones(len(order)) if entries.weights is None else entries.weights[order]
+    positive = weights * entries.positive[order]
+    negative = weights - positive
+    starts = run_starts(scores)
+    if len(starts) == len(scores):
+        return scores, positive, negative
+    return scores[starts], np.add.reduceat(positive, starts), np.add.reduceat(negative, starts)
+
+
+def _counted_steps(keys: Ints) -> Steps:
+    """Steps from `packed_keys`. Among equal scores the negatives sort first, so a position counts all of them."""
+    keys.sort()
+    position = np.flatnonzero(np.bitwise_and(keys, 1, dtype=np.uint8, casting="unsafe").view(bool))
+    positives = len(position)
+    step_keys = keys[position]
+    above = run_starts(step_keys)
+    if len(above) < positives:
+        position, step_keys = position[above], step_keys[above]
+    true_positives = np.append(above[1:], positives)[: len(above)]
+    tied = np.zeros(len(above), np.int64)
+    step_keys -= 1
+    ties = np.flatnonzero(keys[position - 1] == step_keys)
+    tied[ties] = position[ties] - np.searchsorted(keys, step_keys[ties])
+    return Steps(true_positives - above, true_positives, position - above, tied, positives, len(keys) - positives)
+
+
+def _merged(*parts: Entries) -> Entries:
+    weights = [np.ones(len(part.scores)) if part.weights is None else part.weights for part in parts]
+    joined = Entries(
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate([part.positive for part in parts]),
+        np.concatenate(weights),
+    )
+    scores, positive, negative = weight_at_scores(joined)
+    weight = np.concatenate([positive, negative])
+    kept = np.flatnonzero(weight)
+    return Entries(np.tile(scores, 2)[kept], kept < len(scores), weight[kept])

@@ -1,0 +1,141 @@
+"""What a metric is, and how its one spelling, `name[_average][@parameter]`, is read."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats
+from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.metrics.tally import Evidence, Tally
+from pytest_modeleval.results import Direction
+
+Formula = Callable[..., Floats]
+UNIT_RANGE = (0.0, 1.0)
+NON_NEGATIVE = (0.0, np.inf)
+UNBOUNDED = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """What follows the `@`: `symbol` stands for it in docs, and `prefix` is text such as `recall=`.
+
+    `customary` values are in the default suite. With `in_evidence` the value goes to the evidence, not the formula.
+    """
+
+    symbol: str
+    bounds: tuple[float, float]
+    customary: tuple[float, ...] = ()
+    whole: bool = False
+    prefix: str = ""
+    in_evidence: bool = False
+
+    def read(self, text: str) -> float | None:
+        try:
+            value = float(text.removeprefix(self.prefix))
+        except ValueError:
+            return None
+        if not self.bounds[0] <= value <= self.bounds[1] or (self.whole and not value.is_integer()):
+            return None
+        return int(value) if self.whole else value
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """One registry entry, which drives validation, the metric reference and the property tests.
+
+    `evidence` takes a model's data, and raises `NotApplicable` if that lacks what it needs. Metrics with the same
+    `evidence` function share one tally. `overall` turns the tally into shape (groups,) and `per_class` into (groups,
+    classes), with NaN where the value is undefined; `undefined` says when that is.
+    """
+
+    name: str
+    summary: str
+    evidence: Callable[..., Evidence]
+    overall: Formula | None = None
+    per_class: Formula | None = None
+    better: Direction | None = "higher"
+    bounds: tuple[float, float] = UNIT_RANGE
+    parameter: Parameter | None = None
+    undefined: str = "there are no examples with weight"
+    default: bool = True
+    weighted: bool = True
+    # Support is that of the rarer side, positive or negative.
+    two_sided: bool = False
+    # False where the value jumps as weights shift (a quantile, a maximum), so that its noise must be resampled.
+    smooth: bool = True
+    # Where `per_class` needs other evidence than `overall`.
+    class_evidence: Callable[..., Evidence] | None = None
+    # The evidence takes this column's numbers in place of the model's data.
+    column: str | None = None
+
+    @property
+    def pattern(self) -> str:
+        return f"{self.name}@{self.parameter.prefix}{self.parameter.symbol}" if self.parameter else self.name
+
+
+@dataclass(frozen=True)
+class Request:
+    """A metric with its parameter's value."""
+
+    metric: Metric
+    at: float | None = None
+
+    @property
+    def name(self) -> str:
+        parameter = self.metric.parameter
+        return f"{self.metric.name}@{parameter.prefix}{self.at:.12g}" if parameter else self.metric.name
+
+    @property
+    def evidence_arguments(self) -> tuple[float | None, ...]:
+        return (self.at,) if self.metric.parameter and self.metric.parameter.in_evidence else ()
+
+    def evidence_function(self, per_class: bool = False) -> Callable[..., Evidence]:
+        return (per_class and self.metric.class_evidence) or self.metric.evidence
+
+    def compute(self, tally: Tally, per_class: bool = False) -> Floats:
+        formula = self.metric.per_class if per_class else self.metric.overall
+        assert formula is not None
+        with np.errstate(all="ignore"):
+            values = (
+                formula(tally, self.at) if self.metric.parameter and not self.evidence_arguments else formula(tally)
+            )
+        return np.where(np.isfinite(values), values, np.nan)
+
+
+class Registry:
+    """The metrics of one task. `hints` answers names that people try but that the task does not have."""
+
+    def __init__(self, metrics: Iterable[Metric], hints: dict[str, str] | None = None) -> None:
+        self._metrics = list(metrics)
+        self._hints = hints or {}
+
+    def __iter__(self) -> Iterator[Metric]:
+        return iter(self._metrics)
+
+    def customary(self) -> list[Request]:
+        return [
+            Request(metric, at)
+            for metric in self._metrics
+            if metric.default
+            for at in (metric.parameter.customary if metric.parameter else (None,))
+        ]
+
+    def request(self, spelling: str) -> Request:
+        name, at_sign, argument = spelling.replace(" ", "").partition("@")
+        namesakes = [metric for metric in self._metrics if metric.name == name]
+        for metric in namesakes:
+            parameter = metric.parameter
+            if parameter is None and not at_sign:
+                return Request(metric)
+            if parameter and at_sign and argument.startswith(parameter.prefix):
+                if (value := parameter.read(argument)) is not None:
+                    return Request(metric, value)
+                kind = "whole number" if parameter.whole else "number"
+                low, high = parameter.bounds
+                raise InputError(f"in {shown(spelling)}, {parameter.symbol} must be a {kind} from {low:g} to {high:g}.")
+        if namesakes:
+            forms = " or ".join(metric.pattern for metric in namesakes)
+            raise InputError(f"unknown metric {shown(spelling)}. Write it as {forms}.")
+        hint = self._hints.get(name) or suggestion(spelling, [metric.pattern for metric in self._metrics], "metrics")
+        raise InputError(f"unknown metric {shown(spelling)}. {hint}")

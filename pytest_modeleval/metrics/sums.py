@@ -1,0 +1,81 @@
+"""Tallies that add: confusion counts, loss sums, moments, edit counts, per-query values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Floats, Ints, ratio
+from pytest_modeleval.metrics.tally import Grouping
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """The terms of one sum, or of one sum per column (a class, a bin) when `width` is given.
+
+    Term i adds `value[i]` (default 1) to `column[i]`, on behalf of `example[i]` (default i), times that example's
+    weight. Without `column`, a `value` of shape (terms, width) adds to every column.
+    """
+
+    value: Array | None = None
+    example: Ints | None = None
+    column: Ints | None = None
+    width: int | None = None
+
+    def total(self, grouping: Grouping, examples: int) -> Floats:
+        """Of shape (groups,) or (groups, width)."""
+        grouping = grouping.of_entries(self.example)
+        if self.value is not None and self.value.ndim == 2:
+            return _dense_total(self.value, grouping)
+        amount = _product(self.value, grouping.weights)
+        cell = grouping.index
+        if self.column is not None and self.width is not None:
+            cell = self.column if cell is None else cell.astype(np.intp, copy=False) * self.width + self.column
+        shape = (grouping.count,) if self.width is None else (grouping.count, self.width)
+        if cell is not None:
+            return np.bincount(cell, amount, np.prod(shape)).astype(np.float64, copy=False).reshape(shape)
+        if amount is None:
+            return np.full(shape, float(examples if self.example is None else len(self.example)))
+        return np.full(shape, np.count_nonzero(amount) if amount.dtype == bool else amount.sum(dtype=float), float)
+
+
+def _product(value: Array | None, weights: Floats | None) -> Array | None:
+    if value is None or weights is None:
+        return weights if value is None else value
+    return value * weights
+
+
+def _dense_total(value: Array, grouping: Grouping) -> Floats:
+    totals = np.empty((grouping.count, value.shape[1]))
+    for index, column in enumerate(value.T):
+        totals[:, index] = Terms(column).total(grouping, len(column))
+    return totals
+
+
+class Sums(dict[str, Floats]):
+    """Named totals. Formulas index only the last axis, so that any leading axes broadcast."""
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums({name: total + other[name] for name, total in self.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Addends:
+    """Evidence for `Sums`. Every tally also has `weight`, the total weight of the examples."""
+
+    examples: int
+    terms: Mapping[str, Terms]
+
+    def tally(self, grouping: Grouping) -> Sums:
+        totals = {terms: terms.total(grouping, self.examples) for terms in set(self.terms.values())}
+        named = {name: totals[terms] for name, terms in self.terms.items()}
+        return Sums(named, weight=Terms().total(grouping, self.examples))
+
+
+def per_example(values: Array) -> Addends:
+    """Evidence for `mean`."""
+    return Addends(len(values), {"sum": Terms(values)})
+
+
+def mean(sums: Sums) -> Floats:
+    return ratio(sums["sum"], sums["weight"])

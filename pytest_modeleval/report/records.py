@@ -1,0 +1,78 @@
+"""The reports that programs read: results.json, metrics.csv and checks.csv."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from pytest_modeleval.results import Check, MetricValue, RunResult, Sheet, SpecResult
+
+FORMAT = 1
+
+
+def results_json(run: RunResult) -> str:
+    record = {"format": FORMAT, "outcome": run.outcome, "problems": run.problems, "specs": list(map(_spec, run.specs))}
+    return json.dumps(record, allow_nan=False) + "\n"
+
+
+def _spec(spec: SpecResult) -> dict[str, Any]:
+    return {
+        "path": spec.path,
+        "outcome": spec.outcome,
+        "task": spec.task,
+        "examples": spec.examples,
+        "metrics": list(map(_value, spec.metrics)),
+        "checks": list(map(_check, spec.checks)),
+        "notes": spec.notes,
+        "inputs": list(map(asdict, spec.inputs)),
+    }
+
+
+def _value(row: MetricValue) -> dict[str, Any]:
+    record = {
+        "metric": row.metric,
+        "class": row.class_name,
+        "slice": row.slice,
+        "value": row.value,
+        "baseline": row.baseline,
+        "support": row.support,
+    }
+    intervals = {"interval": row.interval, "difference_interval": row.difference_interval}
+    return record | {key: interval for key, interval in intervals.items() if interval}
+
+
+def _check(check: Check) -> dict[str, Any]:
+    record = {key: getattr(check, key) for key in ("kind", "name", "outcome", "message", "line")}
+    if faults := [finding for finding in check.findings if finding.outcome != "passed"]:
+        record["faults"] = [
+            _value(fault.measured) | {key: getattr(fault, key) for key in ("limit", "bound", "p_value", "within_noise")}
+            for fault in faults
+        ]
+    return record if check.count is None else record | {"count": check.count}
+
+
+def metrics_sheet(run: RunResult) -> Sheet:
+    header = ["spec", "metric", "class", "slice", "value", "baseline", "difference", "support"]
+    header += ["low", "high", "difference_low", "difference_high"]
+    return Sheet(
+        "metrics.csv",
+        header,
+        lambda: (
+            [
+                *(spec.path, row.metric, row.class_name, ", ".join(f"{k}={v}" for k, v in row.slice.items())),
+                *(row.value, row.baseline, row.difference, row.support),
+                *(row.interval or (None, None)),
+                *(row.difference_interval or (None, None)),
+            ]
+            for spec in run.specs
+            for row in spec.metrics
+        ),
+    )
+
+
+def checks_sheet(run: RunResult) -> Sheet:
+    keys = ["kind", "name", "outcome", "count", "line", "message"]
+    return Sheet(
+        "checks.csv",
+        ["spec", *keys],
+        lambda: ([spec.path, *(getattr(check, key) for key in keys)] for spec in run.specs for check in spec.checks),
+    )

@@ -1,0 +1,83 @@
+"""A spec's summary as lines of text."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_modeleval.errors import counted
+from pytest_modeleval.figures import Confusion
+from pytest_modeleval.results import MetricValue, SpecResult, digits
+
+_MOST_CLASSES = 25
+
+
+def printable(text: str) -> str:
+    """Users' text, unable to move the cursor or to act as a CI runner's command."""
+    safe = "".join(mark if mark.isprintable() or mark == "\n" else repr(mark)[1:-1] for mark in text)
+    lines = [f"'{line}" if line.lstrip().startswith("::") else line for line in safe.split("\n")]
+    return "\n".join(lines).replace("##[", "## [").replace("##vso[", "## vso[")
+
+
+def spec_lines(spec: SpecResult, width: int) -> Iterator[str]:
+    """Not yet `printable`."""
+    yield f"{spec.path}: {spec.outcome}" + (f", {counted(spec.examples, spec.unit)}" if spec.examples else "")
+    whole = [row for row in spec.metrics if not row.slice]
+    overall = {row.metric: row for row in whole if row.class_name is None}
+    if rows := [overall[name] for name in spec.headline if name in overall]:
+        compared = any(row.baseline is not None for row in rows)
+        header = ["metric", "value", *(["baseline", "change"] if compared else [])]
+        yield from _table(
+            header, [[row.metric, digits(row.value), *(_change(row) if compared else [])] for row in rows]
+        )
+    yield from _class_table(spec, whole)
+    for figure in spec.figures:
+        if isinstance(figure, Confusion):
+            yield from _confusion(figure, spec, width)
+    yield from (f"  {note}" for note in spec.notes)
+
+
+def _change(row: MetricValue) -> list[str]:
+    return ["", ""] if row.baseline is None else [digits(row.baseline), digits(row.difference, signed=True)]
+
+
+def _class_table(spec: SpecResult, rows: Sequence[MetricValue]) -> Iterator[str]:
+    by_class: dict[str, dict[str, MetricValue]] = {}
+    for row in rows:
+        if row.class_name is not None and row.metric in spec.class_headline:
+            by_class.setdefault(row.class_name, {})[row.metric] = row
+    if not by_class:
+        return
+    names = list(by_class)
+    if len(names) > _MOST_CLASSES:
+        values = {name: by_class[name][spec.class_headline[-1]].value for name in names}
+        names = sorted(names, key=lambda name: (values[name] is None, values[name]))[:_MOST_CLASSES]
+    cells = [
+        [
+            name,
+            *(digits(by_class[name][m].value) for m in spec.class_headline),
+            f"{by_class[name][spec.class_headline[0]].support:,}",
+        ]
+        for name in names
+    ]
+    yield from _table(["class", *spec.class_headline, "support"], cells)
+    if len(by_class) > len(names):
+        yield f"  These are the weakest classes; metrics.csv has the other {len(by_class) - len(names):,}."
+
+
+def _confusion(figure: Confusion, spec: SpecResult, width: int) -> Iterator[str]:
+    cells = [
+        [name, *(f"{count:.10g}" for count in row)] for name, row in zip(figure.classes, figure.counts, strict=True)
+    ]
+    lines = list(_table(["truth \\ prediction", *figure.classes], cells))
+    if figure.class_count == len(figure.classes) and max(map(len, lines)) <= width:
+        yield from lines
+    else:
+        file = next((name for name in spec.sheet_names if name.endswith("confusion.csv")), "confusion.csv")
+        yield ""
+        yield f"  The confusion matrix is too wide to show here: see {file} in the report folder."
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    cells = [[" ".join(cell.split())[:40] for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    yield ""
+    for name, *numbers in cells:
+        yield "  ".join(["", name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]).rstrip()

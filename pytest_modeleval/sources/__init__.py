@@ -1,0 +1,1 @@
+"""Files to checked, matched columns. Nothing here knows of metrics."""

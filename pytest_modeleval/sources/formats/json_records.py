@@ -1,0 +1,97 @@
+"""JSON Lines, and JSON lists of records or of values. Cells are read as text, as in CSV."""
+
+import glob
+import json
+import unicodedata
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.sources import sql_table
+from pytest_modeleval.sources.formats import Reading, is_named
+from pytest_modeleval.sources.sql_table import Field, SqlTable
+from pytest_modeleval.sources.table import WHOLE_ARRAY, Table
+from pytest_modeleval.sources.text import decoded_copy
+
+_MAX_KEYS = 100_000
+
+
+def read(reading: Reading) -> Table:
+    return reading.as_shards(_read_file)
+
+
+def _read_file(reading: Reading, file: Path) -> Table:
+    name, workspace = reading.name_of(file), reading.workspace
+    copy = decoded_copy(file, name, reading.source.encoding, workspace.scratch_file())
+    by_line = _is_by_line(copy, name, reading.format)
+    source = f"{workspace.bind(glob.escape(str(copy)))}, format = '{'newline_delimited' if by_line else 'array'}'"
+    try:
+        with sql_table.reading(name):
+            records = workspace.store(f"SELECT json AS record FROM read_json_objects({source})")
+    except InputError as unreadable:
+        raise _malformed(copy, name, by_line) or unreadable from None
+
+    def position(row: int) -> str:
+        return f"{name}, line {next(islice(_lines(copy), row, None))[0]}" if by_line else f"{name}, record {row + 1}"
+
+    kinds = workspace.rows(f"SELECT starts_with(record, '{{'), min(rowid) FROM {records} GROUP BY 1 ORDER BY 2")
+    if len(kinds) > 1:
+        raise InputError(f"{position(kinds[1][1])}: records and bare values are mixed. Make every entry a record.")
+    if not kinds or not kinds[0][0]:
+        fields = {WHOLE_ARRAY: Field("(record ->> '$')")}
+        return SqlTable(name, workspace, records, fields, position=position, is_array=True)
+    keys = _keys(reading, records, position)
+    pointers = workspace.bind(["/" + key.replace("~", "~0").replace("/", "~1") for key in keys])
+    cells = ", ".join(f"cells[{index + 1}] AS c{index}" for index in range(len(keys))) or "1"
+    table = workspace.store(
+        f"SELECT {cells} FROM (SELECT json_extract_string(record, {pointers}) AS cells FROM {records})"
+    )
+    workspace.rows(f"DROP TABLE {records}")
+    fields = {unicodedata.normalize("NFC", key.strip()): Field(f"c{index}") for index, key in enumerate(keys)}
+    return SqlTable(name, workspace, table, fields, position=position)
+
+
+def _keys(reading: Reading, records: str, position: Callable[[int], str]) -> list[str]:
+    layouts = reading.workspace.rows(f"SELECT json_keys(record), min(rowid) FROM {records} GROUP BY 1 ORDER BY 2")
+    keys: dict[str, None] = {}
+    for layout, row in layouts:
+        if len(set(layout)) < len(layout):
+            repeated = next(key for key in layout if layout.count(key) > 1)
+            raise InputError(f"{position(row)}: the key {shown(repeated)} is repeated. Keep one of them.")
+        keys.update(dict.fromkeys(layout))
+        if len(keys) > _MAX_KEYS:
+            raise InputError(f"{position(row)}: there are over {_MAX_KEYS:,} keys. Use the same keys in each record.")
+    return list(filter(is_named, keys))
+
+
+def _lines(copy: Path) -> Iterator[tuple[int, str]]:
+    with copy.open(encoding="utf-8", newline="\n") as stream:
+        yield from ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+
+
+def _is_by_line(copy: Path, name: str, format_name: str) -> bool:
+    """A .json file may hold JSON Lines, as Spark and Hugging Face write them."""
+    first_lines = [line.strip() for _, line in islice(_lines(copy), 2)]
+    if not first_lines:
+        raise InputError(f"{name} is empty. Check that the step that writes it has finished.")
+    if format_name == "json" and first_lines[0].startswith("{"):
+        if len(first_lines) > 1 and first_lines[0].endswith("}"):
+            return True
+        raise InputError(
+            f"{name} holds one JSON object, not a list. Write a list of records or of values (in pandas, "
+            'orient="records"), or add `format: coco` if that is what it is.'
+        )
+    return format_name == "jsonl"
+
+
+def _malformed(copy: Path, name: str, by_line: bool) -> InputError | None:
+    for number, text in _lines(copy) if by_line else [(1, copy.read_text(encoding="utf-8"))]:
+        try:
+            json.loads(text)
+        except json.JSONDecodeError as error:
+            line = number if by_line else error.lineno
+            return InputError(f"{name}, line {line}: this is not valid JSON ({error.msg}). Export the file again.")
+        except RecursionError:
+            break
+    return None

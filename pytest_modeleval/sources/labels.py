@@ -1,0 +1,51 @@
+"""Columns of names: classes, slices, groups, tags."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_modeleval.arrays import Ints
+
+# A zero fraction, a short exponent as numpy's savetxt writes it, or a decimal comma that cannot be a thousands mark.
+_WHOLE_AS_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})(\.0+|,00?)|-?\d\.\d{6,}e\+0\d")
+_NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
+
+
+def canonical(text: str) -> str:
+    """Trimmed and composed, with `1.0` as `1`. Leading zeros stay: `007` is not `7`."""
+    text = unicodedata.normalize("NFC", text.strip())
+    if _WHOLE_AS_FLOAT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+        return str(int(number))
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Numbers by value, then the rest as text."""
+    return sorted(names, key=lambda name: (0, float(name), name) if _NUMBER.fullmatch(name) else (1, 0.0, name))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Row i is `names[codes[i]]`. Each name is canonical and occurs; an empty cell is `""`."""
+
+    codes: Ints
+    names: list[str]
+
+    @classmethod
+    def of(cls, codes: Ints, spellings: Sequence[str]) -> "Labels":
+        """In order, whatever order the rows and the spellings came in."""
+        used = np.flatnonzero(np.bincount(codes, minlength=len(spellings))).tolist()
+        spelt = [canonical(spellings[code]) for code in used]
+        names = in_order(set(spelt))
+        position = {name: index for index, name in enumerate(names)}
+        recoded = np.zeros(len(spellings), np.intp)
+        recoded[used] = [position[name] for name in spelt]
+        unchanged = np.array_equal(recoded, np.arange(len(spellings)))
+        return cls(codes.astype(np.intp, copy=False) if unchanged else recoded[codes], names)
+
+    def rows_with(self, *names: str) -> Ints:
+        wanted = {canonical(name) for name in names}
+        return np.flatnonzero(np.array([name in wanted for name in self.names], bool)[self.codes])

@@ -1,0 +1,196 @@
+"""A table that DuckDB holds or scans."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Floats, Ints, factorize, offsets_of
+from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.sources.table import Kind, Table
+from pytest_modeleval.sources.workspace import Workspace
+
+_INTEGER = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
+_NUMBER = re.compile(r"FLOAT|DOUBLE|DECIMAL.*")
+# DuckDB holds a result while it copies it out, so wide fetches go in pieces.
+_CELLS_PER_FETCH = 4_000_000
+
+
+class Field(NamedTuple):
+    """A column's SQL expression and DuckDB type."""
+
+    sql: str
+    type: str = "VARCHAR"
+
+
+@contextmanager
+def reading(name: str, advice: str = "Check that the file is whole, or export it again.") -> Iterator[None]:
+    """Blame the file for what DuckDB cannot read in it."""
+    import duckdb
+
+    try:
+        yield
+    except (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException, duckdb.InterruptException):
+        raise
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0].partition("Error: ")[2][:200].rstrip(". ")
+        raise InputError(f"{name} cannot be read: {cause}. {advice}") from None
+
+
+class SqlTable(Table):
+    """`row` is the SQL for a row's number from 0 in `relation`, which must yield its rows in that order."""
+
+    def __init__(
+        self,
+        name: str,
+        workspace: Workspace,
+        relation: str,
+        fields: Mapping[str, Field],
+        *,
+        row: str = "rowid",
+        position: Callable[[int], str] | None = None,
+        is_array: bool = False,
+    ) -> None:
+        super().__init__(name, list(fields), workspace, is_array)
+        self._relation, self._fields, self._row, self._position = relation, fields, row, position
+
+    @cached_property
+    def _length(self) -> int:
+        return int(self._fetch("count(*)")[0][0])
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _fetch(self, selection: str, condition: str = "true") -> list[Array]:
+        with reading(self.name):
+            return self.workspace.arrays(f"SELECT {selection} FROM {self._relation} WHERE {condition}")
+
+    def kind(self, column: str) -> Kind:
+        stored = self._fields[column].type
+        if stored.endswith("]"):
+            return "list"
+        return "integer" if _INTEGER.fullmatch(stored) else "number" if _NUMBER.fullmatch(stored) else "text"
+
+    def position(self, row: int) -> str:
+        return self._position(row) if self._position else f"{self.name}, row {row + 1}"
+
+    def _cell(self, column: str, as_text: bool) -> str:
+        cell = self._fields[column].sql
+        if not as_text:
+            return cell
+        if self.kind(column) == "integer":
+            return f"coalesce({cell}::VARCHAR, '')"
+        if self.kind(column) == "number":
+            whole = f"{cell} = trunc({cell}) AND abs({cell}) < 1e18"
+            return f"CASE WHEN {cell} IS NULL OR isnan({cell}) THEN '' WHEN {whole} THEN {cell}::BIGINT::VARCHAR ELSE {cell}::VARCHAR END"  # noqa: E501
+        return f"coalesce(nfc_normalize(trim({cell}::VARCHAR)), '')"
+
+    def sql(self, columns: Sequence[str], as_text: bool = False) -> str:
+        cells = "".join(f", {self._cell(column, as_text)} AS c{index}" for index, column in enumerate(columns))
+        return f"SELECT {self._row}::BIGINT AS row{cells} FROM {self._relation}"
+
+    def computed(self, column: str, expression: str, as_text: bool = True) -> Array:
+        cells = f"SELECT {self._cell(column, as_text)} AS cell FROM {self._relation}"
+        with reading(self.name):
+            return self.workspace.arrays(f"SELECT {expression.replace('{0}', 'cell')} FROM ({cells})")[0]
+
+    def raw_numbers(self, columns: Sequence[str]) -> Floats:
+        narrow = all(self._fields[column].type == "FLOAT" for column in columns)
+        target = "FLOAT" if narrow else "DOUBLE"
+        values = np.empty((len(columns), len(self)), np.float32 if narrow else np.float64)
+        step = max(1, _CELLS_PER_FETCH // max(len(self), 1))
+        for start in range(0, len(columns), step):
+            piece = dict(enumerate(columns[start : start + step], start))
+            casts = ", ".join(f"try_cast({self._fields[c].sql} AS {target}) AS c{i}" for i, c in piece.items())
+            for (index, column), cells in zip(piece.items(), self._fetch(casts), strict=True):
+                if hasattr(cells, "mask") and self.kind(column) == "text":
+                    cells = self._with_decimal_commas(column, cells)
+                values[index] = np.ma.filled(cells, np.nan) if hasattr(cells, "mask") else cells
+        return values.T
+
+    def _with_decimal_commas(self, column: str, with_points: Array) -> Array:
+        """The comma is the decimal mark in a column without a point, unless every comma could mark thousands."""
+        cell = self._cell(column, as_text=True)
+        thousands = rf"regexp_full_match({cell}, '[-+]?[1-9]\d{{0,2}}(,\d{{3}})+')"
+        points, commas, doubtful, example = self._fetch(
+            f"count(*) FILTER (contains({cell}, '.')), count(*) FILTER (contains({cell}, ',')), "
+            f"count(*) FILTER ({thousands}), min({self._row}) FILTER ({thousands})"
+        )
+        if points[0] or not commas[0]:
+            return with_points
+        if doubtful[0] == commas[0]:
+            problem = (
+                "and that comma could mark decimals or thousands. Write the numbers with a point, or no separator."
+            )
+            raise self.error(np.asarray(example), column, problem)
+        return self._fetch(f"try_cast(replace({cell}, ',', '.') AS DOUBLE)")[0]
+
+    def raw_labels(self, column: str) -> tuple[Ints, list[str]]:
+        cell = self._fields[column].sql
+        if self.kind(column) == "integer" and not hasattr(cells := self._fetch(cell)[0], "mask"):
+            distinct, codes = factorize(cells)
+            return codes, list(map(str, distinct.tolist()))
+        # `Labels` trims and composes the few distinct spellings, which is quicker than doing so for every row.
+        text = f"coalesce({cell}::VARCHAR, '')" if self.kind(column) == "text" else self._cell(column, as_text=True)
+        if not len(self):
+            return np.zeros(0, np.intp), []
+        spellings = self.workspace.new_name()
+        with reading(self.name):
+            self.workspace.rows(f"CREATE TEMP TYPE {spellings} AS ENUM (SELECT DISTINCT {text} FROM {self._relation})")
+        codes = self._fetch(f"enum_code(({text})::{spellings})")[0]
+        return codes, self.workspace.rows(f"SELECT enum_range(NULL::{spellings})")[0][0]
+
+    def texts(self, column: str, rows: Ints | None = None) -> Array:
+        text = self._cell(column, as_text=True)
+        if rows is None or len(rows) > len(self) // 2:
+            cells = self._fetch(text)[0]
+            return cells if rows is None else cells[rows]
+        if not len(rows):
+            return np.zeros(0, object)
+        wanted = f"{self._row} IN (FROM {self.workspace.register({'wanted': rows.astype(np.int64)})})"
+        bounds = f"{self._row} BETWEEN {int(rows.min())} AND {int(rows.max())}"
+        found, cells = self._fetch(f"{self._row} AS found, {text} AS cell", f"{bounds} AND {wanted}")
+        order = np.argsort(found)
+        return cells[order[np.searchsorted(found[order], rows)]]
+
+    def explode(self, column: str, separator: str | None = None) -> tuple[Table, Ints]:
+        field = self._fields[column]
+        relation, cell, entry_type = self._relation, field.sql, field.type[: field.type.rfind("[")]
+        if self.kind(column) != "list":
+            relation, cell, entry_type = self._parsed_lists(column, separator), "entries", "VARCHAR"
+        with reading(self.name):
+            lengths = self.workspace.arrays(f"SELECT coalesce(len({cell}), 0) FROM {relation}")[0]
+            entries = self.workspace.store(f"SELECT unnest({cell}) AS entry FROM {relation}")
+        fields = {column: Field("entry", entry_type)}
+        position = entry_position(self, lengths)
+        return SqlTable(self.name, self.workspace, entries, fields, position=position, is_array=self.is_array), lengths
+
+    def _parsed_lists(self, column: str, separator: str | None) -> str:
+        cell = self._cell(column, as_text=True)
+        spaced = r"string_split_regex({}, '\s+')"
+        split = spaced.format("cell") if separator is None else f"string_split(cell, {self.workspace.bind(separator)})"
+        # numpy prints arrays without commas, as [1 2] and ['a' 'b'].
+        with_commas = r"regexp_replace(cell, '([''\"\]])\s+([''\"\[])', '\1, \2', 'g')"
+        parsed = self.workspace.store(rf"""
+            SELECT CASE
+                WHEN NOT (starts_with(cell, '[') AND ends_with(cell, ']')) THEN list_filter({split}, lambda e: trim(e) <> '')
+                WHEN json_valid(cell) THEN from_json(cell, '["VARCHAR"]')
+                WHEN NOT regexp_matches(cell[2:], '[,''"\[]') THEN list_filter({spaced.format("cell[2:-2]")}, lambda e: e <> '')
+                WHEN NOT regexp_matches(cell, '[''"\]],') THEN try_cast({with_commas} AS VARCHAR[])
+                ELSE try_cast(cell AS VARCHAR[])
+            END AS entries FROM (SELECT {cell} AS cell FROM {self._relation})""")  # noqa: E501
+        if len(broken := self.workspace.arrays(f"SELECT rowid FROM {parsed} WHERE entries IS NULL ORDER BY 1")[0]):
+            raise self.error(broken, column, f"not a whole list. Write it as {shown('[1, 2]')}, with matching quotes.")
+        return parsed
+
+
+def entry_position(parent: Table, lengths: Ints) -> Callable[[int], str]:
+    def position(entry: int) -> str:
+        offsets = offsets_of(lengths)
+        row = int(np.searchsorted(offsets, entry, "right")) - 1
+        return f"{parent.place(row)}, entry {entry - offsets[row] + 1}"
+
+    return position

@@ -1,0 +1,97 @@
+"""The DuckDB connection and scratch folder of one evaluation. Both start when first needed."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import cache, cached_property
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pytest_modeleval.arrays import Array
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@cache
+def _database(process: int) -> "DuckDBPyConnection":
+    """One per process, since opening it takes longer than evaluating a small spec."""
+    import duckdb
+
+    spill = Path(tempfile.gettempdir()) / f"modeleval-spill-{os.urandom(8).hex()}"
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "memory_limit": "1GB",
+            "temp_directory": str(spill),
+        }
+    )
+    atexit.register(lambda: database.close() if os.getpid() == process else None)
+    return database
+
+
+class Workspace:
+    """Everything made through it is temporary, and goes when it closes."""
+
+    def __init__(self) -> None:
+        self._cleanup = ExitStack()
+        self._names = count()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @cached_property
+    def connection(self) -> "DuckDBPyConnection":
+        connection = self._cleanup.enter_context(_database(os.getpid()).cursor())
+        connection.execute("SET enable_progress_bar = false")
+        return connection
+
+    @cached_property
+    def _folder(self) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="modeleval-"))
+        self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def new_name(self) -> str:
+        return f"t{next(self._names)}"
+
+    def scratch_file(self) -> Path:
+        return self._folder / self.new_name()
+
+    def bind(self, value: Any) -> str:
+        """An SQL expression for a user's value. Unlike `?`, it can stand in a relation that is reused."""
+        name = self.new_name()
+        self.connection.execute(f"SET VARIABLE {name} = ?", [value])
+        return f"getvariable('{name}')"
+
+    def register(self, columns: Mapping[str, Array]) -> str:
+        """The name of a relation over one-dimensional arrays."""
+        name = self.new_name()
+        self.connection.register(name, dict(columns))
+        return name
+
+    def store(self, query: str) -> str:
+        """The name of a table that holds the query's rows, in order."""
+        name = self.new_name()
+        self.connection.execute(f"CREATE TEMP TABLE {name} AS {query}")
+        return name
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()
+
+    def arrays(self, query: str) -> list[Array]:
+        """The query's columns. One with NULLs comes as a masked array."""
+        return list(self.connection.execute(query).fetchnumpy().values())

@@ -1,0 +1,1 @@
+"""YAML with line numbers to a validated spec. Nothing here reads data."""

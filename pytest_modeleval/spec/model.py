@@ -1,0 +1,256 @@
+"""The keys of a spec, and the rules that hold within one section."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+Severity = Literal["fail", "warn"]
+TaskName = Literal[
+    "binary", "multiclass", "multilabel", "regression", "ranking", "tagging", "transcription", "detection", "values"
+]
+FormatName = Literal[
+    "csv", "tsv", "parquet", "jsonl", "json", "xlsx", "npy", "npz",
+    "trec", "conll", "kaldi", "trn", "coco", "voc", "yolo", "image-list",
+]  # fmt: skip
+TASK_NAMES: tuple[str, ...] = get_args(TaskName)
+LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
+BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
+OUTPUT_KEYS = ("probabilities", "logits", "scores")
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _path_or_mapping(value: Any) -> Any:
+    return (
+        value if isinstance(value, dict | BaseModel | list) else {"path" if isinstance(value, str) else "data": value}
+    )
+
+
+def _switch_or_mapping(value: Any) -> Any:
+    return {"enabled": value} if isinstance(value, str) else value
+
+
+Name = Annotated[str, Field(min_length=1)]
+Texts = Annotated[list[str], Field(min_length=1), BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])]
+Columns = str | list[str]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    # Building a validator takes about a millisecond, so sections that a spec does not use are never built.
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
+
+
+class Source(Section):
+    """A file, a folder or a glob of shards."""
+
+    path: Name | None = Field(None, description="Relative to the spec; ${NAME} reads the environment")
+    format: FormatName | None = Field(None, description="Needed where the extension does not tell")
+    encoding: Name | None = Field(None, description="Of a text file without a BOM; default UTF-8")
+    sheet: Name | None = Field(None, description="The sheet of a workbook")
+    where: dict[str, Texts] = Field({}, description="Keep only the rows with these values")
+    data: Any = Field(None, description="In Python only: a table or an array in place of `path`", repr=False)
+
+
+class Predictions(Source):
+    """A source, and what its columns mean."""
+
+    label: Columns | None = Field(None, description="The column of decisions")
+    probabilities: Columns | None = Field(None, description="A column, a list or a pattern with values in [0, 1]")
+    logits: Columns | None = Field(None, description="Raw outputs, before softmax or sigmoid")
+    scores: Columns | None = Field(None, description="Any numbers that rank")
+    call: Name | None = Field(None, description="module:function, a model to run in place of `path`")
+    batch_size: int | None = Field(None, ge=1, description="Examples per call")
+    id: Name | None = Field(None, description="The id column, if it is named otherwise than the split's")
+    match: Literal["id", "position"] | None = Field(None, description="`position` for a table without ids")
+
+    @model_validator(mode="after")
+    def _one_meaning(self) -> Self:
+        if len(given := [key for key in OUTPUT_KEYS if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"{' and '.join(given)} are both given. Keep the one that says what the numbers are.")
+        if self.call and self.path:
+            raise ValueError("`call` and `path` are both given. Keep one of them.")
+        return self
+
+    @property
+    def output_key(self) -> str | None:
+        return next((key for key in OUTPUT_KEYS if getattr(self, key) is not None), None)
+
+    @property
+    def has_origin(self) -> bool:
+        """False when the columns are in the split itself."""
+        return bool(self.path or self.call) or self.data is not None
+
+
+class Baseline(Predictions):
+    """The model to compare with: its predictions, or a snapshot of its metrics."""
+
+    snapshot: Name | None = Field(None, description="A JSON file that --model-eval-update-baseline writes")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.snapshot and len(self.model_fields_set) > 1:
+            raise ValueError("a baseline is either a `snapshot` or predictions. Remove the other keys.")
+        if not (self.snapshot or self.has_origin or self.label or self.output_key):
+            raise ValueError(
+                "the baseline would be the candidate itself. Give its `path`, its columns or a `snapshot`."
+            )
+        return self
+
+
+SplitSource = Annotated[Source, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Source)]
+
+
+class Dataset(Section):
+    """The data, and what its columns mean."""
+
+    splits: dict[str, SplitSource] = Field(min_length=1, description="Each split's source, by name")
+    id: Name | None = Field(None, description="The id column; default `id`, where there is one")
+    label: Columns | None = Field(None, description="The truth; default `label`, or the only column")
+    classes: Columns | None = Field(None, description="The classes in order, or a file with one per line")
+    weight: Name | None = Field(None, description="A column of example weights")
+    group: Name | None = Field(None, description="A column of rows that belong together: the unit of sampling noise")
+    query: Name | None = Field(None, description="The query column of a ranking table")
+
+
+class Training(Section):
+    splits: Texts | None = Field(None, description="Default: all but the evaluated split and those named test*")
+
+
+class Evaluation(Section):
+    split: Name | None = Field(None, description="May be left out when there is one split")
+
+
+class Gate(Section):
+    """Limits on one metric. All of them must hold."""
+
+    metric: Name = Field(description="What is judged")
+    name: Name | None = Field(None, description="The pytest item's name")
+    min: float | None = Field(None, description="The lowest value allowed")
+    max: float | None = Field(None, description="The highest value allowed")
+    max_regression: float | None = Field(None, ge=0, description="How much worse than the baseline it may be")
+    max_relative_regression: float | None = Field(None, ge=0, description="The same, as a share of the baseline")
+    min_improvement: float | None = Field(None, ge=0, description="How much better than the baseline it must be")
+    max_gap: float | None = Field(None, ge=0, description="How far apart the best and the worst slice may be")
+    classes: Columns | None = Field(None, description="`all`, or a list: judge each class")
+    slice: Texts | None = Field(None, description="A column or a list of columns: judge each value or combination")
+    where: dict[str, Texts] = Field({}, description="Judge only the examples with these values")
+    min_support: int = Field(0, ge=0, description="Classes and slices with fewer examples are not judged")
+    fail_when: Literal["observed", "significant", "unproven"] = Field(
+        "observed", description="Whether the measured value decides, or only evidence beyond sampling noise"
+    )
+    severity: Severity = Field("fail", description="`warn` reports without blocking")
+    better: Literal["higher", "lower"] | None = Field(None, description="The direction of a column aggregate")
+
+    @model_validator(mode="after")
+    def _can_judge(self) -> Self:
+        if not self.limits:
+            raise ValueError(f"the gate on {self.metric} has no limit. Add one of {', '.join(LIMITS)}.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min:g} is above max {self.max:g}, so nothing could pass. Swap them.")
+        if self.max_gap is not None and not self.slice:
+            raise ValueError("max_gap compares slices. Add `slice` with the column to compare.")
+        if self.classes == []:
+            raise ValueError("`classes` is empty, so nothing would be judged. Write `all` or name some.")
+        return self
+
+    @property
+    def limits(self) -> dict[str, float]:
+        return {key: bound for key in LIMITS if (bound := getattr(self, key)) is not None}
+
+
+class LeakageCheck(Section):
+    enabled: bool = Field(True, description="`false` turns the check off")
+    max_rate: Share = Field(0, description="The share of evaluated examples that may be leaked")
+    severity: Severity = Field("fail", description="`warn` reports without blocking")
+
+
+class DuplicatesCheck(LeakageCheck):
+    columns: Texts | None = Field(None, description="Default: the features that the splits share")
+
+
+class ColumnCheck(LeakageCheck):
+    column: Name | None = Field(None, description="The column to compare")
+
+    @model_validator(mode="after")
+    def _has_column(self) -> Self:
+        if self.enabled and self.column is None:
+            raise ValueError("this check needs the `column` to compare, as in {column: name}.")
+        return self
+
+
+class TimeCheck(ColumnCheck):
+    format: Name | None = Field(None, description="A strptime pattern, for dates that could be read two ways")
+
+
+class TextCheck(ColumnCheck):
+    similarity: float = Field(0.8, gt=0, le=1, description="The Jaccard similarity from which texts are copies")
+
+
+class EmbeddingsCheck(ColumnCheck):
+    similarity: float = Field(0.99, gt=0, le=1, description="The cosine similarity from which vectors are copies")
+
+
+def _switchable(check: type[LeakageCheck]) -> BeforeValidator:
+    return BeforeValidator(_switch_or_mapping, json_schema_input_type=bool | check)
+
+
+class Leakage(Section):
+    """Checks for evaluated examples that the training splits also hold."""
+
+    split: Annotated[LeakageCheck | None, _switchable(LeakageCheck)] = Field(None, description="The split itself")
+    id: Annotated[LeakageCheck | None, _switchable(LeakageCheck)] = Field(None, description="Shared ids")
+    duplicates: Annotated[DuplicatesCheck | None, _switchable(DuplicatesCheck)] = Field(None, description="Equal rows")
+    group: Annotated[LeakageCheck | None, _switchable(LeakageCheck)] = Field(None, description="Shared groups")
+    time: Annotated[TimeCheck | None, _switchable(TimeCheck)] = Field(None, description="Rows from training's past")
+    text: Annotated[TextCheck | None, _switchable(TextCheck)] = Field(None, description="Nearly equal texts")
+    files: Annotated[ColumnCheck | None, _switchable(ColumnCheck)] = Field(None, description="Files with equal bytes")
+    images: Annotated[ColumnCheck | None, _switchable(ColumnCheck)] = Field(None, description="The same picture")
+    embeddings: Annotated[EmbeddingsCheck | None, _switchable(EmbeddingsCheck)] = Field(
+        None, description="Vectors that point the same way"
+    )
+
+
+class Inspection(Section):
+    """A per-example file beside the reports."""
+
+    show: Literal["errors", "top_k", "top_frames", "text", "values", "gradients"] = Field(description="What to write")
+    k: int | None = Field(None, ge=1, description="How many outputs or frames")
+    columns: Texts | None = Field(None, description="The columns to write")
+    dictionary: Name | None = Field(None, description="A file with the word of each index, one per line")
+    delimited: bool = Field(True, description="Whether words are separated by spaces")
+    probability: Name | None = Field(None, description="The column with each sequence's probability")
+
+
+class Spec(Section):
+    """What to evaluate, and the limits that it must keep."""
+
+    version: Annotated[int, Field(ge=1, le=1)] = Field(1, description="The version of the spec format")
+    task: TaskName | None = Field(None, description="Without one, only leakage is checked")
+    dataset: Dataset = Field(description="The data, and what its columns mean")
+    training: Training | None = Field(None, description="The splits that the model learned from")
+    evaluation: Evaluation | None = Field(None, description="The split that is judged")
+    predictions: Annotated[
+        Predictions | None, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Predictions)
+    ] = Field(None, description="The candidate's outputs; default: the split's `prediction` column")
+    baseline: Annotated[Baseline | None, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Baseline)] = (
+        Field(None, description="The model to compare with")
+    )
+    options: dict[str, Any] = Field({}, description="The task's own settings")
+    slices: list[Texts] = Field([], description="Columns, or lists of columns, to report by")
+    bins: dict[str, list[float]] = Field({}, description="Rising edges that cut a numeric column into slices")
+    metrics: list[Name] = Field([], description="Metrics to report beyond the default suite")
+    gates: list[Gate] = Field([], description="The limits")
+    confidence: float = Field(0.95, ge=0.5, lt=1, description="Of all `significant` comparisons together")
+    leakage: Leakage | None = Field(None, description="Checks for evaluated examples in the training splits")
+    inspect: list[Inspection] = Field([], description="Per-example files to write beside the reports")
+
+    @model_validator(mode="after")
+    def _edges_rise(self) -> Self:
+        for column, edges in self.bins.items():
+            if not edges or any(low >= high for low, high in pairwise(edges)):
+                raise ValueError(f"the `bins` of {column} must be a list of rising numbers, such as [18, 40, 65].")
+        return self

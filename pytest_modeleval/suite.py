@@ -1,0 +1,109 @@
+"""Loading a spec's examples, and measuring what its report shows."""
+
+from importlib import import_module
+from typing import Any
+
+from pytest_modeleval.errors import InputError, NotApplicable, counted, listed
+from pytest_modeleval.measurements import Measurements
+from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.plan import Plan
+from pytest_modeleval.results import SpecResult
+from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.spec.model import Predictions
+from pytest_modeleval.tasks.base import Inputs, Model, Task
+from pytest_modeleval.tasks.slices import WHOLE, View
+
+ROLES = ("predictions", "baseline")
+
+
+def load(plan: Plan, task: Task[Any], sources: Sources, notes: list[str]) -> Measurements:
+    split = sources.split(plan.evaluated)
+    split_format = sources.format_of(plan.spec.dataset.splits[plan.evaluated])
+    models = [
+        _model(role, spec, plan, sources, split, split_format) for role, spec in zip(ROLES, plan.models, strict=False)
+    ]
+    inputs = Inputs(plan.spec.dataset, plan.options, sources.folder, split, models, split_format, notes)
+    return Measurements(inputs, task.read(inputs), plan.spec.bins)
+
+
+def _model(role: str, spec: Predictions, plan: Plan, sources: Sources, split: Table, split_format: str | None) -> Model:
+    if not spec.has_origin or sources.same_rows(plan.spec.dataset.splits[plan.evaluated], spec):
+        if not spec.has_origin and (spec.where or spec.format or spec.sheet or spec.encoding):
+            raise plan.document.error((role,), f"`{role}` says how to read a file, but has no `path`. Add it.")
+        return Model(role, spec, split, in_split=True)
+    table = sources.open(spec, role, split_format)
+    if spec.id:
+        table.id_column = table.require(spec.id, f"`{role}.id`")
+    else:
+        table.id_column = table.find(split.id_column or plan.spec.dataset.id or "id")
+    return Model(role, spec, table, in_split=False)
+
+
+def measure_suite(plan: Plan, task: Task[Any], measurements: Measurements) -> list[Request]:
+    """Measure the default suite, the named metrics and the slices. Returns what was measured on the whole data."""
+    defaults = [r for r in task.default_metrics(measurements.examples) if _measured(measurements, r, WHOLE)]
+    for request in plan.metrics:
+        measure_named(measurements, request, WHOLE)
+    gated = [gate.request for gate in plan.gates if _measured(measurements, gate.request, WHOLE, quietly=True)]
+    headline = [request for request in defaults if request.name in task.headline]
+    reported = [View.of(columns) for columns in plan.spec.slices]
+    per_class = {gate.request.name for gate in plan.gates if gate.per_class}
+    for view in dict.fromkeys([*reported, *(gate.view for gate in plan.gates if gate.view != WHOLE)]):
+        try:
+            for request in plan.metrics:
+                measure_named(measurements, request, view)
+            for request in (*headline, *gated):
+                _measured(measurements, request, view, per_class=view in reported and request.name in per_class)
+        except InputError:
+            # A gate reports the faults of its own view.
+            if view in reported:
+                raise
+    return [*defaults, *plan.metrics, *gated]
+
+
+def measure_named(measurements: Measurements, request: Request, view: View) -> None:
+    try:
+        _measure(measurements, request, view, per_class=True)
+    except NotApplicable as reason:
+        raise InputError(f"{request.name} cannot be computed: {reason}") from None
+
+
+def _measured(
+    measurements: Measurements, request: Request, view: View, per_class: bool = True, quietly: bool = False
+) -> bool:
+    try:
+        _measure(measurements, request, view, per_class)
+    except InputError as error:
+        if quietly or isinstance(error, NotApplicable):
+            return False
+        raise
+    return True
+
+
+def _measure(measurements: Measurements, request: Request, view: View, per_class: bool) -> None:
+    if request.metric.overall:
+        measurements.measure(request, view)
+    if request.metric.per_class and per_class:
+        measurements.measure(request, view, per_class=True)
+
+
+def describe(
+    result: SpecResult, plan: Plan, task: Task[Any], measurements: Measurements, requests: list[Request]
+) -> None:
+    """Fill in what the reports need beside the values."""
+    examples, names = measurements.examples, {request.name for request in requests}
+    result.directions = {r.name: r.metric.better for r in requests if r.metric.better}
+    result.directions |= {gate.request.name: gate.direction for gate in plan.gates if gate.direction}
+    result.headline = [name for name in task.headline if name in names]
+    result.headline += [r.name for r in plan.metrics if r.metric.overall and r.name not in result.headline]
+    result.class_headline = [name for name in task.class_headline if name in names]
+    result.figures += task.figures(examples, lambda name, model: measurements.tally(task.metrics.request(name), model))
+    result.sheets += task.sheets(examples)
+    if plan.spec.inspect:
+        result.sheets += import_module("pytest_modeleval.inspection").sheets(plan, measurements)
+    for name in ("roc_auc", "average_precision"):
+        rows = [row for row in measurements.rows.values() if row.metric == name and row.class_name and not row.slice]
+        if undefined := [str(row.class_name) for row in rows if row.value is None]:
+            left_out = f"{counted(len(undefined), 'class')} where it is undefined: {listed(undefined)}"
+            result.notes.append(f"The averages of {name} leave out {left_out}.")

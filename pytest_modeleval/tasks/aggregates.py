@@ -1,0 +1,81 @@
+"""Aggregates of any per-example number, such as `p95(latency)`, beside every task."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats, offsets_of, owners_of
+from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.metrics.quantiles import quantile
+from pytest_modeleval.metrics.registry import UNBOUNDED, Formula, Metric, Request
+from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.sums import mean, per_example
+from pytest_modeleval.metrics.tally import Evidence
+from pytest_modeleval.sources.table import Table
+
+_CALL = re.compile(r"\s*([\w.]+)\s*\(\s*(.+?)\s*\)\s*")
+_PERCENTILE = re.compile(r"p(100|\d{1,2}(\.\d+)?)")
+_LAST = "[-1]"
+
+
+def _kept_whole(values: Floats) -> Rows:
+    return Rows((values,))
+
+
+def _aggregate(name: str, summary: str, evidence: Callable[[Floats], Evidence], formula: Formula) -> Metric:
+    return Metric(name, summary, evidence, formula, better=None, bounds=UNBOUNDED, smooth=evidence is per_example)
+
+
+def _percentile(name: str, share: float) -> Metric:
+    summary = "A percentile, interpolated; any number may follow the `p`"
+    return _aggregate(
+        name, summary, _kept_whole, lambda rows: rows.each(lambda x, weights: quantile(x, weights, share))
+    )
+
+
+AGGREGATES = [
+    _aggregate("sum", "The weighted total", per_example, lambda sums: sums["sum"]),
+    _aggregate("mean", "The weighted mean", per_example, mean),
+    _aggregate("min", "The lowest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.min())),
+    _aggregate("max", "The highest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.max())),
+    _percentile("p95", 0.95),
+]
+
+
+def aggregate_request(spelling: str) -> Request | None:
+    """None if the spelling is not of the form `function(column)`."""
+    if not (call := _CALL.fullmatch(spelling)):
+        return None
+    function, column = call.groups()
+    if percentile := _PERCENTILE.fullmatch(function):
+        metric = _percentile(function, float(percentile[1]) / 100)
+    elif known := [metric for metric in AGGREGATES if metric.name == function]:
+        metric = known[0]
+    else:
+        raise InputError(f"unknown aggregate {shown(function)}. Use sum, mean, min, max, or a percentile such as p95.")
+    return Request(replace(metric, name=f"{function}({column})", column=column))
+
+
+def column_name(expression: str) -> str:
+    return expression.removesuffix(_LAST)
+
+
+def column_numbers(table: Table, expression: str) -> Floats:
+    """A list's entries are added per row, and `x[-1]` takes its last. True and false count as 1 and 0."""
+    column = table.require(column_name(expression), "an aggregate")
+    if not table.is_list(column):
+        if table.texts(column, np.zeros(1, int))[0].lower() not in ("true", "false"):
+            return table.numbers(column).astype(np.float64, copy=False)
+        labels = table.labels(column)
+        if odd := [name for name in labels.names if name not in ("true", "false", "1", "0")]:
+            raise table.error(labels.rows_with(*odd), column, "where other rows are true or false. Correct it.")
+        return np.array([name in ("true", "1") for name in labels.names], float)[labels.codes]
+    entries, lengths = table.explode(column)
+    values = entries.numbers(column).astype(np.float64, copy=False)
+    if not expression.endswith(_LAST):
+        return np.bincount(owners_of(lengths), values, len(lengths))
+    if len(empty := np.flatnonzero(lengths == 0)):
+        raise table.error(empty, column, "so it has no last entry. Fill it in, or remove the row.")
+    return values[offsets_of(lengths)[1:] - 1]

@@ -1,0 +1,113 @@
+"""A classifier's outputs beside the truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Floats, Ints
+from pytest_modeleval.errors import NotApplicable
+from pytest_modeleval.metrics.probabilities import first_maximum, log_softmax, logit, pick, rank_of_truth, sigmoid
+from pytest_modeleval.tasks.classes import Classes
+
+
+@dataclass(frozen=True, eq=False)
+class Classified:
+    """`outputs` are as given, of the `kind` probabilities, logits or scores: a column per class, or, where the task is
+    binary and has a `positive` class, maybe that class's alone. `labelled` holds decisions that the model gave itself.
+    """
+
+    classes: Classes
+    truth: Ints
+    labelled: Ints | None = None
+    outputs: Floats | None = None
+    kind: str | None = None
+    positive: int | None = None
+    threshold: float | None = None
+
+    @cached_property
+    def decided(self) -> Ints | None:
+        if self.labelled is not None or self.outputs is None:
+            return self.labelled
+        if self.threshold is None and self.outputs.shape[1] > 1:
+            return self.top_class
+        if self.threshold is None and self.kind == "scores":
+            return None
+        threshold = 0.5 if self.threshold is None else self.threshold
+        is_positive = self.positive_score >= (float(logit(threshold)) if self.kind == "logits" else threshold)
+        return (is_positive if self.positive else ~is_positive).astype(np.intp)
+
+    @property
+    def decision(self) -> Ints:
+        if self.decided is None:
+            raise NotApplicable("it needs decisions. Give the predictions a `label`, or set `options.threshold`.")
+        return self.decided
+
+    @property
+    def numbers(self) -> Floats:
+        if self.outputs is None:
+            raise NotApplicable("it needs the model's `probabilities`, `logits` or `scores`, not just its labels.")
+        return self.outputs
+
+    @cached_property
+    def top_class(self) -> Ints:
+        return first_maximum(self.numbers)
+
+    @cached_property
+    def positive_score(self) -> Floats:
+        """What ranks the positive class. Logits stay logits, since a sigmoid would flatten large ones into ties."""
+        if self.numbers.shape[1] == 1:
+            return self.numbers[:, 0]
+        assert self.positive is not None
+        if self.kind == "logits":
+            return np.subtract(self.numbers[:, self.positive], self.numbers[:, 1 - self.positive], dtype=np.float64)
+        return self.numbers[:, self.positive]
+
+    @cached_property
+    def class_scores(self) -> Floats:
+        """What ranks the examples within each class."""
+        if self.numbers.shape[1] == 1:
+            return self._both_sides(self.positive_score, -self.positive_score)
+        return log_softmax(self.numbers) if self.kind == "logits" else self.numbers
+
+    @cached_property
+    def pooled_scores(self) -> Floats:
+        """Scores that can be compared across classes."""
+        return self.probabilities if self.kind == "probabilities" else self.class_scores
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        if self.kind not in ("probabilities", "logits"):
+            raise NotApplicable("it needs the model's `probabilities` or `logits`.")
+        if self.numbers.shape[1] > 1:
+            return np.exp(self.class_scores) if self.kind == "logits" else self.numbers
+        if self.kind == "logits":
+            return self._both_sides(sigmoid(self.positive_score), sigmoid(-self.positive_score))
+        return self._both_sides(self.positive_score, 1 - self.positive_score.astype(np.float64))
+
+    @cached_property
+    def positive_probability(self) -> Floats:
+        return self.positive_score if self.kind == "probabilities" else self.probabilities[:, self.positive]
+
+    @cached_property
+    def probability_of_truth(self) -> Floats:
+        return pick(self.probabilities, self.truth)
+
+    @cached_property
+    def rank_of_truth(self) -> Ints:
+        if self.numbers.shape[1] == 1:
+            return (self.decision != self.truth).astype(np.intp)
+        return rank_of_truth(self.numbers, self.truth)
+
+    def _both_sides(self, positive: Floats, negative: Floats) -> Floats:
+        return np.stack([negative, positive] if self.positive else [positive, negative]).T
+
+    def errors(self) -> Floats:
+        return (self.decision != self.truth).astype(float)
+
+    def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
+        return self.classes.spelt(self.truth[rows]), self.classes.spelt(self.decision[rows])
+
+    def arrays(self) -> tuple[Array, Array]:
+        return self.truth, self.decision
