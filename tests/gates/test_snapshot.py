@@ -1,0 +1,71 @@
+import pandas as pd
+import pytest
+
+from tests.support import assert_error
+
+SPEC = """
+task: multiclass
+dataset: {splits: {test: t.csv}}
+baseline: {snapshot: base.json}
+gates: [{metric: accuracy, min: 0.5, max_regression: 0}]
+"""
+GOOD = "id,label,prediction\n1,a,a\n2,b,b\n3,c,a\n4,c,c\n"
+# Written by format 1. Every later release must open it.
+FORMAT_1 = """{
+  "format": 1,
+  "task": "multiclass",
+  "examples": 4,
+  "fingerprint": "59a09ad1f8b8ddf3",
+  "slices": {},
+  "metrics": [
+    {"metric": "accuracy", "class": null, "slice": {}, "value": 0.75}
+  ]
+}
+"""
+
+
+@pytest.fixture
+def snapshot(run_spec, tmp_path):
+    assert run_spec(SPEC, {"t.csv": GOOD}, update_baseline=True).outcome == "passed"
+    return tmp_path / "base.json"
+
+
+def test_only_the_flag_writes_one(run_spec, tmp_path):
+    assert_error(run_spec(SPEC, {"t.csv": GOOD}), "--model-eval-update-baseline")
+    assert not (tmp_path / "base.json").exists()
+
+
+def test_a_regression_against_it_fails(run_spec, snapshot):
+    assert run_spec(SPEC).outcome == "passed"
+    assert run_spec(SPEC, {"t.csv": GOOD.replace("2,b,b", "2,b,a")}).outcome == "failed"
+
+
+def test_a_model_below_its_floor_is_not_recorded(run_spec, snapshot):
+    before = snapshot.read_text()
+    assert run_spec(SPEC, {"t.csv": "id,label,prediction\n1,a,b\n2,b,a\n"}, update_baseline=True).outcome == "failed"
+    assert snapshot.read_text() == before
+
+
+def test_row_order_and_file_format_do_not_change_it(run_spec, snapshot, tmp_path):
+    before = snapshot.read_text()
+    pd.read_csv(tmp_path / "t.csv").iloc[::-1].to_parquet(tmp_path / "t.parquet")
+    run_spec(SPEC.replace("t.csv", "t.parquet"), update_baseline=True)
+    assert snapshot.read_text() == before
+
+
+def test_other_data_is_an_error(run_spec, snapshot):
+    assert_error(run_spec(SPEC, {"t.csv": GOOD.replace("3,c,a", "3,a,a")}), "fingerprint")
+
+
+def test_a_metric_that_it_lacks_is_an_error(run_spec, snapshot):
+    assert_error(run_spec(SPEC.replace("accuracy", "fbeta_macro@3")), "no value of fbeta_macro@3")
+
+
+def test_a_file_of_the_user_is_not_overwritten(run_spec, tmp_path):
+    assert_error(run_spec(SPEC, {"t.csv": GOOD, "base.json": "[1, 2]"}, update_baseline=True), "not a whole snapshot")
+    assert (tmp_path / "base.json").read_text() == "[1, 2]"
+
+
+def test_format_1_opens(run_spec):
+    result = run_spec(SPEC, {"t.csv": GOOD, "base.json": FORMAT_1})
+    assert (result.outcome, result.find("accuracy").baseline) == ("passed", 0.75)

@@ -1,0 +1,51 @@
+import pytest
+
+from tests.support import assert_error
+
+START = "task: multiclass\ndataset: {splits: {test: t.csv}}\n"
+
+
+@pytest.mark.parametrize(
+    ("rest", "phrases"),
+    [
+        ("gate: []", ["line 3", "'gate'", "'gates'"]),
+        ("gates:\n  - {metric: accuracy, min: 0.5}\n  - {metric: acuracy, min: 0.5}", ["line 5", "'accuracy'"]),
+        ("gates:\n  - metric: accuracy\n    mn: 0.5", ["line 5", "'mn'", "'min'"]),
+        ("gates: [{metric: accuracy}]", ["line 3", "no limit"]),
+        ("gates: [{metric: accuracy, min: .nan}]", ["line 3", "number"]),
+        ("gates: [{metric: error_rate, max: 5}]", ["between 0 and 1"]),
+        ("gates: [{metric: recall, min: 0.5}]", ["classes: all", "recall_macro"]),
+        ("gates: [{metric: accuracy@0, min: 0.5}]", ["whole number"]),
+        ("gates: [{metric: accuracy, max_regression: 0}]", ["baseline"]),
+        ("gates: [{metric: accuracy, min: 0, severity: warning}]", ["'warning'", "'warn'"]),
+        ("gates: [{metric: mcc, min: 0, name: a}, {metric: kappa, min: 0, name: a}]", ["taken"]),
+        ("gates:", ["line 3", "empty"]),
+        ("metrics: []\nmetrics: []", ["line 4", "repeated"]),
+        ("options: {ignor: [a]}", ["line 3", "'ignore'"]),
+        ("evaluation: {split: tset}", ["line 3", "'test'"]),
+        ("leakage: {duplicate: false}", ["'duplicates'"]),
+        ("predictions: {probabilities: *}", ["line 3", "YAML", "quote"]),
+        ("baseline: {}", ["candidate itself"]),
+        ("metrics: &a [*a]", ["nest"]),
+    ],
+)
+def test_errors_give_the_line_and_the_next_step(run_spec, rest, phrases):
+    result = run_spec(START + rest)
+    assert_error(result, "case.eval.yaml", *phrases)
+    assert [check.kind for check in result.checks] == ["suite"]
+
+
+def test_a_spec_that_checks_nothing_is_an_error(run_spec):
+    assert_error(run_spec("dataset: {splits: {test: t.csv}}", {"t.csv": "x\n1\n"}), "checks nothing")
+
+
+def test_names_stay_text(run_spec):
+    gates = "gates: [{metric: recall, classes: [no, 010, null], min: 1e-3}]"
+    assert run_spec(START + gates, {"t.csv": "label,prediction\nno,no\n010,010\nnull,null\n"}).outcome == "passed"
+
+
+def test_paths_read_the_environment(run_spec, monkeypatch):
+    spec, files = START.replace("t.csv", '"${PART}.csv"'), {"t.csv": "label,prediction\na,a\n"}
+    assert_error(run_spec(spec, files), "PART", "not set")
+    monkeypatch.setenv("PART", "t")
+    assert run_spec(spec, files)["accuracy"] == 1
