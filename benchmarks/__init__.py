@@ -1,0 +1,1 @@
+"""Benchmarks beside peers. Run `python -m benchmarks --help`."""
