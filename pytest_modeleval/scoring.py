@@ -35,16 +35,9 @@ def score(
 
     The keywords mean what they do in a spec, with arrays in place of column names. Bad input raises `InputError`.
     """
-    if task not in TASK_NAMES:
-        raise InputError(f"unknown task {task!r}. {suggestion(task, TASK_NAMES, 'tasks')}")
-    given = {"label": label, "probabilities": probabilities, "logits": logits, "scores": scores}
-    outputs = {key: values for key, values in given.items() if values is not None}
-    columns = {
-        key: values for key, values in {"weight": weight, "query": query, "id": id}.items() if values is not None
-    }
-    spec = task_named(task).in_memory(truth, outputs, columns)
-    spec["dataset"]["classes"] = None if classes is None else list(classes)
-    spec |= {"task": task, "options": options, "metrics": [metrics] if isinstance(metrics, str) else metrics}
+    outputs = {"label": label, "probabilities": probabilities, "logits": logits, "scores": scores}
+    spec = arrays_spec(task, truth, outputs, classes=classes, roles={"weight": weight, "query": query, "id": id})
+    spec |= {"options": options, "metrics": [metrics] if isinstance(metrics, str) else metrics}
     plan = make_plan(from_mapping(spec, "score()", Path()))
     assert plan.task is not None
     result = SpecResult("score()", task, plan.task.unit)
@@ -56,3 +49,46 @@ def score(
             suite.measure_named(measurements, request, WHOLE)
         result.examples, result.metrics = len(measurements.examples), list(measurements.rows.values())
     return result
+
+
+def arrays_spec(
+    task: str,
+    truth: Any,
+    outputs: Mapping[str, Any],
+    *,
+    baseline: Mapping[str, Any] | None = None,
+    classes: Sequence[Any] | None = None,
+    roles: Mapping[str, Any] | None = None,
+    columns: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The `task`, `dataset`, `predictions` and `baseline` of a spec over arrays. An array that is None is left out.
+
+    `outputs` and `baseline` are keyed `label`, `probabilities`, `logits` or `scores`, and `roles` are keyed `weight`,
+    `group`, `query` or `id`. `columns` join the split under their own names, to slice by or to aggregate.
+    """
+    if task not in TASK_NAMES:
+        raise InputError(f"unknown task {task!r}. {suggestion(task, TASK_NAMES, 'tasks')}")
+    in_memory = task_named(task).in_memory
+    spec = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
+    if classes is not None:
+        spec["dataset"]["classes"] = list(classes)
+    if _given(baseline):
+        other = in_memory(truth, _given(baseline), _given(roles))
+        spec["baseline"] = {"data": _only_split(other)["data"], **other["predictions"]}
+    if columns:
+        split = _only_split(spec)
+        if not isinstance(split["data"], Mapping):
+            raise InputError(f"{task} takes no further columns beside its truth. Put them in the truth's records.")
+        if taken := [name for name in columns if name in split["data"]]:
+            raise InputError(f"the column name {taken[0]!r} is taken by the truth or an output. Rename the column.")
+        split["data"] = {**split["data"], **columns}
+    return spec
+
+
+def _given(arrays: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: values for key, values in (arrays or {}).items() if values is not None}
+
+
+def _only_split(spec: dict[str, Any]) -> dict[str, Any]:
+    (split,) = spec["dataset"]["splits"].values()
+    return split
