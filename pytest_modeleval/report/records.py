@@ -4,14 +4,15 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from pytest_modeleval.results import Check, MetricValue, RunResult, Sheet, SpecResult
+from pytest_modeleval.report.provenance import Provenance
+from pytest_modeleval.results import Check, Finding, MetricValue, RunResult, Sheet, SpecResult
 
 FORMAT = 1
 
 
-def results_json(run: RunResult) -> str:
+def results_json(run: RunResult, provenance: Provenance) -> str:
     record = {"format": FORMAT, "outcome": run.outcome, "problems": run.problems, "specs": list(map(_spec, run.specs))}
-    return json.dumps(record, allow_nan=False) + "\n"
+    return json.dumps(record | asdict(provenance), allow_nan=False) + "\n"
 
 
 def _spec(spec: SpecResult) -> dict[str, Any]:
@@ -22,7 +23,11 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "examples": spec.examples,
         "metrics": list(map(_value, spec.metrics)),
         "checks": list(map(_check, spec.checks)),
+        "confidence": spec.confidence,
+        "directions": spec.directions,
         "notes": spec.notes,
+        "fingerprint": spec.fingerprint,
+        "files": spec.sheet_names,
         "inputs": list(map(asdict, spec.inputs)),
     }
 
@@ -43,11 +48,13 @@ def _value(row: MetricValue) -> dict[str, Any]:
 def _check(check: Check) -> dict[str, Any]:
     record = {key: getattr(check, key) for key in ("kind", "name", "outcome", "message", "line")}
     if faults := [finding for finding in check.findings if finding.outcome != "passed"]:
-        record["faults"] = [
-            _value(fault.measured) | {key: getattr(fault, key) for key in ("limit", "bound", "p_value", "within_noise")}
-            for fault in faults
-        ]
+        record["faults"] = list(map(_fault, faults))
     return record if check.count is None else record | {"count": check.count}
+
+
+def _fault(fault: Finding) -> dict[str, Any]:
+    record = {key: getattr(fault, key) for key in ("limit", "bound", "excess", "p_value", "within_noise")}
+    return _value(fault.measured) | record | ({"rival": _value(fault.rival)} if fault.rival else {})
 
 
 def metrics_sheet(run: RunResult) -> Sheet:

@@ -1,0 +1,170 @@
+"""A spec's values by class and by slice, as tables with a chart in each row, worst first."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from heapq import nlargest
+
+from pytest_modeleval.report.phrases import badness, clipped, worsening
+from pytest_modeleval.report.strips import Mark, Scale
+from pytest_modeleval.report.tables import Cell, Table, comparison, comparison_header, number
+from pytest_modeleval.results import Finding, MetricValue, SpecResult, digits
+
+_MOST_ROWS = 100
+_FEWEST_ROWS = 20
+_ROWS_OF_A_SPEC = 240
+_MOST_COMPANIONS = 4
+_URGENCY = {"error": 3, "failed": 2, "warned": 1}
+
+Place = tuple[str | None, frozenset[tuple[str, str]]]
+
+
+def _place(row: MetricValue) -> Place:
+    return row.class_name, frozenset(row.slice.items())
+
+
+class Breakdowns:
+    """A table for each gated metric of each way to divide the data, or else for its main metric."""
+
+    def __init__(self, spec: SpecResult) -> None:
+        self._spec = spec
+        self._divisions: dict[tuple[str, ...], dict[str, list[MetricValue]]] = defaultdict(lambda: defaultdict(list))
+        for row in spec.metrics:
+            if row.slice or row.class_name is not None:
+                self._divisions[self._division(row)][row.metric].append(row)
+        # Findings are matched by value: results that come from another process share no objects.
+        self._findings: dict[tuple[str, Place], list[Finding]] = defaultdict(list)
+        self._gated: dict[tuple[tuple[str, ...], str], None] = {}
+        for finding in (finding for check in spec.checks for finding in check.findings):
+            row = finding.measured
+            self._findings[row.metric, _place(row)].append(finding)
+            self._gated[self._division(row), row.metric] = None
+
+    @staticmethod
+    def _division(row: MetricValue) -> tuple[str, ...]:
+        """The slice's columns, and an empty name for the class."""
+        return tuple(row.slice) if row.class_name is None else (*row.slice, "")
+
+    def tables(self) -> Iterator[Table]:
+        charted = {division: self._charted(division) for division in self._divisions}
+        most = max(_FEWEST_ROWS, min(_MOST_ROWS, _ROWS_OF_A_SPEC // (sum(map(len, charted.values())) or 1)))
+        for division, metrics in charted.items():
+            others = [name for name in self._headline(division) if name not in metrics][:_MOST_COMPANIONS]
+            for metric in metrics:
+                yield self._table(division, metric, others if metric == metrics[0] else [], most)
+
+    def _headline(self, division: tuple[str, ...]) -> list[str]:
+        names = self._spec.class_headline if "" in division else self._spec.headline
+        return [name for name in names if name in self._divisions[division]]
+
+    def _charted(self, division: tuple[str, ...]) -> list[str]:
+        measured = self._divisions[division]
+        if gated := [metric for where, metric in self._gated if where == division and metric in measured]:
+            return gated
+        headline = self._headline(division)
+        rising = [name for name in headline if self._spec.directions.get(name) == "higher"]
+        gated_elsewhere = [metric for _, metric in self._gated if metric in measured]
+        return [*(headline[-1:] if "" in division else ()), *gated_elsewhere, *rising, *headline, *measured][:1]
+
+    def _findings_of(self, row: MetricValue) -> list[Finding]:
+        return self._findings.get((row.metric, _place(row)), [])
+
+    def _fault(self, row: MetricValue) -> Finding | None:
+        faults = [finding for finding in self._findings_of(row) if finding.outcome in _URGENCY]
+        return max(faults, key=lambda fault: (_URGENCY[fault.outcome], fault.excess or 0), default=None)
+
+    def _table(self, division: tuple[str, ...], metric: str, others: list[str], most: int) -> Table:
+        every, direction = self._divisions[division][metric], self._spec.directions.get(metric)
+        compared = any(row.baseline is not None for row in every)
+        limits = {finding.limit for row in every for finding in self._findings_of(row)}
+        by_change = compared and not (limits and limits <= {"min", "max", "max_gap"})
+
+        def concern(row: MetricValue) -> tuple[float, ...]:
+            fault = self._fault(row) if limits else None
+            urgency = (_URGENCY[fault.outcome], fault.excess or 0) if fault else (0, 0)
+            change = worsening(row, direction) if by_change else 0
+            return (*urgency, row.value is not None, change, badness(row.value or 0, direction))
+
+        rows = nlargest(most, every, key=concern)
+        scale, strips = self._change_strips(rows) if by_change else self._value_strips(rows)
+        companions = [{_place(row): row for row in self._divisions[division][name]} for name in others]
+        cells = [
+            [
+                self._name(row),
+                *comparison(row, self._spec, compared),
+                Cell(style="strip", marks=marks),
+                number(f"{row.support:,}"),
+                *(self._companion(values.get(_place(row))) for values in companions),
+            ]
+            for row, marks in zip(rows, strips, strict=True)
+        ]
+        by = clipped(" and ".join(column or "class" for column in division))
+        ends = [format(end, "+.3g" if by_change and end else ".4g") for end in (scale.low, scale.high)]
+        header = [Cell(by), *comparison_header(compared, clipped(metric)), Cell("", "strip", ends), number("Support")]
+        header += [number(clipped(name)) for name in others]
+        order = "worst" if direction or limits else "highest"
+        caption = f"The {len(rows):,} {order} of {len(every):,}; metrics.csv has them all." * (len(every) > len(rows))
+        return Table(f"{clipped(metric)} by {by}", header, cells, caption, _legend(strips, by_change))
+
+    def _name(self, row: MetricValue) -> Cell:
+        parts = [*row.slice.values(), *([] if row.class_name is None else [row.class_name])]
+        name, fault = clipped(" · ".join(part or "(empty)" for part in parts)), self._fault(row)
+        return Cell(name, f"fault {fault.outcome}", [f"{fault.outcome} {fault.limit}"]) if fault else Cell(name)
+
+    def _companion(self, row: MetricValue | None) -> Cell:
+        if row is None:
+            return Cell()
+        change = comparison(row, self._spec)[-1]
+        return number(digits(row.value), change.text, change.style.replace("n", "aside", 1))
+
+    def _value_strips(self, rows: list[MetricValue]) -> tuple[Scale, list[list[Mark]]]:
+        bounds = [[f.bound for f in self._findings_of(row) if f.limit in ("min", "max")] for row in rows]
+        numbers = [number for row in rows for number in (row.value, row.baseline, *(row.interval or ()))]
+        scale = Scale.around([*numbers, *(bound for own in bounds for bound in own)])
+        return scale, [
+            [
+                *scale.span("track", scale.low, scale.high),
+                *(mark for bound in own for mark in scale.point("bound", bound, 11)),
+                *scale.whisker(row.interval),
+                *scale.point("baseline", row.baseline),
+                *scale.point("candidate", row.value),
+            ]
+            for row, own in zip(rows, bounds, strict=True)
+        ]
+
+    def _change_strips(self, rows: list[MetricValue]) -> tuple[Scale, list[list[Mark]]]:
+        bounds = [self._allowed_changes(row) for row in rows]
+        numbers = [number for row in rows for number in (row.difference, *(row.difference_interval or ()))]
+        scale = Scale.around([0, *numbers, *(bound for own in bounds for bound in own)])
+        return scale, [
+            [
+                *scale.span("track", scale.low, scale.high),
+                *scale.point("zero", 0, 11),
+                *(mark for bound in own for mark in scale.point("bound", bound, 11)),
+                *scale.whisker(row.difference_interval),
+                *scale.point("candidate", row.difference),
+            ]
+            for row, own in zip(rows, bounds, strict=True)
+        ]
+
+    def _allowed_changes(self, row: MetricValue) -> list[float]:
+        """The differences at which the row would sit on each of its limits against the baseline."""
+        direction = self._spec.directions.get(row.metric)
+        falls = direction == "higher" or (direction == "zero" and (row.value or 0) < 0)
+        return [
+            row.difference + (finding.excess if falls else -finding.excess)
+            for finding in self._findings_of(row)
+            if finding.limit not in ("min", "max", "max_gap") and row.difference is not None
+            if finding.excess is not None
+        ]
+
+
+def _legend(strips: list[list[Mark]], by_change: bool) -> dict[str, str]:
+    drawn = {mark.style.split()[0] for marks in strips for mark in marks}
+    names = {
+        "candidate": "difference" if by_change else "candidate",
+        "baseline": "baseline",
+        "whisker": "interval",
+        "zero": "no change",
+        "bound": "limit",
+    }
+    return {style: name for style, name in names.items() if style in drawn and len(drawn) > 2}

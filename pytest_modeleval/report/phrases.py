@@ -1,0 +1,85 @@
+"""Values, changes and limits in the words that every report uses."""
+
+import re
+from typing import Literal
+
+from pytest_modeleval.results import Direction, Finding, Interval, MetricValue, digits
+
+Tone = Literal["better", "worse", ""]
+
+MARKS = {"passed": "✅", "skipped": "➖", "warned": "⚠️", "failed": "❌", "error": "⛔"}
+
+# Control characters, halves of surrogate pairs, and the marks that reverse the text after them.
+_UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_DUST = 1e-11
+
+
+def clipped(text: str, limit: int = 120) -> str:
+    """One line of bounded length. The middle goes, since long names often differ only at their ends."""
+    if len(text) > limit:
+        text = f"{text[: limit * 2 // 3]}…{text[-(limit // 3) :]}"
+    return _UNSHOWABLE.sub(lambda mark: repr(mark[0])[1:-1], " ".join(text.split()))
+
+
+def message_lines(message: str, most: int = 6) -> list[str]:
+    """The start of a long message and its last line, which holds the remarks or the next step."""
+    lines = [line for line in message.splitlines() if line.strip()]
+    if len(lines) > most + 1:
+        lines = [*lines[: most - 1], f"… {len(lines) - most:,} more lines in checks.csv …", lines[-1]]
+    return [clipped(line, 700) for line in lines]
+
+
+def amount(value: float) -> str:
+    """A count, or a sum of weights."""
+    return f"{value:,.0f}" if value == round(value, 0) or abs(value) >= 1000 else f"{value:.4g}"
+
+
+def worsening(row: MetricValue, direction: Direction | None) -> float:
+    """How much worse than the baseline a value is; 0 where that is unknown, or floating-point dust."""
+    if row.value is None or row.baseline is None or direction is None:
+        return 0
+    change = badness(row.value, direction) - badness(row.baseline, direction)
+    return change if abs(change) > _DUST * abs(row.baseline) else 0
+
+
+def badness(value: float, direction: Direction | None) -> float:
+    return abs(value) if direction == "zero" else -value if direction == "higher" else value
+
+
+def tone(row: MetricValue, direction: Direction | None) -> Tone:
+    change = worsening(row, direction)
+    return "worse" if change > 0 else "better" if change < 0 else ""
+
+
+def difference_text(row: MetricValue) -> str:
+    if row.difference is None:
+        return ""
+    return "0" if abs(row.difference) <= _DUST * abs(row.baseline or 0) else digits(row.difference, signed=True)
+
+
+def interval_text(interval: Interval | None, signed: bool = False) -> str:
+    low, high = interval or (None, None)
+    if low is None:
+        return "" if high is None else f"at most {digits(high, signed)}"
+    return f"at least {digits(low, signed)}" if high is None else f"{digits(low, signed)} to {digits(high, signed)}"
+
+
+def is_past_limit(finding: Finding) -> bool:
+    return (finding.excess or 0) > 0
+
+
+def limit_remark(finding: Finding) -> str:
+    """What the numbers beside a limit do not tell: the size it judges, and the say of sampling noise."""
+    row, remarks = finding.measured, []
+    if rival := finding.rival:
+        gap = digits(abs((row.value or 0) - (rival.value or 0)))
+        remarks.append(f"a gap of {gap} to {clipped(rival.scope)} at {digits(rival.value)}")
+    elif finding.limit == "max_relative_regression" and row.baseline and row.difference is not None:
+        remarks.append(f"changed by {row.difference / abs(row.baseline):+.2%}")
+    if not is_past_limit(finding):
+        remarks.append("within the limit, but not proven to be")
+    elif finding.within_noise is not None:
+        remarks.append("within noise" if finding.within_noise else "beyond noise")
+    if finding.p_value is not None:
+        remarks.append("p < 0.0001" if finding.p_value < 1e-4 else f"p = {finding.p_value:.2g}")
+    return ", ".join(remarks)

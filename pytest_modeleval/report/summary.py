@@ -1,0 +1,47 @@
+"""summary.md. It names ids, classes and slices and shows no row content, since pull requests are often public."""
+
+from pytest_modeleval.report.phrases import clipped, message_lines
+from pytest_modeleval.report.provenance import Provenance
+from pytest_modeleval.report.rendering import fitted, render, size
+from pytest_modeleval.report.tables import key_rows, metric_table
+from pytest_modeleval.report.verdict import WORST_FIRST, Verdict, attention, check_name, spec_facts, worst_first
+from pytest_modeleval.results import RunResult, SpecResult
+
+# A GitHub comment holds 65,536 characters. The rest is for the footer, and for what a workflow adds.
+_ROOM = 62_000
+_FAULT_ROWS = 30
+_MOST_CHECKS = 100
+_MOST_METRICS = 12
+_MOST_NOTES = 10
+_LEAST_SPEC_ROOM = 1_500
+
+
+def markdown_summary(run: RunResult, provenance: Provenance) -> str:
+    verdict = Verdict.of(run)
+    room = _ROOM - size(render("summary.md", verdict=verdict, body="", cut=0, commit=None))
+    body, specs, shown = attention(run, "summary/attention.md", _FAULT_ROWS, room * 5 // 6), worst_first(run.specs), 0
+    for spec in specs:
+        left = room - size(body)
+        details = _details(spec, max(left // (len(specs) - shown), min(left, _LEAST_SPEC_ROOM)))
+        if size(details) > left:
+            break
+        body, shown = body + details, shown + 1
+    return render("summary.md", verdict=verdict, body=body, cut=len(specs) - shown, commit=provenance.commit)
+
+
+def _details(spec: SpecResult, room: int) -> str:
+    checks = sorted(spec.checks, key=lambda check: WORST_FIRST.index(check.outcome))
+    metrics = metric_table("", key_rows(spec, _MOST_METRICS), spec)
+
+    def first(count: int) -> str:
+        return render(
+            "summary/spec.md",
+            outcome=spec.outcome,
+            heading=f"{clipped(spec.path)} · {spec_facts(spec)}",
+            metrics=metrics,
+            checks=[(check.outcome, check_name(check), message_lines(check.message, 3)) for check in checks[:count]],
+            notes=[clipped(note, 400) for note in spec.notes[: min(count, _MOST_NOTES)]],
+            cut=len(checks[count:]) + len(spec.notes[min(count, _MOST_NOTES) :]),
+        )
+
+    return fitted(first, min(max(len(checks), len(spec.notes)), _MOST_CHECKS), room)

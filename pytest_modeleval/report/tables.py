@@ -1,0 +1,95 @@
+"""Tables as cells of text, ready for either report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pytest_modeleval.figures import Listing
+from pytest_modeleval.report import phrases
+from pytest_modeleval.report.phrases import clipped
+from pytest_modeleval.report.strips import Mark
+from pytest_modeleval.results import Finding, MetricValue, SpecResult, digits
+
+_MOST_LISTED = 50
+_MOST_COLUMNS = 12
+
+
+@dataclass(slots=True)
+class Cell:
+    """`style` holds CSS classes. `notes` go under the text."""
+
+    text: str = ""
+    style: str = ""
+    notes: Sequence[str] = ()
+    marks: Sequence[Mark] = ()
+
+
+Row = list[Cell]
+
+
+@dataclass
+class Table:
+    title: str
+    header: Row
+    rows: list[Row]
+    caption: str = ""
+    legend: dict[str, str] = field(default_factory=dict)
+    folded: bool = False
+
+
+def number(text: str, note: str = "", style: str = "") -> Cell:
+    return Cell(text, f"n {style}".strip(), [note] if note else ())
+
+
+def comparison(row: MetricValue, spec: SpecResult, compared: bool = True) -> Row:
+    """The baseline, the candidate and their difference, or only the candidate."""
+    value = number(digits(row.value), phrases.interval_text(row.interval), "value")
+    if not compared:
+        return [value]
+    interval = phrases.interval_text(row.difference_interval, signed=True)
+    difference = number(phrases.difference_text(row), interval, phrases.tone(row, spec.directions.get(row.metric)))
+    return [number("" if row.baseline is None else digits(row.baseline)), value, difference]
+
+
+def comparison_header(compared: bool, value_title: str = "Value") -> Row:
+    return [number(title) for title in (("Baseline", "Candidate", "Difference") if compared else (value_title,))]
+
+
+def fault_row(finding: Finding, spec: SpecResult) -> Row:
+    """What was measured, the baseline, candidate, difference, limit and support."""
+    row, remark = finding.measured, phrases.limit_remark(finding)
+    subject = Cell(clipped(f"{row.metric} for {row.scope}" if row.scope else row.metric, 160))
+    limit = Cell(f"{finding.limit} {finding.bound:.10g}", "limit", [remark] if remark else ())
+    return [subject, *comparison(row, spec), limit, number(f"{row.support:,}")]
+
+
+def overall_rows(spec: SpecResult) -> dict[str, MetricValue]:
+    return {row.metric: row for row in spec.metrics if row.class_name is None and not row.slice}
+
+
+def key_rows(spec: SpecResult, most: int) -> list[MetricValue]:
+    """The gated and the headline metrics on the whole data."""
+    overall = overall_rows(spec)
+    gated = [check.findings[0].measured.metric for check in spec.checks if check.findings]
+    return [overall[name] for name in dict.fromkeys([*gated, *spec.headline]) if name in overall][:most]
+
+
+def metric_table(title: str, rows: Sequence[MetricValue], spec: SpecResult) -> Table:
+    compared = any(row.baseline is not None for row in rows)
+    cells = [[Cell(clipped(row.metric)), *comparison(row, spec, compared)] for row in rows]
+    return Table(title, [Cell("Metric"), *comparison_header(compared)], cells)
+
+
+def listing_table(listing: Listing) -> Table:
+    def cell(value: str | float | None) -> Cell:
+        if value is None or isinstance(value, str):
+            return Cell(clipped(value or "", 300))
+        return number(f"{value:,}" if isinstance(value, int) else digits(value))
+
+    rows = [[cell(value) for value in row[:_MOST_COLUMNS]] for row in listing.rows[:_MOST_LISTED]]
+    for index in listing.marked:
+        if index < len(rows):
+            rows[index][0].style += " marked"
+    numeric = {column for row in rows for column, entry in enumerate(row) if entry.style.startswith("n")}
+    header = [Cell(clipped(name), "n" * (at in numeric)) for at, name in enumerate(listing.header[:_MOST_COLUMNS])]
+    count = f"The first {len(rows):,} of {listing.total:,}. " if listing.total > len(rows) else ""
+    return Table(clipped(listing.title), header, rows, count + clipped(listing.note, 500))

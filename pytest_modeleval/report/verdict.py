@@ -1,0 +1,159 @@
+"""What a reviewer reads first: the verdict, and the checks that need attention, worst first."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from pytest_modeleval.errors import counted, listed
+from pytest_modeleval.report.phrases import clipped, is_past_limit, message_lines
+from pytest_modeleval.report.rendering import fitted, render, size
+from pytest_modeleval.report.tables import Row, fault_row
+from pytest_modeleval.results import Check, Finding, Outcome, RunResult, SpecResult
+
+WORST_FIRST: tuple[Outcome, ...] = ("error", "failed", "warned", "passed", "skipped")
+_VERDICTS = {"passed": "passed", "warned": "passed with warnings", "failed": "failed", "error": "ended in an error"}
+_MOST_CONCERNS = 300
+_MOST_PROBLEMS = 5
+
+
+@dataclass
+class Verdict:
+    outcome: Outcome
+    title: str
+    tally: str
+    problems: list[str]
+
+    @classmethod
+    def of(cls, run: RunResult) -> "Verdict":
+        checks = [check for spec in run.specs for check in spec.checks]
+        title = f"Model evaluation {_VERDICTS[run.outcome]}{shortfall(checks) if run.outcome != 'error' else ''}"
+        where = clipped(run.specs[0].path) if len(run.specs) == 1 else counted(len(run.specs), "spec")
+        problems = [clipped(problem, 500) for problem in run.problems[:_MOST_PROBLEMS]]
+        if len(run.problems) > _MOST_PROBLEMS:
+            problems.append(f"And {len(run.problems) - _MOST_PROBLEMS:,} more; results.json has them all.")
+        counts = f"{counted(len(checks), 'check')} in {where}: {tally(checks)}." if checks else ""
+        return cls(run.outcome, title, counts, problems)
+
+
+def _is_deselected(check: Check) -> bool:
+    return check.outcome == "skipped" and check.message.startswith("Deselected")
+
+
+def shortfall(checks: list[Check]) -> str:
+    """The clause that keeps a verdict from claiming more than was judged."""
+    if deselected := sum(map(_is_deselected, checks)):
+        return f", with {counted(deselected, 'check')} deselected"
+    if skipped := sum(check.kind == "gate" and check.outcome == "skipped" for check in checks):
+        return f", with {counted(skipped, 'gate')} not judged"
+    if all(check.outcome == "skipped" or (check.kind, check.outcome) == ("suite", "passed") for check in checks):
+        return ", with no gate or leakage check judged"
+    return ""
+
+
+def tally(checks: list[Check]) -> str:
+    counts = Counter("deselected" if _is_deselected(check) else check.outcome for check in checks)
+    words = {"error": "could not be judged"}
+    return ", ".join(f"{counts[key]:,} {words.get(key, key)}" for key in (*WORST_FIRST, "deselected") if counts[key])
+
+
+def worst_first(specs: list[SpecResult]) -> list[SpecResult]:
+    return sorted(specs, key=lambda spec: WORST_FIRST.index(spec.outcome))
+
+
+def check_name(check: Check) -> str:
+    return clipped(f"leakage[{check.name}]" if check.kind == "leakage" else check.name)
+
+
+def spec_facts(spec: SpecResult) -> str:
+    facts = [spec.task, spec.examples and counted(spec.examples, spec.unit), tally(spec.checks)]
+    return " · ".join(str(fact) for fact in facts if fact)
+
+
+@dataclass
+class Concern:
+    """Checks of one spec with one cause. A gate is told by its `faults`, worst first; any other by its message."""
+
+    spec: SpecResult
+    checks: list[Check]
+    faults: list[Finding]
+
+    @property
+    def severity(self) -> float:
+        """The worst excess as a share of the values' size, so that metrics in different units compare."""
+        numbers = (n for fault in self.faults for n in (fault.measured.value, fault.measured.baseline, fault.bound))
+        scale = max((abs(number) for number in numbers if number), default=1)
+        return (self.faults[0].excess or 0) / scale if self.faults else float("inf")
+
+    @property
+    def names(self) -> str:
+        return listed([check_name(check) for check in self.checks[:4]], 4, len(self.checks))
+
+    @property
+    def place(self) -> str:
+        return clipped(self.spec.path) + (f":{self.checks[0].line}" if self.checks[0].line else "")
+
+    @property
+    def source(self) -> str:
+        """The gate's place, and its name where that says more than its metric."""
+        is_named = self.checks[0].name != self.faults[0].measured.metric
+        return f"{self.names} in {self.place}" if is_named else self.place
+
+    @property
+    def lines(self) -> list[str]:
+        return message_lines(self.checks[0].message)
+
+    def rows(self, most: int) -> list[Row]:
+        return [fault_row(fault, self.spec) for fault in self.faults[:most]]
+
+
+def _by_cause(spec: SpecResult, checks: list[Check]) -> Iterator[Concern]:
+    """Data that cannot be read stop every check of a spec, which is worth saying once."""
+    causes: dict[str, list[Check]] = {}
+    for check in checks:
+        causes.setdefault(check.message.removeprefix("Not judged. "), []).append(check)
+    return (Concern(spec, same, []) for same in causes.values())
+
+
+def _sections(run: RunResult) -> dict[tuple[str, str], list[Concern]]:
+    """By outcome and title, in the order shown."""
+    policy, errors, failures, warnings, excused = (list[Concern]() for _ in range(5))
+    for spec in run.specs:
+        errors += _by_cause(spec, [check for check in spec.checks if check.outcome == "error"])
+        for check in spec.checks:
+            notable = [f for f in check.findings if f.outcome != "passed" or is_past_limit(f)]
+            notable.sort(key=lambda finding: -(finding.excess or 0))
+            for outcome, section in (("failed", failures), ("warned", warnings), ("passed", excused)):
+                faults = [finding for finding in notable if finding.outcome == outcome]
+                if faults or check.outcome == outcome != "passed":
+                    is_policy = check.kind == "policy" and outcome == "warned"
+                    (policy if is_policy else section).append(Concern(spec, [check], faults))
+    sections = {
+        ("warned", "Changes to what is checked"): policy,
+        ("error", "Could not be judged"): errors,
+        ("failed", "Failures"): failures,
+        ("warned", "Warnings"): warnings,
+        ("skipped", "Past the limit, but within sampling noise"): excused,
+    }
+    return {key: sorted(found, key=lambda c: -c.severity) for key, found in sections.items() if found}
+
+
+def attention(run: RunResult, template: str, rows: int, room: int) -> str:
+    """The sections, with about `rows` faults each. None can crowd out the next, nor one gate the others."""
+
+    def first(outcome: str, title: str, concerns: list[Concern], count: int) -> str:
+        return render(
+            template,
+            outcome=outcome,
+            title=title,
+            told=[concern for concern in concerns[:count] if not concern.faults],
+            gates=[concern for concern in concerns[:count] if concern.faults],
+            rows_each=max(rows // max(count, 1), 3 if count <= rows else 1),
+            cut=sum(len(concern.checks) for concern in concerns[count:]),
+        )
+
+    text, sections = "", _sections(run)
+    for later, (heading, concerns) in zip(reversed(range(len(sections))), sections.items(), strict=True):
+        share = (room - size(text)) // (2 if later else 1)
+        text += fitted(partial(first, *heading, concerns), min(len(concerns), _MOST_CONCERNS), share)
+    return text
