@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_modeleval.arrays import Floats, offsets_of, owners_of
 from pytest_modeleval.errors import InputError, shown
-from pytest_modeleval.metrics.quantiles import quantile
+from pytest_modeleval.metrics.quantiles import Sortable, quantile
 from pytest_modeleval.metrics.registry import UNBOUNDED, Formula, Metric, Request
 from pytest_modeleval.metrics.rows import Rows
 from pytest_modeleval.metrics.sums import mean, per_example
@@ -30,9 +30,7 @@ def _aggregate(name: str, summary: str, evidence: Callable[[Floats], Evidence], 
 
 def _percentile(name: str, share: float) -> Metric:
     summary = "A percentile, interpolated; any number may follow the `p`"
-    return _aggregate(
-        name, summary, _kept_whole, lambda rows: rows.each(lambda x, weights: quantile(x, weights, share))
-    )
+    return _aggregate(name, summary, Sortable, lambda rows: rows.each(lambda x, weights: quantile(x, weights, share)))
 
 
 AGGREGATES = [
@@ -73,9 +71,12 @@ def column_numbers(table: Table, expression: str) -> Floats:
             raise table.error(labels.rows_with(*odd), column, "where other rows are true or false. Correct it.")
         return np.array([name in ("true", "1") for name in labels.names], float)[labels.codes]
     entries, lengths = table.explode(column)
-    values = entries.numbers(column).astype(np.float64, copy=False)
+    values = entries.numbers(column).astype(np.float64, copy=False) if len(entries) else np.zeros(0)
+    empty = np.flatnonzero(lengths == 0)
     if not expression.endswith(_LAST):
-        return np.bincount(owners_of(lengths), values, len(lengths))
-    if len(empty := np.flatnonzero(lengths == 0)):
+        if len(missing := empty[table.texts(column, empty) == ""]):
+            raise table.error(missing, column, "which would count as 0. Fill it in, or write [] for no entries.")
+        return np.bincount(owners_of(lengths), values, len(lengths)).astype(np.float64, copy=False)
+    if len(empty):
         raise table.error(empty, column, "so it has no last entry. Fill it in, or remove the row.")
     return values[offsets_of(lengths)[1:] - 1]

@@ -1,0 +1,138 @@
+"""Variances and covariances of two columns, exact for constants and whatever offset each group has."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats, ratio
+from pytest_modeleval.metrics.sums import Addends, Sums, Terms
+from pytest_modeleval.metrics.tally import Grouping
+
+# Below this share of the raw sum of squares, a variance taken from plain sums is rounding error.
+_DUST = 1e-12
+
+
+class Centre(NamedTuple):
+    """Each group's mean, as one of its own values plus the rest, so that the means of two batches subtract exactly."""
+
+    pivot: Floats
+    rest: Floats
+
+    def minus(self, other: "Centre") -> Floats:
+        return (self.pivot - other.pivot) + (self.rest - other.rest)
+
+    def moved(self, other: "Centre", share: Floats) -> "Centre":
+        """That share of the way to the other."""
+        rest = self.rest + share * other.minus(self)
+        return Centre(np.where(share == 1, other.pivot, self.pivot), np.where(share == 1, other.rest, rest))
+
+
+class Scatter(NamedTuple):
+    """Weighted sums of products of the deviations from the means."""
+
+    xx: Floats
+    yy: Floats
+    xy: Floats
+
+
+class Moments(Sums):
+    """The totals of `Paired`'s terms. They lose digits far from the origin, so the scatter is kept beside them."""
+
+    origin: float
+    centres: tuple[Centre, Centre]
+    scatter: Scatter
+
+    @classmethod
+    def of(cls, plain: Sums, origin: float, x: Centre, y: Centre, scatter: Scatter) -> "Moments":
+        weight = plain["weight"]
+        mean_x, mean_y = (x.pivot - origin) + x.rest, (y.pivot - origin) + y.rest
+        moments = cls(
+            plain,
+            x=weight * mean_x,
+            y=weight * mean_y,
+            xx=scatter.xx + weight * mean_x * mean_x,
+            yy=scatter.yy + weight * mean_y * mean_y,
+            xy=scatter.xy + weight * mean_x * mean_y,
+        )
+        moments.origin, moments.centres, moments.scatter = origin, (x, y), scatter
+        return moments
+
+    def merge(self, other: Sums) -> "Moments":
+        """The pairwise update of Chan, Golub and LeVeque."""
+        assert isinstance(other, Moments)
+        plain = super().merge(other)
+        share = np.nan_to_num(ratio(other["weight"], plain["weight"]))
+        (x, y), (other_x, other_y) = self.centres, other.centres
+        step_x, step_y, pull = other_x.minus(x), other_y.minus(y), self["weight"] * share
+        between = (step_x * step_x, step_y * step_y, step_x * step_y)
+        parts = zip(self.scatter, other.scatter, between, strict=True)
+        scatter = Scatter(*(ours + theirs + pull * step for ours, theirs, step in parts))
+        return Moments.of(plain, self.origin, x.moved(other_x, share), y.moved(other_y, share), scatter)
+
+
+@dataclass(frozen=True, eq=False)
+class Paired(Addends):
+    """Evidence for `Moments`. The terms are measured from an origin that depends on x alone, so models share it."""
+
+    x: Floats
+    y: Floats
+    origin: float
+
+    @classmethod
+    def of(cls, x: Floats, y: Floats, squared_difference: Floats) -> "Paired":
+        origin = float(x.mean())
+        from_x, from_y = x - origin, y - origin
+        parts = {"x": from_x, "y": from_y, "xx": from_x * from_x, "yy": from_y * from_y, "xy": from_x * from_y}
+        terms = {name: Terms(part) for name, part in parts.items()} | {"difference": Terms(squared_difference)}
+        return cls(len(x), terms, x, y, origin)
+
+    def tally(self, grouping: Grouping) -> Moments:
+        plain = Addends(self.examples, {"difference": self.terms["difference"]}).tally(grouping)
+        weights = grouping.weights
+        pivots = np.zeros(grouping.count, np.intp)
+        if grouping.index is not None:
+            present = np.arange(self.examples) if weights is None else np.flatnonzero(weights)
+            pivots[grouping.index[present]] = present
+        elif weights is not None:
+            pivots[0] = weights.argmax()
+        (x, from_x), (y, from_y) = (_centred(v, v[pivots], grouping, plain["weight"]) for v in (self.x, self.y))
+        return Moments.of(plain, self.origin, x, y, scatter_of_deviations(from_x, from_y, grouping))
+
+
+def _centred(values: Floats, pivot: Floats, grouping: Grouping, weight: Floats) -> tuple[Centre, Floats]:
+    group = 0 if grouping.index is None else grouping.index
+    deviations = values - pivot[group]
+    rest = np.nan_to_num(ratio(Terms(deviations).total(grouping, len(values)), weight))
+    deviations -= rest[group]
+    return Centre(pivot, rest), deviations
+
+
+def scatter_of_deviations(x: Floats, y: Floats, grouping: Grouping) -> Scatter:
+    def total(first: Floats, second: Floats) -> Floats:
+        if grouping.index is None and grouping.weights is None:
+            return np.full(grouping.count, np.einsum("i,i", first, second))
+        return Terms(first * second).total(grouping, len(first))
+
+    return Scatter(total(x, x), total(y, y), total(x, y))
+
+
+def _scatter(sums: Sums) -> Scatter:
+    """The test of noise builds plain sums from the terms."""
+    if isinstance(sums, Moments):
+        return sums.scatter
+    xx, yy, xy = (sums[a + b] - ratio(sums[a] * sums[b], sums["weight"]) for a, b in ("xx", "yy", "xy"))
+    return Scatter(np.where(xx > _DUST * sums["xx"], xx, 0), np.where(yy > _DUST * sums["yy"], yy, 0), xy)
+
+
+def correlation(scatter: Scatter) -> Floats:
+    return np.clip(ratio(scatter.xy, np.sqrt(scatter.xx) * np.sqrt(scatter.yy)), -1, 1)
+
+
+def pearson(sums: Sums) -> Floats:
+    return correlation(_scatter(sums))
+
+
+def explained_share(sums: Sums) -> Floats:
+    """R², where x is the truth."""
+    return 1 - ratio(sums["difference"], _scatter(sums).xx)

@@ -1,0 +1,72 @@
+"""Spearman's correlation. Ties share their mean rank, and a whole-number weight equals that many repeated rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats, Ints, in_threads, order_by, run_starts
+from pytest_modeleval.metrics.moments import correlation, scatter_of_deviations
+from pytest_modeleval.metrics.ordering import descending_order
+from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.tally import Grouping
+
+
+@dataclass(frozen=True, eq=False)
+class Ranks:
+    """A column that is sorted once, whichever models, groupings and weights ask for its ranks."""
+
+    values: Floats
+
+    @cached_property
+    def _sorted(self) -> tuple[Ints, Floats]:
+        order = descending_order(self.values)
+        return order, self.values[order]
+
+    def centred(self, grouping: Grouping) -> Floats:
+        """Twice each example's distance from the middle rank of its group: the weight above it less that below it."""
+        order, ordered = self._sorted
+        count = len(order)
+        is_new = np.ones(count, bool)
+        if grouping.index is None:
+            firsts = np.zeros(1, np.intp)
+        else:
+            regrouped = order_by(grouping.index[order], grouping.count)
+            order, ordered = order[regrouped], ordered[regrouped]
+            firsts = run_starts(grouping.index[order])
+        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+        is_new[firsts] = True
+        # A running total stands still over examples of weight 0, so the ranks of a constant are exactly 0.
+        passed = np.arange(count + 1.0) if grouping.weights is None else np.r_[0, np.cumsum(grouping.weights[order])]
+        if is_new.all():
+            distances = passed[:-1] + passed[1:]
+        else:
+            edges = np.append(np.flatnonzero(is_new), count)
+            distances = np.repeat(passed[edges[:-1]] + passed[edges[1:]], np.diff(edges))
+        bounds = np.append(firsts, count)
+        middles = passed[bounds[:-1]] + passed[bounds[1:]]
+        distances -= middles if len(middles) == 1 else np.repeat(middles, np.diff(bounds))
+        ranks = np.empty(count)
+        ranks[order] = distances
+        return ranks
+
+
+@dataclass(frozen=True, eq=False)
+class RankedPairs:
+    """Both the evidence and the tally."""
+
+    columns: tuple[Ranks, ...]
+    grouping: Grouping = Grouping()  # noqa: RUF009 (it is immutable)
+
+    def tally(self, grouping: Grouping) -> "RankedPairs":
+        return RankedPairs(self.columns, grouping)
+
+    def merge(self, other: "RankedPairs") -> "RankedPairs":
+        ours, theirs = (Rows(tuple(ranks.values for ranks in side.columns), side.grouping) for side in (self, other))
+        joined = ours.merge(theirs)
+        return RankedPairs(tuple(map(Ranks, joined.arrays)), joined.grouping)
+
+
+def spearman(pairs: RankedPairs) -> Floats:
+    x, y = in_threads(lambda ranks: ranks.centred(pairs.grouping), pairs.columns, len(pairs.columns[0].values))
+    return correlation(scatter_of_deviations(x, y, pairs.grouping))

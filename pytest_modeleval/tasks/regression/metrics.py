@@ -1,0 +1,124 @@
+"""The metrics of `regression`, and the evidence that they share."""
+
+from functools import partial
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats, ratio
+from pytest_modeleval.metrics.moments import Paired, explained_share, pearson
+from pytest_modeleval.metrics.quantiles import Sortable, quantile
+from pytest_modeleval.metrics.rank_correlation import RankedPairs, Ranks, spearman
+from pytest_modeleval.metrics.registry import NON_NEGATIVE, UNBOUNDED, Metric, Parameter, Registry
+from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.sums import Addends, Sums, Terms, mean, per_example
+from pytest_modeleval.tasks.regression.data import Regressed
+
+
+def absolute_errors(data: Regressed) -> Addends:
+    return per_example(data.absolute)
+
+
+def squared_errors(data: Regressed) -> Addends:
+    return per_example(data.squared)
+
+
+def residuals(data: Regressed) -> Addends:
+    return per_example(data.residuals)
+
+
+def relative_errors(data: Regressed) -> Addends:
+    with np.errstate(all="ignore"):
+        shares = np.abs(data.truth)
+        np.divide(data.absolute, shares, out=shares)
+    undefined = np.flatnonzero(~np.isfinite(shares))
+    shares[undefined] = 0
+    return Addends(len(shares), {"sum": Terms(shares), "zeros": Terms(example=undefined)})
+
+
+def errors_by_side(data: Regressed) -> Addends:
+    over = np.maximum(data.residuals, 0)
+    return Addends(len(over), {"over": Terms(over), "under": Terms(data.absolute - over)})
+
+
+def sortable_errors(data: Regressed) -> Sortable:
+    return Sortable(data.absolute)
+
+
+def every_error(data: Regressed) -> Rows:
+    return Rows((data.absolute,))
+
+
+def moments(data: Regressed) -> Paired:
+    return Paired.of(data.truth, data.predicted, data.squared)
+
+
+def ranks(data: Regressed) -> RankedPairs:
+    return RankedPairs((data.truth_ranks, Ranks(data.predicted)))
+
+
+def _mape(sums: Sums) -> Floats:
+    return np.where(sums["zeros"] > 0, np.nan, mean(sums))
+
+
+def _pinball(sums: Sums, level: float) -> Floats:
+    return ratio(level * sums["under"] + (1 - level) * sums["over"], sums["weight"])
+
+
+_error = partial(Metric, better="lower", bounds=NON_NEGATIVE)
+_correlation = partial(Metric, bounds=(-1, 1), undefined="the targets or the predictions are all equal")
+
+METRICS = Registry(
+    [
+        _error("mae", "Mean absolute error", absolute_errors, mean),
+        _error("mse", "Mean squared error", squared_errors, mean),
+        _error("rmse", "Square root of `mse`", squared_errors, lambda sums: np.sqrt(mean(sums))),
+        _error(
+            "median_absolute_error",
+            "Median of the absolute errors",
+            sortable_errors,
+            lambda rows: rows.each(partial(quantile, share=0.5)),
+            smooth=False,
+        ),
+        _error(
+            "max_absolute_error",
+            "Largest absolute error",
+            every_error,
+            lambda rows: rows.each(lambda errors, _: errors.max()),
+            smooth=False,
+        ),
+        _error(
+            "mape",
+            "Mean of the absolute error over the absolute target; 0.05 is 5%",
+            relative_errors,
+            _mape,
+            undefined="a target is 0 (a note names the rows)",
+        ),
+        Metric(
+            "r2",
+            "1 - `mse` over the variance of the targets",
+            moments,
+            explained_share,
+            bounds=(-np.inf, 1),
+            undefined="the targets are all equal",
+        ),
+        Metric("bias", "Mean of prediction minus truth", residuals, mean, better="zero", bounds=UNBOUNDED),
+        _correlation("pearson", "Linear correlation of the predictions with the targets", moments, pearson),
+        _correlation("spearman", "Correlation of their ranks; ties share the mean rank", ranks, spearman),
+        _error(
+            "pinball",
+            "Mean loss of a prediction of the quantile q",
+            errors_by_side,
+            _pinball,
+            parameter=Parameter("q", (0, 1), customary=(0.9,)),
+        ),
+    ],
+    {
+        "mean_absolute_error": "Use mae.",
+        "mean_squared_error": "Use mse.",
+        "root_mean_squared_error": "Use rmse.",
+        "mean_absolute_percentage_error": "Use mape.",
+        "max_error": "Use max_absolute_error.",
+        "r2_score": "Use r2.",
+        "loss": "Use mse, mae or pinball@q.",
+    },
+)
