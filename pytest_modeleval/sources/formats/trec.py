@@ -1,0 +1,143 @@
+"""TREC files: judgments as `query 0 document grade`, and runs as `query Q0 document rank score tag`."""
+
+import glob
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.sources.sql_table import Field, SqlTable
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.text import text_chunks
+from pytest_modeleval.sources.workspace import Workspace
+
+_COMMENT = re.compile(r"^#.*", re.MULTILINE)
+_OTHER_SPACE = re.compile(r"[^\S\n]")
+
+
+class Layout(NamedTuple):
+    kind: str
+    fields: tuple[str, ...]
+    number: str
+
+
+_JUDGMENTS = Layout("a file of judgments", ("query", "iteration", "document", "grade"), "grade")
+_RUN = Layout("a run", ("query", "q0", "document", "rank", "score", "tag"), "score")
+
+
+class _Words(SqlTable):
+    """Its text is already trimmed and composed, and doing so again would take as long as reading it."""
+
+    def _cell(self, column: str, as_text: bool) -> str:
+        return super()._cell(column, as_text and self.kind(column) != "text")
+
+
+def read(reading: Reading) -> Table:
+    return reading.as_shards(_read_file)
+
+
+def _read_file(reading: Reading, file: Path) -> Table:
+    name, workspace = reading.name_of(file), reading.workspace
+    layout = _RUN if reading.is_predictions else _JUDGMENTS
+    copy = workspace.scratch_file()
+
+    def stored(blocks: Iterable[str]) -> str | None:
+        with copy.open("w", encoding="utf-8", newline="") as stream:
+            stream.writelines(blocks)
+        return _stored(workspace, copy, layout)
+
+    def blocks() -> Iterator[str]:
+        return map(_plain, _whole_lines(text_chunks(file, name, reading.source.encoding)))
+
+    # Most files have one space between fields, and looking for the exceptions costs more than a second try.
+    relation = stored(blocks()) or stored(map(_tidied, blocks()))
+    if relation is None:
+        raise _malformed(name, copy, layout)
+
+    def position(row: int) -> str:
+        return f"{name}, line {next(islice(_records(copy), row, None))[0]}"
+
+    return _Words(name, workspace, relation, _fields(reading), position=position)
+
+
+def _fields(reading: Reading) -> dict[str, Field]:
+    """The columns take the spec's names, so that a TREC file goes with a table on the other side."""
+    dataset = reading.dataset
+    grade = dataset.label if isinstance(dataset.label, str) else "label"
+    return {
+        dataset.query or "query": Field("query"),
+        getattr(reading.source, "id", None) or dataset.id or "id": Field("document"),
+        "score" if reading.is_predictions else grade: Field("number", "DOUBLE"),
+    }
+
+
+def _whole_lines(chunks: Iterable[str]) -> Iterator[str]:
+    rest = ""
+    for chunk in chunks:
+        end = chunk.rfind("\n") + 1
+        if end:
+            yield rest + chunk[:end]
+        rest = chunk[end:] if end else rest + chunk
+    yield rest and rest + "\n"
+
+
+def _plain(block: str) -> str:
+    if block.isascii():
+        return block.replace("\t", " ")
+    return _OTHER_SPACE.sub(" ", unicodedata.normalize("NFC", block))
+
+
+def _tidied(block: str) -> str:
+    """One space between fields, none around them, and comments blanked. Lines keep their numbers."""
+    while len(shorter := block.replace("  ", " ")) < len(block):
+        block = shorter
+    block = block.replace(" \n", "\n").replace("\n ", "\n").removeprefix(" ")
+    return _COMMENT.sub("", block) if block.startswith("#") or "\n#" in block else block
+
+
+def _stored(workspace: Workspace, copy: Path, layout: Layout) -> str | None:
+    """None unless every line has the layout's fields, one space apart."""
+    import duckdb
+
+    columns = ", ".join(f"{field}: '{'DOUBLE' if field == layout.number else 'VARCHAR'}'" for field in layout.fields)
+    complete = " AND ".join(f"{field} IS NOT NULL" for field in layout.fields)
+    try:
+        return workspace.store(f"""
+            SELECT CASE WHEN {complete} AND NOT starts_with(query, '#') THEN query ELSE error('untidy') END AS query,
+                document, {layout.number} AS number
+            FROM read_csv({workspace.bind(glob.escape(str(copy)))}, auto_detect = false, header = false,
+                columns = {{{columns}}}, delim = ' ', quote = '', escape = '', comment = '', new_line = '\\n',
+                max_line_size = 65536, hive_partitioning = false)""")
+    except (duckdb.InvalidInputException, duckdb.ConversionException):
+        return None
+
+
+def _records(copy: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each filled line's number and fields. It is slow, and serves only to word errors."""
+    with copy.open(encoding="utf-8", newline="\n") as stream:
+        for number, line in enumerate(stream, 1):
+            if line != "\n":
+                yield number, line.removesuffix("\n").split(" ")
+
+
+def _malformed(name: str, copy: Path, layout: Layout) -> InputError:
+    expected = f"{layout.kind} has {len(layout.fields)}, `{' '.join(layout.fields)}`, with white space between them"
+    for line, fields in _records(copy):
+        if len(fields) != len(layout.fields):
+            return InputError(
+                f"{name}, line {line} has {counted(len(fields), 'field')}, but in the TREC format {expected}. Correct "
+                "the line or start it with #; for a table with a header, give its `format`, such as csv or tsv."
+            )
+        number = fields[layout.fields.index(layout.number)]
+        try:
+            float(number.encode())
+        except ValueError:
+            return InputError(
+                f"{name}, line {line}: the {layout.number} is {shown(number)}, not a number. Write it with a decimal "
+                "point, or start the line with # if it is a header."
+            )
+    return InputError(f"{name} cannot be read as TREC lines of under 64 kB: {expected}. Export it again.")
