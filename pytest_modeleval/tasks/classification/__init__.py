@@ -35,11 +35,11 @@ class Multiclass(Task[Classified]):
         figures: list[Figure] = []
         if examples.models[0].decided is not None:
             figures.append(confusion_figure(examples.models, examples.weights))
-        if ranked := _of_each_model(tallies, self.plotted_curve, len(examples.models)):
+        if ranked := of_each_model(tallies, self.plotted_curve, len(examples.models)):
             curves = [tally.curves for tally in ranked]
             figures.append(plots.roc_plot(curves, f"ROC curve{self.curve_title}"))
             figures.append(plots.precision_recall_plot(curves, f"Precision-recall curve{self.curve_title}"))
-        if calibration := _of_each_model(tallies, "ece", len(examples.models)):
+        if calibration := of_each_model(tallies, "ece", len(examples.models)):
             figures.append(plots.calibration_plot(calibration))
         return figures
 
@@ -55,7 +55,7 @@ class Binary(Multiclass):
     plotted_curve, curve_title = "roc_auc", ""
 
 
-def _of_each_model(tallies: Callable[[str, int], Any], metric: str, models: int) -> list[Any]:
+def of_each_model(tallies: Callable[[str, int], Any], metric: str, models: int) -> list[Any]:
     found = []
     try:
         for model in range(models):

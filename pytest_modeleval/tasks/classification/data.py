@@ -8,6 +8,8 @@ import numpy as np
 
 from pytest_modeleval.arrays import Array, Floats, Ints
 from pytest_modeleval.errors import NotApplicable
+from pytest_modeleval.metrics.gradients import loss_slope, two_sided_gradients
+from pytest_modeleval.metrics.layout import by_column
 from pytest_modeleval.metrics.probabilities import first_maximum, log_softmax, logit, pick, rank_of_truth, sigmoid
 from pytest_modeleval.tasks.classes import Classes
 
@@ -69,12 +71,12 @@ class Classified:
         """What ranks the examples within each class."""
         if self.numbers.shape[1] == 1:
             return self._both_sides(self.positive_score, -self.positive_score)
-        return log_softmax(self.numbers) if self.kind == "logits" else self.numbers
+        return by_column(log_softmax(self.numbers) if self.kind == "logits" else self.numbers)
 
     @cached_property
     def pooled_scores(self) -> Floats:
         """Scores that can be compared across classes."""
-        return self.probabilities if self.kind == "probabilities" else self.class_scores
+        return self.probabilities if self.kind == "probabilities" and self.numbers.shape[1] == 1 else self.class_scores
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -110,4 +112,22 @@ class Classified:
         return self.classes.spelt(self.truth[rows]), self.classes.spelt(self.decision[rows])
 
     def arrays(self) -> tuple[Array, Array]:
-        return self.truth, self.decision
+        """Class indexes, and the decisions; the positive class's scores where nothing decides."""
+        return self.truth, self.positive_score if self.decided is None else self.decided
+
+    def named_outputs(self) -> tuple[list[str], Floats]:
+        if self.numbers.shape[1] == 1 and self.positive is not None:
+            return [self.classes.names[self.positive]], self.numbers
+        return self.classes.names, self.numbers
+
+    def gradients(self) -> Floats:
+        probabilities, rows = self.probabilities, np.arange(len(self.truth))
+        if self.numbers.shape[1] == 1:
+            return two_sided_gradients(self.numbers, (self.truth == self.positive)[:, None], self.kind)
+        if self.kind == "logits":
+            slopes = probabilities.copy()
+            slopes[rows, self.truth] -= 1
+        else:
+            slopes = np.zeros(probabilities.shape)
+            slopes[rows, self.truth] = loss_slope(self.probability_of_truth)
+        return slopes

@@ -1,5 +1,6 @@
 """From a classifier's columns to arrays of class indexes and outputs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,16 +8,18 @@ import numpy as np
 from pydantic import Field
 
 from pytest_modeleval.arrays import Bools, Floats
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.sources.labels import Labels, canonical, in_order
 from pytest_modeleval.spec.model import Section, Texts
 from pytest_modeleval.tasks.base import Examples, Inputs
+from pytest_modeleval.tasks.class_columns import ClassColumns, as_indexes, check_thresholds, output_columns
 from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes, declared_classes
 from pytest_modeleval.tasks.classification.data import Classified
 from pytest_modeleval.tasks.columns import Outputs, matched_outputs, only, read_weights, truth_columns
 
 _ROW_SUM_SLACK = 0.01
+_PADDING = re.compile(r"(-\d+)?")
 # Each pair is (negative, positive).
 _USUAL_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"))
 
@@ -36,34 +39,35 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
     column = only(selected, "dataset.label")
     models = matched_outputs(inputs, selected)
     declared = declared_classes(inputs.dataset, inputs.folder)
-    truth, rows = split.labels(column), None
+    given = split.labels(column, allow_empty=inputs.format == "image-list" or "" in (options.ignore or ()))
+    every_label = _image_labels(given, inputs, column, declared) if inputs.format == "image-list" else given
+    truth, rows = every_label, None
     if options.ignore:
         rows = np.flatnonzero(~_is_ignored(truth.names, options.ignore, declared)[truth.codes])
         if not len(rows):
             raise InputError(f"{split.name}: `options.ignore` drops every row. Ignore fewer classes.")
         inputs.notes.append(f"`options.ignore` dropped {counted(len(split) - len(rows), 'row')}.")
         split, models = split.take(rows), [model.take(rows) for model in models]
-        truth = split.labels(column)
+        truth = Labels.of(truth.codes[rows], truth.names)
     decisions = [_decisions(model) for model in models]
-    outputs = [model.matrix(_in_name_order(model)) if model.numeric else None for model in models]
-    classes = declared or _scored_classes(models, outputs, truth) or _seen_classes(inputs, truth, decisions)
+    outputs = [output_columns(model) for model in models]
+    classes, settled = _classes(inputs, declared, outputs, truth, decisions)
     positive = None
     if isinstance(options, BinaryOptions):
-        classes, positive = _two_classes(classes, options, split.name)
+        classes, positive = _two_classes(classes, options, given, split.name)
     if options.ignore:
+        _refuse_unknown_ignored(options.ignore, classes, every_label)
         ignored = np.flatnonzero(_is_ignored(classes.names, options.ignore, declared))
         classes = replace(classes, ignored=frozenset(ignored.tolist()))
     actual = classes.encode(truth, split, column)
     data = []
     for model, decided, numbers in zip(models, decisions, outputs, strict=True):
         labelled = classes.encode(decided[0], model.table, decided[1]) if decided else None
-        ordered = None if numbers is None else _in_class_order(model, numbers, classes, positive)
-        data.append(Classified(classes, actual, labelled, ordered, model.key, positive, _threshold(options, model)))
-    if (
-        all(model.key is None or model.spec.label for model in models)
-        and getattr(options, "threshold", None) is not None
-    ):
-        raise InputError("`options.threshold` has no effect, since the predictions give a `label`. Remove one of them.")
+        ordered = numbers and _in_class_order(model, numbers, classes, settled, positive)
+        threshold = options.threshold if isinstance(options, BinaryOptions) else None
+        data.append(Classified(classes, actual, labelled, ordered, model.key, positive, threshold))
+    if isinstance(options, BinaryOptions) and options.threshold is not None:
+        check_thresholds([options.threshold], models)
     return Examples(
         split,
         data,
@@ -74,6 +78,29 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
         [None if model.in_split else model.table for model in models],
         rows,
     )
+
+
+def _image_labels(labels: Labels, inputs: Inputs, column: str, declared: Classes | None) -> Labels:
+    """An image list gives each image any number of indexes."""
+    if "" in labels.names and "" not in (inputs.options.ignore or ()):
+        problem = 'so the image cannot be judged. Label it, or drop unlabelled rows with `options: {ignore: ""}`.'
+        raise inputs.split.error(labels.rows_with(""), column, problem)
+    if several := [name for name in labels.names if name.startswith("[")]:
+        problem = "but this task takes one class per image. Keep one, or use `task: multilabel`."
+        raise inputs.split.error(labels.rows_with(*several), column, problem)
+    return as_indexes(labels, declared, inputs.split, column)
+
+
+def _refuse_unknown_ignored(ignore: Sequence[str], classes: Classes, truth: Labels) -> None:
+    """A misspelt name would drop nothing. Marks of padding, such as -100, need not occur."""
+    seen = Classes(truth.names)
+    for name in ignore:
+        if not _PADDING.fullmatch(name) and classes.find(name) is None and seen.find(name) is None:
+            hint = suggestion(name, [*classes.names, *truth.names], "classes")
+            raise InputError(
+                f"`options.ignore` names {shown(name)}, which is no class and no label of the truth. {hint} "
+                "Correct it, or remove it."
+            )
 
 
 def _is_ignored(names: Sequence[str], ignore: Sequence[str], declared: Classes | None) -> Bools:
@@ -93,33 +120,19 @@ def _decisions(model: Outputs) -> tuple[Labels, str] | None:
     return model.table.labels(column), column
 
 
-def _in_name_order(model: Outputs) -> list[str]:
-    """A pattern's columns are fetched in the order that their classes will most likely have, to save a copy."""
-    assert model.numeric is not None
-    if model.numeric.names is None:
-        return model.numeric.columns
-    by_name = dict(zip(model.numeric.names, model.numeric.columns, strict=True))
-    if len(by_name) < len(model.numeric.columns):
-        raise InputError(f"{model.table.name}: two columns of `{model.key}` name the same class. Remove one.")
-    return [by_name[name] for name in in_order(by_name)]
-
-
-def _scored_classes(models: Sequence[Outputs], outputs: Sequence[Floats | None], truth: Labels) -> Classes | None:
-    """The classes of the first model with a column for each, spelt as in the truth."""
-    for model, numbers in zip(models, outputs, strict=True):
-        if model.numeric is None or numbers is None or numbers.shape[1] == 1:
-            continue
-        names = model.numeric.names
-        if names is None:
-            headers = Classes([canonical(column) for column in model.numeric.columns])
-            by_header = len(headers) > 1 and all(headers.find(name) is not None for name in truth.names)
-            names = headers.names if by_header else [str(index) for index in range(numbers.shape[1])]
-        else:
-            names = in_order(names)
-        seen = Classes.seen_in(truth.names)
-        spelt = [name if (index := seen.find(name)) is None else seen.names[index] for name in names]
-        return Classes(spelt if len(set(spelt)) == len(spelt) else names)
-    return None
+def _classes(
+    inputs: Inputs,
+    declared: Classes | None,
+    outputs: Sequence[ClassColumns | None],
+    truth: Labels,
+    decisions: Sequence[tuple[Labels, str] | None],
+) -> tuple[Classes, bool]:
+    """The declared, else the scored, else the seen classes; and whether their order can be relied on."""
+    if declared:
+        return declared, True
+    if scored := next((numbers for numbers in outputs if numbers and numbers.width > 1), None):
+        return Classes(scored.own_classes(truth.names)), scored.settles_order()
+    return _seen_classes(inputs, truth, decisions), False
 
 
 def _seen_classes(inputs: Inputs, truth: Labels, decisions: Sequence[tuple[Labels, str] | None]) -> Classes:
@@ -148,7 +161,7 @@ def _seen_classes(inputs: Inputs, truth: Labels, decisions: Sequence[tuple[Label
     return Classes.seen_in(seen.names, predicted)
 
 
-def _two_classes(classes: Classes, options: BinaryOptions, table_name: str) -> tuple[Classes, int]:
+def _two_classes(classes: Classes, options: BinaryOptions, truth: Labels, table_name: str) -> tuple[Classes, int]:
     """The classes, completed where the data show only one, and the index of the positive."""
     if len(classes) > 2:
         raise InputError(
@@ -157,6 +170,8 @@ def _two_classes(classes: Classes, options: BinaryOptions, table_name: str) -> t
         )
     usual = next((pair for pair in _USUAL_PAIRS if set(classes.names) <= set(pair)), None)
     if options.positive is None and usual is None:
+        if set(classes.indexes) == {"0", "1"} >= set(truth.names) - {""} and not {"0", "1"} & set(classes.names):
+            return classes, classes.indexes["1"]
         raise InputError(
             f"{table_name}: the classes are {listed([*map(shown, classes.names)])}. Say which one is positive, as in "
             f"`options: {{positive: {classes.names[-1]}}}`."
@@ -168,33 +183,18 @@ def _two_classes(classes: Classes, options: BinaryOptions, table_name: str) -> t
     return classes, classes.require(positive, "`options.positive`")
 
 
-def _threshold(options: MulticlassOptions, model: Outputs) -> float | None:
-    threshold = options.threshold if isinstance(options, BinaryOptions) else None
-    if threshold is not None and model.key in ("probabilities", "logits") and not 0 <= threshold <= 1:
-        raise InputError(
-            f"`options.threshold` is {threshold:g}, but with `{model.key}` it is a probability. Use 0 to 1."
-        )
-    return threshold
-
-
-def _in_class_order(model: Outputs, numbers: Floats, classes: Classes, positive: int | None) -> Floats:
-    assert model.numeric is not None
-    where = f"{model.table.name}: `{model.role}.{model.key}`"
-    names = model.numeric.names and in_order(model.numeric.names)
-    if numbers.shape[1] == 1 and positive is not None:
+def _in_class_order(
+    model: Outputs, columns: ClassColumns, classes: Classes, settled: bool, positive: int | None
+) -> Floats:
+    if columns.width == 1 and positive is not None:
+        names = columns.selected.names
         if names and classes.find(names[0]) == 1 - positive:
-            raise InputError(f"{where} matches only the negative class's column. Name the positive class's column.")
-        return numbers
-    if numbers.shape[1] != len(classes) or len(classes) == 1:
-        raise InputError(
-            f"{where} gives {counted(numbers.shape[1], 'number')} per row for {counted(len(classes), 'class')} "
-            f"({listed(classes.names)}). Give one per class, or use `task: binary` for one class against another."
-        )
-    if names:
-        order = [classes.require(name, f"{where} matches a column that") for name in names]
-        if len(set(order)) < len(order):
-            raise InputError(f"{where} matches two columns for one class. Narrow the pattern.")
-        numbers = numbers if order == sorted(order) else numbers.T[np.argsort(order)].T
+            raise InputError(f"{columns.where} matches only the negative class's column. Name the positive class's.")
+        return columns.values
+    advice = "For one class against another, use `task: binary`."
+    if columns.width == 1:
+        raise InputError(f"{columns.where} gives 1 number per row, but this task takes one per class. {advice}")
+    numbers = columns.in_class_order(classes, settled)
     if model.key == "probabilities":
         totals = np.einsum("ij->i", numbers)
         if len(off := np.flatnonzero(np.abs(totals - 1) > _ROW_SUM_SLACK + 1e-6)):

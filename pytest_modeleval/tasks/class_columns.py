@@ -1,0 +1,135 @@
+"""Which class each of a row's numbers belongs to."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array
+from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.sources.labels import Labels, canonical, in_order
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.tasks.columns import Outputs, Selected
+
+
+@dataclass(frozen=True)
+class ClassColumns:
+    """`values` has a column per class. `where` names the file and the key, and `selected` is as the spec wrote it."""
+
+    where: str
+    selected: Selected
+    values: Array
+
+    @staticmethod
+    def fetch_order(selected: Selected) -> list[str]:
+        """The order of `values`. A pattern's columns come as their classes most likely will, which saves a copy."""
+        if selected.names is None:
+            return selected.columns
+        rank = {name: index for index, name in enumerate(in_order(set(selected.names)))}
+        return [column for _, column in sorted(zip(map(rank.get, selected.names), selected.columns, strict=True))]
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    def spellings(self) -> list[list[str]]:
+        """The ways to read class names off the headers: a pattern's `*`, or listed headers with or without a prefix."""
+        if self.selected.names is not None:
+            return [in_order(self.selected.names)]
+        headers = self.selected.columns
+        if len(headers) < 2:
+            return []
+        shared = commonprefix(headers)  # noqa: RUF071 (these are not paths)
+        cuts = dict.fromkeys((0, len(re.sub(r"[^\W_]+$", "", shared)), len(shared.rstrip("0123456789"))))
+        return [[canonical(header[cut:]) for header in headers] for cut in cuts]
+
+    def own_classes(self, labels: Sequence[str]) -> list[str]:
+        """The classes that these columns define, where none are declared and the truth has these labels."""
+        numbers = [str(index) for index in range(self.width)]
+        if self.selected.names is not None:
+            names = self.spellings()[0]
+        else:
+            whole_headers, *shortened = self.spellings() or [numbers]
+            choices = map(Classes, (whole_headers, numbers, *shortened))
+            names = next((known.names for known in choices if None not in map(known.find, labels)), numbers)
+        if len(set(names)) < len(names):
+            raise InputError(f"{self.where} has two columns that name the same class. Remove one.")
+        seen = Classes.seen_in(labels)
+        spelt = [name if (index := seen.find(name)) is None else seen.names[index] for name in names]
+        return spelt if len(set(spelt)) == len(spelt) else names
+
+    def settles_order(self) -> bool:
+        """Whether "class order" has one meaning. A pattern's columns may be out of order in their file."""
+        names = self.selected.names
+        return names is None or names == in_order(names)
+
+    def in_class_order(self, classes: Classes, order_is_settled: bool) -> Array:
+        advice = ""
+        if self.selected.names is not None:
+            order = [classes.require(name, f"{self.where} matches a column that") for name in self.spellings()[0]]
+            if len(set(order)) < len(order):
+                raise InputError(f"{self.where} matches two columns for one class. Narrow the pattern.")
+            if missing := sorted(set(range(len(classes))) - set(order)):
+                advice = f" None is for {listed([shown(classes.names[index]) for index in missing])}."
+        if self.width != len(classes):
+            raise InputError(
+                f"{self.where} gives {counted(self.width, 'number')} per row for {counted(len(classes), 'class')} "
+                f"({listed(classes.names)}). Give one per class.{advice}"
+            )
+        if self.selected.names is None:
+            order = self._named_order(classes) or self._bare_order(classes, order_is_settled)
+        return self.values if order == sorted(order) else self.values.T[np.argsort(order)].T
+
+    def _named_order(self, classes: Classes) -> list[int] | None:
+        """Listed columns go by their headers when those name every class. Beside declared classes, `p0` is an index."""
+        for names in self.spellings():
+            order = [index for name in names if (index := classes.find(name)) is not None]
+            if len(set(order)) == len(classes) and not (classes.indexes and all(map(str.isdigit, names))):
+                return order
+        return None
+
+    def _bare_order(self, classes: Classes, order_is_settled: bool) -> list[int]:
+        numbers = [str(index) for index in range(self.width)]
+        if not classes.indexes and set(classes.names) == set(numbers):
+            return [classes.require(number, self.where) for number in numbers]
+        if not order_is_settled:
+            raise unsettled_order(self.where, classes)
+        return list(range(self.width))
+
+
+def output_columns(model: Outputs) -> ClassColumns | None:
+    if model.numeric is None:
+        return None
+    values = model.matrix(ClassColumns.fetch_order(model.numeric))
+    return ClassColumns(f"{model.table.name}: `{model.role}.{model.key}`", model.numeric, values)
+
+
+def check_thresholds(thresholds: Sequence[float], models: Sequence[Outputs]) -> None:
+    deciding = [model.key for model in models if model.key and model.spec.label is None]
+    if not deciding:
+        raise InputError("`options.threshold` has no effect, since the predictions give a `label`. Remove one of them.")
+    for key in set(deciding) - {"scores"}:
+        if outside := [threshold for threshold in thresholds if not 0 <= threshold <= 1]:
+            raise InputError(
+                f"`options.threshold` is {outside[0]:g}, but with `{key}` it is a probability. Use 0 to 1."
+            )
+
+
+def unsettled_order(where: str, classes: Classes) -> InputError:
+    return InputError(
+        f"{where} does not name its classes, and nothing says in which order {listed([*map(shown, classes.names)], 4)} "
+        "come there. List them in that order in `dataset.classes`."
+    )
+
+
+def as_indexes(labels: Labels, declared: Classes | None, table: Table, column: str) -> Labels:
+    """Labels that are indexes into the declared classes, even where those have numbers for names, as class names."""
+    if declared is None:
+        return labels
+    if strays := [name for name in labels.names if name and name not in declared.indexes]:
+        problem = "which is not an index in `dataset.classes`. Correct it, or add it to the label map."
+        raise table.error(labels.rows_with(*strays), column, problem)
+    return Labels.of(labels.codes, [name and declared.names[declared.indexes[name]] for name in labels.names])

@@ -1,0 +1,88 @@
+"""The metrics of `multilabel`, and the evidence that they share."""
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats, in_threads, ratio
+from pytest_modeleval.metrics import decisions
+from pytest_modeleval.metrics.curves import curve_metrics, eleven_point_precision
+from pytest_modeleval.metrics.probabilities import EPSILON, cross_entropy, row_blocks, sigmoid
+from pytest_modeleval.metrics.ranked import Ranked, Scores
+from pytest_modeleval.metrics.registry import Metric, Registry
+from pytest_modeleval.metrics.sums import Addends, Sums, mean, per_example
+from pytest_modeleval.tasks.multilabel.data import Labelled
+
+
+def counts(data: Labelled) -> Addends:
+    terms = {"hits": data.hits.terms, "actual": data.truth.terms, "predicted": data.decision.terms}
+    return Addends(data.truth.rows, terms)
+
+
+def wrong_shares(data: Labelled) -> Addends:
+    return per_example(data.errors())
+
+
+def exact_rows(data: Labelled) -> Addends:
+    return per_example(data.wrong_per_row == 0)
+
+
+def losses(data: Labelled) -> Addends:
+    numbers, truth = data.likelihoods, data.truth.mask
+
+    def of_block(rows: slice) -> Floats:
+        negative = ~truth[rows]
+        # Arithmetic picks each cell's side, since `np.where` stalls on labels that it cannot foresee.
+        sided = np.multiply(numbers[rows], 1 - 2 * negative.view(np.int8), dtype=np.float64)
+        return cross_entropy(sigmoid(sided) if data.kind == "logits" else sided + negative).mean(1)
+
+    return per_example(np.concatenate(in_threads(of_block, row_blocks(numbers), numbers.size)))
+
+
+def class_scores(data: Labelled) -> Scores:
+    return Scores(data.numbers, data.truth.mask)
+
+
+def pooled_scores(data: Labelled) -> Scores:
+    return Scores(data.numbers, data.truth.mask, pooled=True)
+
+
+def _hamming_accuracy(sums: Sums) -> Floats:
+    return ratio(sums["weight"] - sums["sum"], sums["weight"])
+
+
+def _eleven_points(ranked: Ranked) -> Floats:
+    return eleven_point_precision(ranked.curves)
+
+
+METRICS = Registry(
+    [
+        Metric("hamming_accuracy", "Share of the (row, class) cells decided rightly", wrong_shares, _hamming_accuracy),
+        Metric("hamming_loss", "1 - `hamming_accuracy`", wrong_shares, mean, better="lower"),
+        Metric("subset_accuracy", "Share of the rows with every class decided rightly", exact_rows, mean),
+        Metric(
+            "log_loss",
+            "Mean binary cross-entropy of the cells, in nats",
+            losses,
+            mean,
+            better="lower",
+            bounds=(0, -float(np.log(EPSILON))),
+        ),
+        Metric(
+            "map_voc07",
+            "VOC 2007's average precision at 11 recalls; overall, its mean over the classes",
+            class_scores,
+            lambda ranked: decisions.defined_mean(_eleven_points(ranked)),
+            _eleven_points,
+            undefined="the class has no examples",
+            smooth=False,
+        ),
+        *decisions.decision_metrics(counts),
+        *curve_metrics(class_scores, pooled_scores),
+    ],
+    {
+        "accuracy": "Here it has two meanings: use hamming_accuracy (cells) or subset_accuracy (whole rows).",
+        "error_rate": "Use hamming_loss (cells), or subset_accuracy (whole rows).",
+        "map": "Use average_precision_macro, or map_voc07 for the 11-point form.",
+        "auc": "Use roc_auc_macro, or roc_auc with `classes`.",
+        "loss": "Use log_loss.",
+    },
+)
