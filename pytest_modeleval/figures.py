@@ -73,7 +73,10 @@ class Alignments:
 
 @dataclass
 class Listing:
-    """The first rows of `total`. It may hold row content, so it appears in the HTML report only."""
+    """The first rows of `total`. It may hold row content, so it appears in the HTML report only.
+
+    `marked` holds the indexes of rows to point out.
+    """
 
     title: str
     header: list[str]

@@ -103,7 +103,7 @@ def plot_chart(plot: Plot) -> dict[str, object]:
         "y": y.labels,
         "paths": paths,
         "tags": tags,
-        "legend": dict(reversed(legend.items())) if len(legend) > 1 else {},
+        "legend": dict(sorted(legend.items(), key=lambda entry: "baseline" in entry[0])) if len(legend) > 1 else {},
     }
 
 
@@ -150,7 +150,8 @@ def heat_map(confusion: Confusion) -> dict[str, object]:
         caption += " Small numbers are the change from the baseline."
     if confusion.class_count > len(names):
         caption += f" These are the {len(names)} most confused of {confusion.class_count:,} classes; see confusion.csv."
-    upright = max(map(len, names), default=0) > (9 if len(names) <= 6 else 3)
+    longest = max(map(len, names), default=0)
+    upright = "" if longest <= 3 else "upright-on-phones" if longest * len(names) <= 45 else "upright"
     return {"title": confusion.title, "names": names, "rows": rows, "caption": caption, "upright": upright}
 
 

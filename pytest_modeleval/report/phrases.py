@@ -51,17 +51,24 @@ def tone(row: MetricValue, direction: Direction | None) -> Tone:
     return "worse" if change > 0 else "better" if change < 0 else ""
 
 
+def beside(value: float, row: MetricValue, signed: bool = False) -> str:
+    """With as many decimals as the row's value, so that a column lines up, unless that would show a false zero."""
+    if abs(row.value or 0) >= 0.1 and 1e-4 <= abs(value) < 0.1:
+        return format(value, "+.4f" if signed else ".4f")
+    return digits(value, signed)
+
+
 def difference_text(row: MetricValue) -> str:
     if row.difference is None:
         return ""
-    return "0" if abs(row.difference) <= _DUST * abs(row.baseline or 0) else digits(row.difference, signed=True)
+    return "0" if abs(row.difference) <= _DUST * abs(row.baseline or 0) else beside(row.difference, row, signed=True)
 
 
-def interval_text(interval: Interval | None, signed: bool = False) -> str:
-    low, high = interval or (None, None)
+def interval_text(interval: Interval | None, row: MetricValue, signed: bool = False) -> str:
+    low, high = (None if end is None else beside(end, row, signed) for end in interval or (None, None))
     if low is None:
-        return "" if high is None else f"at most {digits(high, signed)}"
-    return f"at least {digits(low, signed)}" if high is None else f"{digits(low, signed)} to {digits(high, signed)}"
+        return "" if high is None else f"at most {high}"
+    return f"at least {low}" if high is None else f"{low} to {high}"
 
 
 def is_past_limit(finding: Finding) -> bool:

@@ -42,10 +42,10 @@ def number(text: str, note: str = "", style: str = "") -> Cell:
 
 def comparison(row: MetricValue, spec: SpecResult, compared: bool = True) -> Row:
     """The baseline, the candidate and their difference, or only the candidate."""
-    value = number(digits(row.value), phrases.interval_text(row.interval), "value")
+    value = number(digits(row.value), phrases.interval_text(row.interval, row), "value")
     if not compared:
         return [value]
-    interval = phrases.interval_text(row.difference_interval, signed=True)
+    interval = phrases.interval_text(row.difference_interval, row, signed=True)
     difference = number(phrases.difference_text(row), interval, phrases.tone(row, spec.directions.get(row.metric)))
     return [number("" if row.baseline is None else digits(row.baseline)), value, difference]
 
@@ -59,7 +59,11 @@ def fault_row(finding: Finding, spec: SpecResult) -> Row:
     row, remark = finding.measured, phrases.limit_remark(finding)
     subject = Cell(clipped(f"{row.metric} for {row.scope}" if row.scope else row.metric, 160))
     limit = Cell(f"{finding.limit} {finding.bound:.10g}", "limit", [remark] if remark else ())
-    return [subject, *comparison(row, spec), limit, number(f"{row.support:,}")]
+    baseline, value, difference = comparison(row, spec)
+    if row.difference and difference.text != "0":
+        # In full, since rounding could put it on its limit.
+        difference.text = digits(row.difference, signed=True)
+    return [subject, baseline, value, difference, limit, number(f"{row.support:,}")]
 
 
 def overall_rows(spec: SpecResult) -> dict[str, MetricValue]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pytest_modeleval.errors import counted
 from pytest_modeleval.figures import Confusion
+from pytest_modeleval.report.phrases import amount, badness
 from pytest_modeleval.results import MetricValue, SpecResult, digits
 
 _MOST_CLASSES = 25
@@ -47,8 +48,10 @@ def _class_table(spec: SpecResult, rows: Sequence[MetricValue]) -> Iterator[str]
         return
     names = list(by_class)
     if len(names) > _MOST_CLASSES:
-        values = {name: by_class[name][spec.class_headline[-1]].value for name in names}
-        names = sorted(names, key=lambda name: (values[name] is None, values[name]))[:_MOST_CLASSES]
+        metric = spec.class_headline[-1]
+        values, direction = {name: by_class[name][metric].value for name in names}, spec.directions.get(metric)
+        names.sort(key=lambda name: (values[name] is None, -badness(values[name] or 0, direction)))
+        del names[_MOST_CLASSES:]
     cells = [
         [
             name,
@@ -63,9 +66,7 @@ def _class_table(spec: SpecResult, rows: Sequence[MetricValue]) -> Iterator[str]
 
 
 def _confusion(figure: Confusion, spec: SpecResult, width: int) -> Iterator[str]:
-    cells = [
-        [name, *(f"{count:.10g}" for count in row)] for name, row in zip(figure.classes, figure.counts, strict=True)
-    ]
+    cells = [[name, *map(amount, row)] for name, row in zip(figure.classes, figure.counts, strict=True)]
     lines = list(_table(["truth \\ prediction", *figure.classes], cells))
     if figure.class_count == len(figure.classes) and max(map(len, lines)) <= width:
         yield from lines
