@@ -8,12 +8,19 @@ if TYPE_CHECKING:
     from pytest_modeleval.evaluation import evaluate
     from pytest_modeleval.results import SpecResult
     from pytest_modeleval.scoring import score
+    from pytest_modeleval.user_metrics import metric
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "SpecResult", "evaluate", "score"]
+__all__ = ["InputError", "SpecResult", "evaluate", "metric", "score"]
 
 # pytest imports this package in every run, so nothing heavy may load before it is asked for.
-_HOMES = {"InputError": "errors", "SpecResult": "results", "evaluate": "evaluation", "score": "scoring"}
+_HOMES = {
+    "InputError": "errors",
+    "SpecResult": "results",
+    "evaluate": "evaluation",
+    "metric": "user_metrics",
+    "score": "scoring",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,14 +10,14 @@ from pytest_modeleval.results import CheckKind, Direction
 from pytest_modeleval.spec.document import Document, Location
 from pytest_modeleval.spec.model import BASELINE_LIMITS, DuplicatesCheck, Gate, LeakageCheck, Predictions, Spec
 from pytest_modeleval.spec.roles import compared_models, evaluated_split, training_splits
+from pytest_modeleval.spec.unused import refuse_unused_keys
 from pytest_modeleval.spec.validation import validated
 from pytest_modeleval.tasks import task_named
-from pytest_modeleval.tasks.aggregates import aggregate_request
 from pytest_modeleval.tasks.base import Task
+from pytest_modeleval.tasks.custom import request_for
 from pytest_modeleval.tasks.slices import View
 
 SUITE = "suite"
-_NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "inspect")
 
 
 class Item(NamedTuple):
@@ -105,11 +105,13 @@ def make_plan(document: Document) -> Plan:
     plan = Plan(
         document, spec, None, None, evaluated, training, compared_models(spec), [], [], _leakage(spec, document)
     )
+    refuse_unused_keys(spec, plan.models, document)
     if spec.task is None:
-        if key := next((key for key in _NEED_A_TASK if getattr(spec, key)), None):
-            raise document.error((key,), f"`{key}` needs a `task`, such as `task: multiclass`. Add one.")
         return plan
     task = task_named(spec.task)
+    if not (spec.metrics or spec.gates or spec.inspect or task.metrics.customary()):
+        message = f"this spec checks nothing: `task: {spec.task}` has no default metrics."
+        raise document.error(("task",), f"{message} Add `gates` or `metrics`, such as mean(x).")
     return replace(
         plan,
         task=task,
@@ -121,9 +123,9 @@ def make_plan(document: Document) -> Plan:
 
 def _request(task: Task[Any], spelling: str, document: Document, location: Location) -> Request:
     try:
-        return aggregate_request(spelling) or task.metrics.request(spelling)
+        return request_for(task, spelling)
     except InputError as error:
-        raise document.error(location, str(error)) from None
+        raise document.error(location, str(error)) from error.__cause__
 
 
 def _gates(spec: Spec, task: Task[Any], document: Document) -> list[PlannedGate]:

@@ -69,7 +69,7 @@ def arrays_spec(
     if task not in TASK_NAMES:
         raise InputError(f"unknown task {task!r}. {suggestion(task, TASK_NAMES, 'tasks')}")
     in_memory = task_named(task).in_memory
-    spec = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
+    spec: dict[str, Any] = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
     if classes is not None:
         spec["dataset"]["classes"] = list(classes)
     if _given(baseline):

@@ -1,8 +1,10 @@
 """Loading a spec's examples, and measuring what its report shows."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from pytest_modeleval.distributions import distribution_plots
 from pytest_modeleval.errors import InputError, NotApplicable, counted, listed
 from pytest_modeleval.measurements import Measurements
 from pytest_modeleval.metrics.registry import Request
@@ -20,19 +22,24 @@ ROLES = ("predictions", "baseline")
 def load(plan: Plan, task: Task[Any], sources: Sources, notes: list[str]) -> Measurements:
     split = sources.split(plan.evaluated)
     split_format = sources.format_of(plan.spec.dataset.splits[plan.evaluated])
-    models = [
-        _model(role, spec, plan, sources, split, split_format) for role, spec in zip(ROLES, plan.models, strict=False)
-    ]
+    models: list[Model] = []
+    for role, spec in zip(ROLES, plan.models, strict=False):
+        if models and spec.call is not None and plan.spec.baseline and not plan.spec.baseline.has_origin:
+            # One call returns the columns of both models.
+            models.append(replace(models[0], role=role, spec=spec))
+        else:
+            models.append(_model(role, spec, plan, sources, split, split_format))
     inputs = Inputs(plan.spec.dataset, plan.options, sources.folder, split, models, split_format, notes)
     return Measurements(inputs, task.read(inputs), plan.spec.bins)
 
 
 def _model(role: str, spec: Predictions, plan: Plan, sources: Sources, split: Table, split_format: str | None) -> Model:
     if not spec.has_origin or sources.same_rows(plan.spec.dataset.splits[plan.evaluated], spec):
-        if not spec.has_origin and (spec.where or spec.format or spec.sheet or spec.encoding):
-            raise plan.document.error((role,), f"`{role}` says how to read a file, but has no `path`. Add it.")
         return Model(role, spec, split, in_split=True)
-    table = sources.open(spec, role, split_format)
+    if spec.call is None:
+        table = sources.open(spec, role, split_format)
+    else:
+        table = import_module("pytest_modeleval.live").run_model(role, spec, plan, sources)
     if spec.id:
         table.id_column = table.require(spec.id, f"`{role}.id`")
     else:
@@ -96,10 +103,15 @@ def describe(
     result.directions = {r.name: r.metric.better for r in requests if r.metric.better}
     result.directions |= {gate.request.name: gate.direction for gate in plan.gates if gate.direction}
     result.headline = [name for name in task.headline if name in names]
-    result.headline += [r.name for r in plan.metrics if r.metric.overall and r.name not in result.headline]
+    named = [*plan.metrics, *(r for r in requests if r.metric not in task.metrics)]
+    result.headline = list(dict.fromkeys(result.headline + [r.name for r in named if r.metric.overall]))
     result.class_headline = [name for name in task.class_headline if name in names]
     result.figures += task.figures(examples, lambda name, model: measurements.tally(task.metrics.request(name), model))
+    result.figures += distribution_plots(measurements, requests)
     result.sheets += task.sheets(examples)
+    for model in measurements.inputs.models:
+        if model.spec.call is not None:
+            result.sheets.append(import_module("pytest_modeleval.live").saved_outputs(model.role, model.table))
     if plan.spec.inspect:
         result.sheets += import_module("pytest_modeleval.inspection").sheets(plan, measurements)
     for name in ("roc_auc", "average_precision"):

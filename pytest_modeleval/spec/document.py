@@ -1,6 +1,5 @@
 """A spec as a tree of text that remembers its lines. The schema converts types, so `no` and `007` stay names."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +9,15 @@ import webencodings
 import yaml
 
 from pytest_modeleval.errors import SpecError, shown
+from pytest_modeleval.spec.mapping import tree_of
 
 Location = tuple[str | int, ...]
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
+_MAX_CHARACTERS = 10_000_000
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 @dataclass
@@ -51,12 +53,10 @@ def parse_document(content: bytes, name: str, folder: Path) -> Document:
         raise document.error((), "a spec may hold at most 1 MiB. Move long class lists to a file.")
     try:
         text, _ = webencodings.decode(content, "utf-8", errors="strict")
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        root = _composed(text, document)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise document.error_at(line, "this is not UTF-8 text. Save the spec with the UTF-8 encoding.") from None
-    except RecursionError:
-        raise document.error((), f"a spec may nest at most {MAX_DEPTH} levels. Flatten it.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
@@ -70,36 +70,41 @@ def parse_document(content: bytes, name: str, folder: Path) -> Document:
 
 
 def from_mapping(spec: Mapping[str, Any], name: str, folder: Path) -> Document:
-    """A spec built in Python, with its scalars turned into the text that YAML would hold."""
-    return Document(name, folder, as_text(spec))
+    """A spec built in Python, which has no lines."""
+    return Document(name, folder, tree_of(spec))
 
 
-def as_text(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        # A source's `data` is a table in memory, but a split may be named `data` too.
-        return {
-            as_text(key): item if key == "data" and not _is_source(item) else as_text(item)
-            for key, item in value.items()
-            if item is not None
-        }
-    if isinstance(value, list | tuple | range):
-        return [as_text(item) for item in value]
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float | os.PathLike) or getattr(value, "ndim", 1) == 0 else value
-
-
-def _is_source(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        return "data" in value or isinstance(value.get("path"), str | os.PathLike)
-    return isinstance(value, str | os.PathLike)
+def _composed(text: str, document: Document) -> yaml.Node | None:
+    """Nesting is checked first, since the C composer would overflow its stack, and so is what aliases expand to."""
+    # Per open collection: its anchor, and the values and characters before it.
+    opened: list[tuple[str | None, int, int]] = []
+    anchored: dict[str | None, tuple[int, int]] = {}
+    values = characters = 0
+    for event in yaml.parse(text, Loader=_LOADER):
+        if isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = 1, len(event.value)
+            values, characters = values + 1, characters + len(event.value)
+        elif isinstance(event, yaml.AliasEvent):
+            repeated = anchored.get(event.anchor, (0, 0))
+            values, characters = values + repeated[0], characters + repeated[1]
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values, characters))
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, values_before, characters_before = opened.pop()
+            anchored[anchor] = values - values_before, characters - characters_before
+        line = event.start_mark.line + 1 if event.start_mark else None
+        if len(opened) > MAX_DEPTH:
+            raise document.error_at(line, f"a spec may nest at most {MAX_DEPTH} levels. Flatten it.")
+        if values > MAX_VALUES or characters > _MAX_CHARACTERS:
+            limit = f"{MAX_VALUES:,} values and {_MAX_CHARACTERS:,} characters"
+            raise document.error_at(line, f"a spec may hold at most {limit}, aliases expanded. Split it.")
+    return yaml.compose(text, Loader=_LOADER)
 
 
 def _plain(node: yaml.Node, location: Location, document: Document) -> Any:
     if len(location) > MAX_DEPTH:
         raise document.error(location, f"a spec may nest at most {MAX_DEPTH} levels. Check for an alias to itself.")
-    if len(document.lines) > MAX_VALUES:
-        raise document.error(location, f"a spec may hold at most {MAX_VALUES:,} values, aliases expanded. Split it.")
     if isinstance(node, yaml.ScalarNode):
         return node.value
     children: dict[str | int, yaml.Node] = {}
@@ -119,4 +124,14 @@ def _plain(node: yaml.Node, location: Location, document: Document) -> Any:
         children[key.value] = child
         document.lines[(*location, key.value)] = line
     mapping = {key: _plain(child, (*location, key), document) for key, child in children.items()}
-    return {**mapping.pop("<<"), **mapping} if isinstance(mapping.get("<<"), dict) else mapping
+    return _merged(mapping)
+
+
+def _merged(mapping: dict[str | int, Any]) -> dict[str | int, Any]:
+    """YAML's `<<` takes a mapping or a list of them, of which the first wins."""
+    bases = mapping.get("<<", [])
+    bases = bases if isinstance(bases, list) else [bases]
+    if not bases or not all(isinstance(base, dict) for base in bases):
+        return mapping
+    del mapping["<<"]
+    return {key: value for base in (*reversed(bases), mapping) for key, value in base.items()}

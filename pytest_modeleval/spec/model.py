@@ -1,9 +1,12 @@
 """The keys of a spec, and the rules that hold within one section."""
 
+import re
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+
+from pytest_modeleval.errors import shown
 
 Severity = Literal["fail", "warn"]
 TaskName = Literal[
@@ -17,6 +20,7 @@ TASK_NAMES: tuple[str, ...] = get_args(TaskName)
 LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
 BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
 OUTPUT_KEYS = ("probabilities", "logits", "scores")
+_REFERENCE = r"[\w-]+(\.[\w-]+)*(?<!\.py):\w+(\.\w+)*"
 
 
 def _one_or_many(value: Any) -> Any:
@@ -24,15 +28,23 @@ def _one_or_many(value: Any) -> Any:
 
 
 def _path_or_mapping(value: Any) -> Any:
-    return (
-        value if isinstance(value, dict | BaseModel | list) else {"path" if isinstance(value, str) else "data": value}
-    )
+    return {"path": value} if isinstance(value, str) else value
 
 
 def _switch_or_mapping(value: Any) -> Any:
     return {"enabled": value} if isinstance(value, str) else value
 
 
+def _reference_or_function(value: Any) -> Any:
+    if not callable(value) and not (isinstance(value, str) and re.fullmatch(_REFERENCE, value)):
+        raise ValueError(
+            f"`call` is {shown(value)}. Write module:function, such as model:predict for model.py beside the spec, "
+            "or serving.model:predict for serving/model.py."
+        )
+    return value
+
+
+Call = Annotated[Any, BeforeValidator(_reference_or_function), WithJsonSchema({"type": "string"})]
 Name = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[str], Field(min_length=1), BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])]
 Columns = str | list[str]
@@ -62,8 +74,8 @@ class Predictions(Source):
     probabilities: Columns | None = Field(None, description="A column, a list or a pattern with values in [0, 1]")
     logits: Columns | None = Field(None, description="Raw outputs, before softmax or sigmoid")
     scores: Columns | None = Field(None, description="Any numbers that rank")
-    call: Name | None = Field(None, description="module:function, a model to run in place of `path`")
-    batch_size: int | None = Field(None, ge=1, description="Examples per call")
+    call: Call = Field(None, description="module:function, a model to run in place of `path`")
+    batch_size: int | None = Field(None, ge=1, description="Rows per call; default 256")
     id: Name | None = Field(None, description="The id column, if it is named otherwise than the split's")
     match: Literal["id", "position"] | None = Field(None, description="`position` for a table without ids")
 
@@ -71,8 +83,8 @@ class Predictions(Source):
     def _one_meaning(self) -> Self:
         if len(given := [key for key in OUTPUT_KEYS if getattr(self, key) is not None]) > 1:
             raise ValueError(f"{' and '.join(given)} are both given. Keep the one that says what the numbers are.")
-        if self.call and self.path:
-            raise ValueError("`call` and `path` are both given. Keep one of them.")
+        if self.call is not None and (self.path or self.data is not None):
+            raise ValueError(f"`call` and `{'path' if self.path else 'data'}` are both given. Keep one of them.")
         return self
 
     @property
@@ -82,7 +94,7 @@ class Predictions(Source):
     @property
     def has_origin(self) -> bool:
         """False when the columns are in the split itself."""
-        return bool(self.path or self.call) or self.data is not None
+        return bool(self.path) or self.call is not None or self.data is not None
 
 
 class Baseline(Predictions):

@@ -30,9 +30,9 @@ def compared_models(spec: Spec) -> list[Predictions]:
     candidate, baseline = spec.predictions or Predictions.model_construct(), spec.baseline
     if baseline is None or baseline.snapshot:
         return [candidate]
-    inherited = ["id", "match"]
+    inherited = ["id", "match", "batch_size"]
     if not baseline.has_origin:
-        inherited += ["path", "data", "call", "batch_size", "format", "encoding", "sheet", "where"]
+        inherited += ["path", "data", "call", "format", "encoding", "sheet", "where"]
     elif baseline.label is None and baseline.output_key is None:
         inherited += ["label", *OUTPUT_KEYS]
     update = {key: getattr(candidate, key) for key in inherited if key not in baseline.model_fields_set}

@@ -1,0 +1,132 @@
+"""From a metric's spelling to its request: an aggregate, one of the task's own, or a user's function."""
+
+import re
+from difflib import get_close_matches
+from inspect import signature
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Floats
+from pytest_modeleval.errors import InputError, NotApplicable, listed, shown
+from pytest_modeleval.metrics.registry import UNBOUNDED, Metric, Registry, Request
+from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.tasks.aggregates import aggregate_request
+from pytest_modeleval.tasks.base import Differentiable, Scored, Task
+from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.user_code import blaming
+from pytest_modeleval.user_metrics import UserMetric, load_installed, registered
+
+_WEIGHT_PARAMETERS = ("weights", "weight", "sample_weight")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_ONE_CLASS_PER_ROW = ("binary", "multiclass")
+
+
+def request_for(task: Task[Any], spelling: str) -> Request:
+    if aggregate := aggregate_request(spelling):
+        return aggregate
+    name = spelling.partition("@")[0].strip()
+    is_built_in = any(metric.name == name for metric in task.metrics)
+    # Looking for installed metrics takes longer than a small spec does.
+    broken = [] if is_built_in else load_installed()
+    namesakes = [entry for entry in registered(task.name) if entry.name == name]
+    if len(namesakes) + is_built_in > 1:
+        origins = [f"a built-in metric of {task.name}"] * is_built_in + [entry.origin for entry in namesakes]
+        raise InputError(f"the name {shown(name)} is taken more than once, by {listed(origins)}. Rename yours.")
+    if is_built_in:
+        return task.metrics.request(spelling)
+    if namesakes:
+        return Registry([as_metric(namesakes[0], task.name)]).request(spelling)
+    if elsewhere := [served for entry in registered() if entry.name == name for served in entry.tasks]:
+        raise InputError(f"{name} is a metric of {listed(elsewhere)}, not of {task.name}. Add that to its `tasks`.")
+    if broken:
+        raise InputError(f"unknown metric {shown(spelling)}. {broken[0]}") from broken[0].__cause__
+    if near := get_close_matches(name, [entry.name for entry in registered(task.name)], n=1, cutoff=0.8):
+        raise InputError(f"unknown metric {shown(spelling)}. Did you mean {shown(near[0])}?")
+    return task.metrics.request(spelling)
+
+
+def as_metric(entry: UserMetric, task: str) -> Metric:
+    weight_name = _weight_parameter(entry)
+
+    def evidence(data: Scored) -> Rows:
+        return Rows(_arrays(entry, task, data))
+
+    def formula(truth: Array, outputs: Array, weights: Floats | None) -> float:
+        # Indexing makes copies, which the function is free to change.
+        rows = np.arange(len(truth))
+        keywords = {}
+        if weight_name:
+            keywords[weight_name] = np.ones(len(rows)) if weights is None else weights.copy()
+        elif weights is not None:
+            if not np.array_equal(counts := weights.astype(np.intp), weights):
+                raise NotApplicable("it cannot use weights. Give its function a `weights` parameter.")
+            rows = np.repeat(rows, counts)
+        with blaming(f"The metric {entry.name}", f"on {len(rows):,} of the examples"):
+            value = entry.function(truth[rows], outputs[rows], **keywords)
+        return _number(value, entry.name)
+
+    return Metric(
+        entry.name,
+        (entry.function.__doc__ or "A custom metric").strip().partition("\n")[0].rstrip("."),
+        evidence,
+        lambda rows: rows.each(formula),
+        better=entry.better,
+        bounds=UNBOUNDED,
+        undefined="its function returned NaN or an infinite number",
+        default=False,
+        weighted=weight_name is not None,
+        smooth=False,
+    )
+
+
+def _weight_parameter(entry: UserMetric) -> str | None:
+    try:
+        parameters = signature(entry.function).parameters
+    except (TypeError, ValueError):
+        return None
+    # scikit-learn's `cohen_kappa_score` has both `weights`, which is something else, and `sample_weight`.
+    return next((name for name in reversed(_WEIGHT_PARAMETERS) if name in parameters), None)
+
+
+def _arrays(entry: UserMetric, task: str, data: Any) -> tuple[Array, Array]:
+    if task not in _ONE_CLASS_PER_ROW:
+        truth, decisions = data.arrays()
+        return truth, decisions if entry.outputs == "decisions" else _numbers(entry, task, data)
+    labels = _as_labels(data.classes)
+    if entry.outputs == "decisions":
+        return labels[data.truth], labels[data.decision]
+    if data.positive is None:
+        return labels[data.truth], data.probabilities if entry.outputs == "probabilities" else data.numbers
+    positive = data.probabilities[:, data.positive] if entry.outputs == "probabilities" else data.positive_score
+    return labels[data.truth], positive
+
+
+def _numbers(entry: UserMetric, task: str, data: Any) -> Floats:
+    if entry.outputs == "probabilities" and hasattr(data, "probabilities"):
+        return data.probabilities
+    if entry.outputs == "scores" and isinstance(data, Differentiable):
+        return data.named_outputs()[1]
+    raise NotApplicable(f"{task} has no {entry.outputs} to give it. Remove its `outputs`.")
+
+
+def _as_labels(classes: Classes) -> Array:
+    """The classes as a user would compare with them: whole numbers, truth values, or else text."""
+    names = classes.names
+    if all(map(_WHOLE_NUMBER.fullmatch, names)):
+        return np.array(list(map(int, names)))
+    if set(names) <= {"true", "false"}:
+        return np.array([name == "true" for name in names])
+    return np.array(names)
+
+
+def _number(value: Any, name: str) -> float:
+    is_scalar = isinstance(value, Number) or (getattr(value, "ndim", None) == 0 and not isinstance(value, str | bytes))
+    try:
+        if is_scalar and not np.iscomplexobj(value):
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    found = f"an array of shape {tuple(value.shape)}" if getattr(value, "ndim", 0) else type(value).__name__
+    raise InputError(f"The metric {name} returned {found}. Return one number, or NaN where it is undefined.")
