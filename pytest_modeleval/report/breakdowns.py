@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from heapq import nlargest
 
-from pytest_modeleval.report.phrases import badness, clipped, worsening
+from pytest_modeleval.report.phrases import badness, clipped, judges_change, worsening
 from pytest_modeleval.report.strips import Mark, Scale
 from pytest_modeleval.report.tables import Cell, Table, comparison, comparison_header, number
 from pytest_modeleval.results import Finding, MetricValue, SpecResult, digits
@@ -75,8 +75,8 @@ class Breakdowns:
     def _table(self, division: tuple[str, ...], metric: str, others: list[str], most: int) -> Table:
         every, direction = self._divisions[division][metric], self._spec.directions.get(metric)
         compared = any(row.baseline is not None for row in every)
-        limits = {finding.limit for row in every for finding in self._findings_of(row)}
-        by_change = compared and not (limits and limits <= {"min", "max", "max_gap"})
+        limits = {judges_change(finding) for row in every for finding in self._findings_of(row)}
+        by_change = compared and limits != {False}
 
         def concern(row: MetricValue) -> tuple[float, ...]:
             fault = self._fault(row) if limits else None
@@ -153,8 +153,7 @@ class Breakdowns:
         return [
             row.difference + (finding.excess if falls else -finding.excess)
             for finding in self._findings_of(row)
-            if finding.limit not in ("min", "max", "max_gap") and row.difference is not None
-            if finding.excess is not None
+            if judges_change(finding) and row.difference is not None and finding.excess is not None
         ]
 
 

@@ -34,7 +34,7 @@ _SPEC_ROOM = 300_000
 _LEAST_SPEC_ROOM = 3_000
 _SPEC_HEADING_ROOM = 1_500
 _LARGE_PART = 20_000
-_FAULT_ROWS = 40
+_FAULT_ROWS = 30
 _MOST_ROWS = 200
 _MOST_TILES = 6
 _MOST_NOTES = 30
@@ -123,7 +123,7 @@ def _figure(figure: Figure) -> str:
         case "bars":
             return _table(charts.bars_table(figure), "bars") if figure.names else ""
         case "listing":
-            return _table(listing_table(figure), "listing") if figure.rows else ""
+            return _table(listing_table(figure), "listing") if figure.rows or figure.note else ""
 
 
 def _checks(spec: SpecResult, count: int) -> Table:

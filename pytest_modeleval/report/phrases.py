@@ -75,6 +75,10 @@ def is_past_limit(finding: Finding) -> bool:
     return (finding.excess or 0) > 0
 
 
+def judges_change(finding: Finding) -> bool:
+    return finding.limit not in ("min", "max", "max_gap")
+
+
 def limit_remark(finding: Finding) -> str:
     """What the numbers beside a limit do not tell: the size it judges, and the say of sampling noise."""
     row, remarks = finding.measured, []

@@ -38,7 +38,7 @@ def _details(spec: SpecResult, room: int) -> str:
             "summary/spec.md",
             outcome=spec.outcome,
             heading=f"{clipped(spec.path)} · {spec_facts(spec)}",
-            metrics=metrics,
+            table=metrics,
             checks=[(check.outcome, check_name(check), message_lines(check.message, 3)) for check in checks[:count]],
             notes=[clipped(note, 400) for note in spec.notes[: min(count, _MOST_NOTES)]],
             cut=len(checks[count:]) + len(spec.notes[min(count, _MOST_NOTES) :]),

@@ -1,7 +1,7 @@
 """Tables as cells of text, ready for either report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pytest_modeleval.figures import Listing
 from pytest_modeleval.report import phrases
@@ -54,16 +54,26 @@ def comparison_header(compared: bool, value_title: str = "Value") -> Row:
     return [number(title) for title in (("Baseline", "Candidate", "Difference") if compared else (value_title,))]
 
 
-def fault_row(finding: Finding, spec: SpecResult) -> Row:
-    """What was measured, the baseline, candidate, difference, limit and support."""
+def fault_row(finding: Finding, spec: SpecResult, compared: bool) -> Row:
+    """Of a value's two intervals, only the one that its limit judges is shown."""
     row, remark = finding.measured, phrases.limit_remark(finding)
-    subject = Cell(clipped(f"{row.metric} for {row.scope}" if row.scope else row.metric, 160))
-    limit = Cell(f"{finding.limit} {finding.bound:.10g}", "limit", [remark] if remark else ())
-    baseline, value, difference = comparison(row, spec)
-    if row.difference and difference.text != "0":
+    difference, interval = phrases.difference_text(row), phrases.interval_text(row.interval, row)
+    if row.difference_interval and (phrases.judges_change(finding) or not interval):
+        interval = f"Δ {phrases.interval_text(row.difference_interval, row, signed=True)}"
+    if difference not in ("", "0"):
         # In full, since rounding could put it on its limit.
-        difference.text = digits(row.difference, signed=True)
-    return [subject, baseline, value, difference, limit, number(f"{row.support:,}")]
+        difference = digits(row.difference, signed=True)
+    cells = {
+        "subject": Cell(clipped(f"{row.metric} for {row.scope}" if row.scope else row.metric, 160)),
+        "former": number("" if row.baseline is None else digits(row.baseline)),
+        "value": number(digits(row.value)),
+        "change": number(difference, style=phrases.tone(row, spec.directions.get(row.metric))),
+        "interval": number(interval),
+        "limit": Cell(f"{finding.limit} {finding.bound:.10g}", notes=[remark] if remark else ()),
+        "support": number(f"{row.support:,}"),
+    }
+    kept = (name for name in cells if compared or name not in ("former", "change"))
+    return [replace(cells[name], style=f"{cells[name].style} {name}") for name in kept]
 
 
 def overall_rows(spec: SpecResult) -> dict[str, MetricValue]:

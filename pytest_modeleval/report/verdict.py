@@ -8,7 +8,7 @@ from functools import partial
 from pytest_modeleval.errors import counted, listed
 from pytest_modeleval.report.phrases import clipped, is_past_limit, message_lines
 from pytest_modeleval.report.rendering import fitted, render, size
-from pytest_modeleval.report.tables import Row, fault_row
+from pytest_modeleval.report.tables import Cell, Row, Table, comparison_header, fault_row, number
 from pytest_modeleval.results import Check, Finding, Outcome, RunResult, SpecResult
 
 WORST_FIRST: tuple[Outcome, ...] = ("error", "failed", "warned", "passed", "skipped")
@@ -46,7 +46,7 @@ def shortfall(checks: list[Check]) -> str:
         return f", with {counted(deselected, 'check')} deselected"
     if skipped := sum(check.kind == "gate" and check.outcome == "skipped" for check in checks):
         return f", with {counted(skipped, 'gate')} not judged"
-    if all(check.outcome == "skipped" or (check.kind, check.outcome) == ("suite", "passed") for check in checks):
+    if all(check.outcome == "skipped" for check in checks if check.kind in ("gate", "leakage")):
         return ", with no gate or leakage check judged"
     return ""
 
@@ -82,7 +82,7 @@ class Concern:
     def severity(self) -> float:
         """The worst excess as a share of the values' size, so that metrics in different units compare."""
         numbers = (n for fault in self.faults for n in (fault.measured.value, fault.measured.baseline, fault.bound))
-        scale = max((abs(number) for number in numbers if number), default=1)
+        scale = max((abs(n) for n in numbers if n), default=1)
         return (self.faults[0].excess or 0) / scale if self.faults else float("inf")
 
     @property
@@ -103,8 +103,21 @@ class Concern:
     def lines(self) -> list[str]:
         return message_lines(self.checks[0].message)
 
-    def rows(self, most: int) -> list[Row]:
-        return [fault_row(fault, self.spec) for fault in self.faults[:most]]
+    def rows(self, most: int, compared: bool) -> list[Row]:
+        rows = [fault_row(fault, self.spec, compared) for fault in self.faults[:most]]
+        rows[0][0].notes = [self.source]
+        if rest := len(self.faults[most:]):
+            rows.append([Cell(f"… and {rest:,} more for {self.names}", "rest caption"), *[Cell()] * (len(rows[0]) - 1)])
+        return rows
+
+
+def _fault_table(gates: list[Concern], rows: int) -> Table:
+    each = max(rows // (len(gates) or 1), 3 if len(gates) <= rows else 1)
+    compared = any(fault.measured.baseline is not None for gate in gates for fault in gate.faults[:each])
+    levels = {gate.spec.confidence for gate in gates}
+    interval = number(f"{levels.pop() * 100:g}% interval" if len(levels) == 1 else "Interval")
+    header = [Cell("Gate"), *comparison_header(compared), interval, Cell("Limit", "limit"), number("Support")]
+    return Table("", header, [row for gate in gates for row in gate.rows(each, compared)])
 
 
 def _by_cause(spec: SpecResult, checks: list[Check]) -> Iterator[Concern]:
@@ -147,8 +160,7 @@ def attention(run: RunResult, template: str, rows: int, room: int) -> str:
             outcome=outcome,
             title=title,
             told=[concern for concern in concerns[:count] if not concern.faults],
-            gates=[concern for concern in concerns[:count] if concern.faults],
-            rows_each=max(rows // max(count, 1), 3 if count <= rows else 1),
+            table=_fault_table([concern for concern in concerns[:count] if concern.faults], rows),
             cut=sum(len(concern.checks) for concern in concerns[count:]),
         )
 

@@ -147,3 +147,9 @@ def test_no_name_starts_a_line():
     summary = summary_of(spec_with(gate(name, [recall(name, 0.1)], "min", 0.9), path=name), problems=[name])
     assert all(line.replace("\u2060", "").isprintable() for line in summary.split("\n"))
     assert not re.search(r"(?m)^(#\W? heading|:)", summary)
+
+
+def test_without_a_baseline_its_columns_are_left_out():
+    summary = unfolded(summary_of(spec_with(gate("recall", [recall("a", 0.8, interval=(0.7, 0.85))], "min", 0.9))))
+    assert "| Gate | Value | 95% interval | Limit | Support |\n|:--|--:|--:|:--|--:|\n| recall" in summary
+    assert "| **0.8000** | 0.7000 to 0.8500 | min 0.9 | 1,234 |\n\n" in summary
