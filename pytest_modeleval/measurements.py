@@ -66,6 +66,11 @@ class Measurements:
             )
         return self.once(("grouping", view), lambda: Grouping(slices.index, slices.count, self.examples.weights))
 
+    def groups(self) -> Ints | None:
+        """Each example's `dataset.group`, numbered in the order of their names."""
+        name, table = self.inputs.dataset.group, self.examples.table
+        return self.once("groups", lambda: table.labels(table.require(name, "`dataset.group`")).codes) if name else None
+
     def evidence(self, request: Request, model: int, per_class: bool = False) -> Evidence:
         if not request.metric.weighted and self.inputs.dataset.weight:
             raise NotApplicable("it cannot use weights. Remove `dataset.weight`, or choose another metric.")

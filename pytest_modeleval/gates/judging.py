@@ -1,5 +1,7 @@
 """A check for each of a spec's gates."""
 
+from pytest_modeleval.gates.newly_wrong import newly_wrong
+from pytest_modeleval.gates.noise.verdicts import decide, weigh
 from pytest_modeleval.gates.snapshot import Snapshot
 from pytest_modeleval.gates.trial import Trial, try_gate
 from pytest_modeleval.gates.wording import message
@@ -16,16 +18,22 @@ def judge_gates(
     snapshot: Snapshot | Exception | None,
     skip_baseline: bool,
 ) -> list[Check]:
-    checks = []
+    """All gates are judged together, whichever items are selected, since they share a budget of false alarms."""
+    checks, trials, level = {}, [], 1 - plan.spec.confidence
     for gate in plan.gates:
         try:
-            checks.append(_check(try_gate(gate, measurements, snapshot, skip_baseline)))
+            trial = try_gate(gate, measurements, snapshot, skip_baseline)
+            weigh(trial, measurements, level)
+            trials.append(trial)
         except Exception as error:
-            checks.append(error_check("gate", gate.name, gate.line, error))
-    return checks
+            checks[gate.name] = error_check("gate", gate.name, gate.line, error)
+    decide(trials, level)
+    result.figures += filter(None, [newly_wrong(measurements.examples)])
+    checks |= {trial.gate.name: _check(trial, plan.spec.confidence) for trial in trials}
+    return [checks[gate.name] for gate in plan.gates]
 
 
-def _check(trial: Trial) -> Check:
+def _check(trial: Trial, confidence: float) -> Check:
     findings = [comparison.finding for comparison in trial.comparisons]
     outcome: Outcome = "error" if trial.errors else worst(f.outcome for f in findings) if findings else "skipped"
-    return Check("gate", trial.gate.name, outcome, message(trial), trial.gate.line, findings=findings)
+    return Check("gate", trial.gate.name, outcome, message(trial, confidence), trial.gate.line, findings=findings)

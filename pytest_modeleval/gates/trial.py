@@ -15,22 +15,22 @@ Cell = tuple[int, int]
 
 @dataclass
 class Comparison:
-    """A finding, with what the test of its noise needs. A gap's `rival` is the best slice."""
+    """A finding, with what the test of its noise needs. It is `powerless` if no data of its size could fail it."""
 
     finding: Finding
     excess: Excess
     cell: Cell
-    rival: tuple[MetricValue, Cell] | None = None
-    # Set by the test of noise: whether no data of this size could fail, and the least change that would have.
+    least_p_value: float = 0
     powerless: bool = False
-    detectable: float | None = None
 
 
 @dataclass
 class Trial:
-    """`unjudged` rows are below `min_support`. Each of `errors` tells of values that could not be judged."""
+    """`columns` counts the values per slice. `unjudged` rows lack `min_support`; `errors` tell of undefined ones."""
 
     gate: PlannedGate
+    columns: int
+    judged: list[tuple[MetricValue, Cell]] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     unjudged: list[MetricValue] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
@@ -47,13 +47,13 @@ def try_gate(
         measured = measurements.measure(gate.request, gate.view, gate.per_class)
     except NotApplicable as reason:
         raise InputError(f"{gate.request.name} cannot be computed: {reason}") from None
-    trial = Trial(gate)
+    trial = Trial(gate, len(measurements.examples.classes or ()) if gate.per_class else 1)
     judged = _supported(trial, _chosen(gate, measurements, list(zip(measured.rows, measured.cells, strict=True))))
     if undefined := [row for row, _ in judged if row.value is None]:
         trial.errors.append(_undefined(gate, gate.request.name, undefined))
         judged = [(row, cell) for row, cell in judged if row.value is not None]
     limits = gate.gate.limits
-    compared = judged
+    compared = trial.judged = judged
     if skip_baseline and set(limits) & set(BASELINE_LIMITS):
         trial.remarks.append("The limits against the baseline are not judged while it is being updated.")
         compared = []
@@ -142,7 +142,6 @@ def _gaps(trial: Trial, bound: float, rows: list[tuple[MetricValue, Cell]]) -> l
     for slices in (slices for slices in by_class.values() if len(slices) > 1):
         slices.sort(key=lambda entry: entry[0].value or 0, reverse=trial.gate.direction != "higher")
         gaps.append(_compared(trial, "max_gap", bound, *slices[0], slices[-1][0].value))
-        gaps[-1].rival = slices[-1]
         gaps[-1].finding.rival = slices[-1][0]
     if not gaps and not trial.errors:
         raise InputError("max_gap needs two slices to compare, and there is one. Check `slice` and min_support.")

@@ -1,32 +1,95 @@
 """A gate's verdict in words."""
 
+from collections.abc import Iterator
+
 from pytest_modeleval.errors import counted, listed
 from pytest_modeleval.gates.trial import Comparison, Trial
 from pytest_modeleval.results import Finding, digits
+from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 # results.json and the HTML report name every fault; a message stays readable.
 _MOST_LINES = 200
 
 
-def message(trial: Trial) -> str:
+def message(trial: Trial, confidence: float) -> str:
     by_excess = sorted(trial.comparisons, key=lambda comparison: -(comparison.finding.excess or 0))
-    broken = [comparison for comparison in by_excess if comparison.finding.outcome != "passed"]
-    lines = [*trial.errors, *(_statement(trial, comparison) for comparison in broken[:_MOST_LINES])]
+    broken = [comparison.finding for comparison in by_excess if comparison.finding.outcome != "passed"]
+    lines = [*trial.errors, *(_statement(trial, finding, confidence) for finding in broken[:_MOST_LINES])]
     if len(broken) > _MOST_LINES:
-        lines.append(f"And {len(broken) - _MOST_LINES:,} more; metrics.csv has every value.")
-    if by_excess and not broken:
-        closest = f"All {len(by_excess):,} comparisons hold. The closest: " if len(by_excess) > 1 else ""
-        lines.append(closest + _statement(trial, by_excess[0]))
+        lines.append(f"And {len(broken) - _MOST_LINES:,} more; results.json has them all.")
+    if broken:
+        lines += _advice(trial, broken)
+    elif by_excess:
+        closest = f"All {len(by_excess):,} comparisons pass. The closest: " if len(by_excess) > 1 else ""
+        lines += [closest + _statement(trial, by_excess[0].finding, confidence), *_caveats(trial)]
     if trial.unjudged:
         scopes = listed([f"({row.scope})" for row in trial.unjudged], 20)
         lines.append(f"Not judged, with fewer than {counted(trial.gate.gate.min_support, 'example')}: {scopes}.")
     return "\n".join(lines + trial.remarks)
 
 
-def _statement(trial: Trial, comparison: Comparison) -> str:
-    finding, row = comparison.finding, comparison.finding.measured
+def _statement(trial: Trial, finding: Finding, confidence: float) -> str:
+    row = finding.measured
     subject = f"{row.metric} for {row.scope}" if row.scope else row.metric
-    return f"{subject} is {digits(row.value)}, {_against_limit(trial, finding)} (support {row.support:,})."
+    facts, relative = f"support {row.support:,}", finding.limit in BASELINE_LIMITS
+    if interval := row.difference_interval if relative else row.interval:
+        low, high = ("any" if end is None else digits(end, signed=relative) for end in interval)
+        facts += f"; {confidence * 100:g}% interval{' of the change' * relative} {low} to {high}"
+    return f"{subject} is {digits(row.value)}, {_against_limit(trial, finding)} ({facts}).{_on_noise(trial, finding)}"
+
+
+def _on_noise(trial: Trial, finding: Finding) -> str:
+    if trial.gate.gate.fail_when == "unproven":
+        shown = "show" if finding.outcome == "passed" else "do not show"
+        return f" The data {shown} that it keeps the limit."
+    if finding.within_noise is None:
+        return ""
+    return f" That is {'within' if finding.within_noise else 'beyond'} sampling noise (p = {finding.p_value:.2g})."
+
+
+def _advice(trial: Trial, broken: list[Finding]) -> Iterator[str]:
+    mode = trial.gate.gate.fail_when
+    if mode == "unproven" and any((finding.excess or 0) <= 0 for finding in broken):
+        yield "`fail_when: unproven` asks for proof: evaluate more examples, or allow a wider limit."
+    elif mode == "observed" and any(finding.within_noise for finding in broken):
+        yield "To fail only beyond sampling noise, set `fail_when: significant`."
+    elif mode == "observed" and any(finding.within_noise is None for finding in broken):
+        yield "A snapshot cannot tell whether that is sampling noise; the baseline's predictions and `fail_when` can."
+    elif mode == "observed":
+        yield "`fail_when: significant` would fail too."
+
+
+def _caveats(trial: Trial) -> Iterator[str]:
+    """What a pass does not show."""
+    if powerless := [comparison.finding.measured for comparison in trial.comparisons if comparison.powerless]:
+        scopes = listed(list(dict.fromkeys(f"({row.scope})" for row in powerless if row.scope)))
+        yield f"There are too few examples for this ever to fail{scopes and ' for '}{scopes}."
+    doubts = [doubt for comparison in trial.comparisons if (doubt := _doubt(trial, comparison))]
+    if doubts and trial.gate.gate.fail_when != "unproven":
+        yield max(doubts)[1]
+
+
+def _doubt(trial: Trial, comparison: Comparison) -> tuple[float, str] | None:
+    """How far past the limit the interval reaches, if it does, and that in words."""
+    finding, row, excess = comparison.finding, comparison.finding.measured, comparison.excess
+    relative = finding.limit in BASELINE_LIMITS
+    interval = row.difference_interval if relative else row.interval
+    if finding.limit == "max_gap" or not interval or (end := interval[excess.of_value > 0]) is None:
+        return None
+    beyond = excess.at(end + (row.baseline or 0) * relative, row.baseline or 0)
+    where = f" for {row.scope}" if row.scope else ""
+    if not relative:
+        text = (
+            f"With this much data, the true value{where} could be as {'low' if finding.limit == 'min' else 'high'} as"
+        )
+    elif end * excess.of_value > 0:
+        text, end = (
+            f"With this much data, it could have missed a {'rise' if end > 0 else 'drop'}{where} of up to",
+            abs(end),
+        )
+    else:
+        text, end = f"With this much data, the true improvement{where} could be as small as", abs(end)
+    return (beyond, f"{text} {digits(end)}.") if beyond > 0 else None
 
 
 def _against_limit(trial: Trial, finding: Finding) -> str:

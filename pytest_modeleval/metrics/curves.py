@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from pytest_modeleval.arrays import Floats, owners_of, ratio
 from pytest_modeleval.metrics.decisions import defined_mean, with_averages
+from pytest_modeleval.metrics.influence import Average, SlopesOf, average_precision_slopes, influence, roc_auc_slopes
 from pytest_modeleval.metrics.ranked import Curves, Ranked
 from pytest_modeleval.metrics.registry import Formula, Metric, Parameter
 from pytest_modeleval.metrics.tally import Evidence
@@ -51,6 +53,9 @@ def interpolated_precision(curves: Curves, levels: Floats) -> Floats:
 def eleven_point_precision(curves: Curves) -> Floats:
     """VOC 2007's average precision."""
     return interpolated_precision(curves, np.arange(11) / 10 * _REACH).mean(-1)
+
+
+_SLOPES: dict[Formula, SlopesOf] = {roc_auc: roc_auc_slopes, average_precision: average_precision_slopes}
 
 
 def curve_metrics(per_class: Callable[..., Evidence], pooled: Callable[..., Evidence]) -> list[Metric]:
@@ -107,4 +112,11 @@ def _family(formula: Formula, base: Metric, pooled: Callable[..., Evidence]) -> 
         micro=values,
         weighted=lambda ranked, *at: defined_mean(values(ranked, *at), ranked.curves.positives),
     )
-    return [per_class, macro, replace(micro, evidence=pooled, two_sided=False), weighted]
+    family = [per_class, macro, replace(micro, evidence=pooled, two_sided=False), weighted]
+    if formula not in _SLOPES:
+        return family
+    averages: list[Average] = ["macro", "macro", "micro", "weighted"]
+    return [
+        replace(metric, influence=partial(influence, _SLOPES[formula], average))
+        for metric, average in zip(family, averages, strict=True)
+    ]

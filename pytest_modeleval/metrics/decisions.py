@@ -107,6 +107,19 @@ _FORMULAS: dict[str, tuple[Formula, Parameter | None, str, str]] = {
 }
 
 
+_DENOMINATORS: dict[Formula, Formula] = {
+    precision: lambda counts: counts.predicted,
+    recall: lambda counts: counts.actual,
+    specificity: lambda counts: np.maximum(counts.total - counts.actual, 0),
+    fbeta: lambda counts: counts.actual + counts.predicted,
+}
+
+
+def each_class(sums: Sums) -> Floats:
+    """What a metric rests on when a rare class counts as much as a common one."""
+    return sums["actual"]
+
+
 def with_averages(base: Metric, macro: Formula, micro: Formula, weighted: Formula) -> list[Metric]:
     """A per-class metric followed by its three averages."""
     averages = {
@@ -131,9 +144,14 @@ def _family(name: str, evidence: Callable[..., Evidence]) -> list[Metric]:
     def per_class(sums: Sums, *at: float) -> Floats:
         return formula(Counts.of(sums), *at)
 
-    return with_averages(
-        Metric(name, summary, evidence, per_class=per_class, parameter=parameter, undefined=undefined),
+    def mass(sums: Sums) -> Floats:
+        return _DENOMINATORS[formula](Counts.of(sums))
+
+    base, macro_average, *pooled = with_averages(
+        Metric(name, summary, evidence, None, per_class, parameter=parameter, undefined=undefined, rests_on=mass),
         macro=lambda sums, *at: macro(formula, Counts.of(sums), *at),
         micro=lambda sums, *at: formula(Counts.of(sums).pooled(), *at),
         weighted=lambda sums, *at: defined_mean(per_class(sums, *at), sums["actual"]),
     )
+    pooled = [replace(metric, rests_on=lambda sums: mass(sums).sum(-1, keepdims=True)) for metric in pooled]
+    return [base, macro_average, *pooled]

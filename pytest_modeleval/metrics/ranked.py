@@ -104,6 +104,10 @@ class Scores:
     truth: Ints | Bools
     pooled: bool = False
 
+    @property
+    def size(self) -> int:
+        return self.scores.size
+
     def tally(self, grouping: Grouping) -> Ranked:
         classes = self.scores.shape[1]
         members = grouping.members
@@ -129,24 +133,42 @@ class Scores:
 def steps_of(entries: Entries) -> Steps:
     if entries.weights is None and (keys := packed_keys(entries.scores, entries.positive)) is not None:
         return _counted_steps(keys)
-    _, positive, negative = weight_at_scores(entries)
+    *_, positive, negative = Sorted.of(entries)
     true_positives, false_positives = np.cumsum(positive), np.cumsum(negative)
     step = np.flatnonzero(positive)
     totals = (true_positives[-1], false_positives[-1]) if len(positive) else (0.0, 0.0)
     return Steps(positive[step], true_positives[step], false_positives[step], negative[step], *totals)
 
 
-def weight_at_scores(entries: Entries) -> tuple[Floats, Floats, Floats]:
-    """The distinct scores, falling, with the positive and the negative weight at each."""
-    order = descending_order(entries.scores)
-    scores = entries.scores[order]
-    weights = np.ones(len(order)) if entries.weights is None else entries.weights[order]
-    positive = weights * entries.positive[order]
-    negative = weights - positive
-    starts = run_starts(scores)
-    if len(starts) == len(scores):
-        return scores, positive, negative
-    return scores[starts], np.add.reduceat(positive, starts), np.add.reduceat(negative, starts)
+class Sorted(NamedTuple):
+    """Entries by falling score, with the positive and the negative weight at each distinct one.
+
+    `starts` gives each distinct score's place in `order`, and is None where no two are equal.
+    """
+
+    order: Ints
+    starts: Ints | None
+    scores: Floats
+    positive: Floats
+    negative: Floats
+
+    @classmethod
+    def of(cls, entries: Entries) -> "Sorted":
+        order = descending_order(entries.scores)
+        scores, positive = entries.scores[order], entries.positive[order].astype(float)
+        if entries.weights is None:
+            negative = 1 - positive
+        else:
+            negative = entries.weights[order]
+            positive *= negative
+            negative -= positive
+        if (scores[1:] != scores[:-1]).all():
+            return cls(order, None, scores, positive, negative)
+        starts = run_starts(scores)
+        return cls(order, starts, scores[starts], np.add.reduceat(positive, starts), np.add.reduceat(negative, starts))
+
+    def per_entry(self, per_score: Floats) -> Floats:
+        return per_score if self.starts is None else np.repeat(per_score, np.diff(self.starts, append=len(self.order)))
 
 
 def _counted_steps(keys: Ints) -> Steps:
@@ -173,7 +195,7 @@ def _merged(*parts: Entries) -> Entries:
         np.concatenate([part.positive for part in parts]),
         np.concatenate(weights),
     )
-    scores, positive, negative = weight_at_scores(joined)
+    *_, scores, positive, negative = Sorted.of(joined)
     weight = np.concatenate([positive, negative])
     kept = np.flatnonzero(weight)
     return Entries(np.tile(scores, 2)[kept], kept < len(scores), weight[kept])

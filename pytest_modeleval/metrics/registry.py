@@ -64,6 +64,12 @@ class Metric:
     two_sided: bool = False
     # False where the value jumps as weights shift (a quantile, a maximum), so that its noise must be resampled.
     smooth: bool = True
+    # For a metric of sums: the mass behind each class's value, if that is not the examples' weight.
+    rests_on: Formula | None = None
+    # For a metric of ranked scores: each example's influence on it, which saves resampling.
+    influence: Callable[..., tuple[Floats, Floats]] | None = None
+    # For a quantile of the first array of `Rows`: which one.
+    quantile: float | None = None
     # Where `per_class` needs other evidence than `overall`.
     class_evidence: Callable[..., Evidence] | None = None
     # The evidence takes this column's numbers in place of the model's data.

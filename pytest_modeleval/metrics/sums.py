@@ -22,6 +22,19 @@ class Terms:
     column: Ints | None = None
     width: int | None = None
 
+    @property
+    def columns(self) -> int:
+        return self.value.shape[1] if self.value is not None and self.value.ndim == 2 else self.width or 1
+
+    def entries(self, examples: int) -> tuple[Ints, Ints, Array]:
+        """Each term's example, column and value, spelt out."""
+        example = np.arange(examples) if self.example is None else self.example
+        if self.value is not None and self.value.ndim == 2:
+            term, column = np.nonzero(self.value)
+            return example[term], column, self.value[term, column]
+        column = np.zeros(len(example), np.intp) if self.column is None else self.column
+        return example, column, np.ones(len(example)) if self.value is None else self.value
+
     def total(self, grouping: Grouping, examples: int) -> Floats:
         """Of shape (groups,) or (groups, width)."""
         grouping = grouping.of_entries(self.example)

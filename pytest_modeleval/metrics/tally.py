@@ -31,6 +31,12 @@ class Grouping:
             None if self.weights is None else self.weights[example],
         )
 
+    def with_weights(self, weights: Floats) -> "Grouping":
+        """The same groups under other weights, without finding their members again."""
+        grouping = Grouping(self.index, self.count, weights)
+        vars(grouping)["members"] = self.members
+        return grouping
+
     @cached_property
     def members(self) -> list[Ints | slice]:
         """What selects the examples of each group."""

@@ -124,6 +124,9 @@ class ArrayTable(Table):
     def computed(self, column: str, expression: str, as_text: bool = True) -> Array:
         return self._in_duckdb([column]).computed(column, expression, as_text)
 
+    def stored(self, column: str) -> Array:
+        return self._arrays[column]
+
     def raw_numbers(self, columns: Sequence[str]) -> Floats:
         parts = [
             _as_floats(self._arrays[c]) if self._arrays[c].ndim == 1 else np.full(len(self), np.nan) for c in columns
@@ -133,6 +136,10 @@ class ArrayTable(Table):
     def raw_matrix(self, column: str) -> Floats | None:
         array = self._arrays[column]
         return _as_floats(array) if array.ndim == 2 and array.shape[1] else None
+
+    def raw_objects(self, column: str) -> Array | None:
+        array = self._arrays[column]
+        return array if array.dtype == object and array.ndim == 1 else None
 
     def raw_labels(self, column: str) -> tuple[Ints, list[str]]:
         array = self._arrays[column]

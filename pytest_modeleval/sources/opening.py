@@ -47,7 +47,9 @@ class Sources:
                 f"{source.path} holds files of several formats ({listed(sorted(map(str, named)))}). "
                 "Use a pattern such as *.parquet to pick the shards."
             )
-        return named.pop() if named else default
+        found = named.pop() if named else default
+        # COCO results are JSON, so beside a COCO split that extension does not name another format.
+        return default if (found, default) == ("json", "coco") else found
 
     def open(self, source: Source, role: str, default_format: str | None = None) -> Table:
         table: Table

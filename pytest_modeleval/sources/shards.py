@@ -45,9 +45,10 @@ class Shards(Table):
         )
 
     def computed(self, column: str, expression: str, as_text: bool = True) -> Array:
-        pieces = [part.computed(own, expression, as_text) for part, own in self._each(column)]
-        join: Any = np.ma.concatenate if any(hasattr(piece, "mask") for piece in pieces) else np.concatenate
-        return join(pieces)
+        return _joined([part.computed(own, expression, as_text) for part, own in self._each(column)])
+
+    def stored(self, column: str) -> Array:
+        return _joined([part.stored(own) for part, own in self._each(column)])
 
     def raw_numbers(self, columns: Sequence[str]) -> Floats:
         return np.concatenate([part.raw_numbers([_own(part, c) for c in columns]).T for part in self.parts], axis=1).T
@@ -78,6 +79,11 @@ class Shards(Table):
     def explode(self, column: str, separator: str | None = None) -> tuple[Table, Ints]:
         entries, lengths = zip(*(part.explode(own, separator) for part, own in self._each(column)), strict=True)
         return Shards(self.name, entries), np.concatenate(lengths)
+
+
+def _joined(pieces: list[Array]) -> Array:
+    join: Any = np.ma.concatenate if any(hasattr(piece, "mask") for piece in pieces) else np.concatenate
+    return join(pieces)
 
 
 def _own(part: Table, column: str) -> str:

@@ -18,6 +18,8 @@ from pytest_modeleval.sources.workspace import Workspace
 Kind = Literal["integer", "number", "text", "list"]
 # The one column of a bare array or a list of values.
 WHOLE_ARRAY = "value"
+# The column with the time that a live model took per example.
+CALL_SECONDS = "call_seconds"
 
 
 def folded(header: str) -> str:
@@ -79,6 +81,14 @@ class Table(ABC):
 
     def raw_matrix(self, column: str) -> Floats | None:
         """A shortcut past `explode` for a column that is stored as a matrix."""
+        return None
+
+    def stored(self, column: str) -> Array:
+        """The cells as the source holds them, of their own type and untrimmed; masked where they are missing."""
+        return self.computed(column, "{0}", as_text=False)
+
+    def raw_objects(self, column: str) -> Array | None:
+        """A shortcut past `texts` and `explode` for a column of Python objects: the cells as given."""
         return None
 
     @cached_property
@@ -224,6 +234,9 @@ class Selection(Table):
     def computed(self, column: str, expression: str, as_text: bool = True) -> Array:
         return self._base.computed(column, expression, as_text)[self._rows]
 
+    def stored(self, column: str) -> Array:
+        return self._base.stored(column)[self._rows]
+
     def raw_numbers(self, columns: Sequence[str]) -> Floats:
         return self._base.raw_numbers(columns).T.take(self._rows, axis=1).T
 
@@ -241,3 +254,7 @@ class Selection(Table):
     def explode(self, column: str, separator: str | None = None) -> tuple[Table, Ints]:
         entries, lengths = self._base.explode(column, separator)
         return entries.take(ranges(offsets_of(lengths)[self._rows], lengths[self._rows])), lengths[self._rows]
+
+    def raw_objects(self, column: str) -> Array | None:
+        stored = self._base.raw_objects(column)
+        return None if stored is None else stored[self._rows]

@@ -9,7 +9,7 @@ from pytest_modeleval.arrays import Floats, Hashes, Ints
 from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.matching import check_ids, matched
-from pytest_modeleval.sources.table import WHOLE_ARRAY, Table
+from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table
 from pytest_modeleval.spec.model import Columns, Dataset, Predictions
 from pytest_modeleval.tasks.base import Inputs
 
@@ -173,5 +173,6 @@ def matched_outputs(inputs: Inputs, truth: Selected | None) -> list[Outputs]:
 
 def _bookkeeping(table: Table, dataset: Dataset) -> dict[str, str]:
     roles = {"the weight": dataset.weight, "the group": dataset.group, "the query": dataset.query}
+    roles["the call's time"] = CALL_SECONDS
     found = {column: role for role, name in roles.items() if name and (column := table.find(name))}
     return found | ({table.id_column: "the id"} if table.id_column else {})

@@ -32,6 +32,10 @@ def _read_file(reading: Reading, file: Path) -> Table:
     except InputError as unreadable:
         raise _malformed(copy, name, by_line) or unreadable from None
 
+    # DuckDB accepts a list that was cut after a comma.
+    if not by_line and not _ends_with_bracket(copy) and (malformed := _malformed(copy, name, by_line)):
+        raise malformed
+
     def position(row: int) -> str:
         return f"{name}, line {next(islice(_lines(copy), row, None))[0]}" if by_line else f"{name}, record {row + 1}"
 
@@ -68,6 +72,12 @@ def _keys(reading: Reading, records: str, position: Callable[[int], str]) -> lis
 def _lines(copy: Path) -> Iterator[tuple[int, str]]:
     with copy.open(encoding="utf-8", newline="\n") as stream:
         yield from ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+
+
+def _ends_with_bracket(copy: Path) -> bool:
+    with copy.open("rb") as stream:
+        stream.seek(max(copy.stat().st_size - 256, 0))
+        return stream.read().rstrip().endswith(b"]")
 
 
 def _is_by_line(copy: Path, name: str, format_name: str) -> bool:

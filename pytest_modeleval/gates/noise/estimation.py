@@ -1,0 +1,63 @@
+"""The spread of a gate's values, by the way that suits its metric."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_modeleval.arrays import Ints
+from pytest_modeleval.gates.noise.jackknife import jackknife
+from pytest_modeleval.gates.noise.ranking import closed_form
+from pytest_modeleval.gates.noise.resampling import resampled
+from pytest_modeleval.gates.noise.sample import Sample
+from pytest_modeleval.gates.noise.spread import Spread
+from pytest_modeleval.measurements import Measurements
+from pytest_modeleval.metrics.ranked import Scores
+from pytest_modeleval.metrics.registry import Metric, Request
+from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.sums import Addends, mean, per_example
+from pytest_modeleval.plan import PlannedGate
+
+# The entries to tally over all draws, and the least and most draws: where noise decides, and where it only informs.
+_DECIDING = (40_000_000, 60, 400)
+_INFORMING = (1_000_000, 20, 60)
+
+
+def spread_of(gate: PlannedGate, measurements: Measurements, paired: bool, needed: bool) -> Spread | None:
+    """None where only intervals are wanted, and resampling for them would take longer than the run itself."""
+    sample = _sample(gate, measurements, paired)
+    metric, key = gate.request.metric, ("spread", gate.request.name, gate.view, gate.per_class, paired)
+    if metric.smooth and all(isinstance(evidence, Addends) for evidence in sample.evidence):
+        return measurements.once(key, lambda: jackknife(sample))
+    if metric.influence and all(isinstance(evidence, Scores) for evidence in sample.evidence):
+        return measurements.once(key, lambda: closed_form(sample))
+    budget, fewest, most = _INFORMING if gate.gate.fail_when == "observed" else _DECIDING
+    affordable = budget // max(getattr(sample.evidence[0], "size", sample.examples), 100 * sample.grouping.count)
+    if affordable < fewest and not needed:
+        return None
+    draws = int(np.clip(affordable, fewest, most))
+    return measurements.once((*key, draws), lambda: resampled(sample, draws))
+
+
+def beyond_limit(gate: PlannedGate, measurements: Measurements, limit: str, bound: float) -> tuple[Spread, Ints]:
+    """For a quantile: the spread of the share of values past a `min` or `max`, and that share per slice."""
+    sample = _sample(gate, measurements, paired=False)
+    (rows,) = sample.evidence
+    assert isinstance(rows, Rows)
+    evidence = per_example(rows.arrays[0] > bound if limit == "max" else rows.arrays[0] < bound)
+    sample = replace(sample, request=Request(Metric("share", "", per_example, mean)), evidence=[evidence])
+    return jackknife(sample), mean(evidence.tally(sample.grouping))
+
+
+def _sample(gate: PlannedGate, measurements: Measurements, paired: bool) -> Sample:
+    examples = measurements.examples
+    return Sample(
+        gate.request,
+        gate.per_class,
+        [measurements.evidence(gate.request, model, gate.per_class) for model in range(1 + paired)],
+        measurements.grouping(gate.view),
+        len(examples),
+        len(examples.classes or ()) if gate.per_class else 1,
+        measurements.groups(),
+        examples.class_support,
+        measurements.example_digests,
+    )

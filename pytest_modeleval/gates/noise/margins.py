@@ -1,0 +1,92 @@
+"""P-values and intervals of margins: linear forms of the candidate's and the baseline's value."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats
+from pytest_modeleval.gates.noise import tails
+from pytest_modeleval.gates.noise.spread import BASELINE, CANDIDATE, SHARE, Spread
+
+
+@dataclass(frozen=True)
+class Margins:
+    """A margin per cell of `spread`: `forms` has rows of (candidate's factor, baseline's factor, offset), and `values`
+    rows of (candidate, baseline). `bounds` is the metric's range.
+    """
+
+    spread: Spread
+    forms: Floats
+    values: Floats
+    bounds: tuple[float, float]
+
+    def __neg__(self) -> "Margins":
+        return Margins(self.spread, -self.forms, self.values, self.bounds)
+
+    @cached_property
+    def measured(self) -> Floats:
+        return (self.forms[:, :2] * self.values).sum(1) + self.forms[:, 2]
+
+    @cached_property
+    def _of_models(self) -> Floats:
+        influences = self.spread.influences
+        return self.forms[influences.cell, :2].T * influences.parts[:2]
+
+    def _largest(self, values: Floats) -> Floats:
+        return self.spread.influences.largest(values, len(self.forms))
+
+    def _extreme(self, end: int) -> Floats:
+        """The lowest (0) or highest (1) margin that the metric's range allows. Only ranges up to 1 are narrow enough to
+        stand for what one unit can do; any other counts as infinite.
+        """
+        bounds = np.array(self.bounds if self.bounds[1] == 1 else (-np.inf, np.inf))
+        factors = self.forms[:, :2]
+        reached = np.where(factors == 0, 0, np.where(factors > 0, bounds[end], bounds[1 - end]))
+        return (factors * reached).sum(1) + self.forms[:, 2]
+
+    def _unseen(self, downward: Floats, room: Floats) -> Floats:
+        """How far one more unit could pull a margin, given how far the seen ones do and the `room` in its range."""
+        seen = np.maximum(self._largest(np.abs(downward)), self._largest(np.abs(self._of_models).max(0)))
+        # Where no unit differs from another, nothing tells the metric's scale, and 1 suits rates.
+        varies = self._largest(np.abs(self._of_models).max(0)) > 1e-12 * np.abs(self.values).max(1)
+        unbounded = np.where(varies, seen, np.maximum(seen, self.spread.unit_share))
+        bounded = np.maximum(self._largest(downward), np.nan_to_num(room, posinf=0) * self.spread.unit_share)
+        return np.where(np.isfinite(room), bounded, unbounded)
+
+    def p_values(self, symmetric: bool = False) -> Floats:
+        """Against each margin's being at most 0.
+
+        `symmetric` suits the hypothesis that a model is no worse than another: what a unit has been seen to do for one
+        model it could do for the other, which is a closer bound than the metric's range.
+        """
+        influences = self.spread.influences
+        parts = self._of_models.sum(0) + self.measured[influences.cell] * influences.parts[SHARE]
+        if symmetric:
+            missed = np.maximum(self._largest(np.abs(parts)), np.abs(self.forms[:, 2]) * self.spread.unit_share)
+        else:
+            missed = self._unseen(-parts, -self._extreme(0))
+        return tails.chance_of_no_margin(influences, parts, missed)
+
+    def least_p_values(self, symmetric: bool = False) -> Floats:
+        """What the most damning data of this size would give."""
+        low, high = -self._extreme(0), self._extreme(1)
+        with np.errstate(invalid="ignore"):
+            each = 0.5 if symmetric else np.where(np.isfinite(low + high), low / (low + high), 0.5)
+        return np.clip(each, 0, 1) ** self.spread.units
+
+    def upper_ends(self, tail: float) -> Floats:
+        parts, highest = self._of_models.sum(0), self._extreme(1)
+        missed = self._unseen(parts, highest - self.measured)
+        ends = self.measured + tails.reach(self.spread.influences, parts, missed, self.spread.unit_share, tail)
+        return np.where(self.spread.units > 0, np.minimum(ends, highest), highest)
+
+    def intervals(self, tail: float) -> tuple[Floats, Floats]:
+        return -(-self).upper_ends(tail), self.upper_ends(tail)
+
+
+def plain_forms(cells: int, difference: bool = False) -> Floats:
+    """Forms for the candidate's value, or for its difference from the baseline's."""
+    forms = np.zeros((cells, 3))
+    forms[:, CANDIDATE], forms[:, BASELINE] = 1, -float(difference)
+    return forms

@@ -1,0 +1,103 @@
+"""How each unit of sampling moves the values of one metric."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats, Ints, offsets_of, order_by, owners_of, ranges
+
+CANDIDATE, BASELINE, SHARE = range(3)
+# A cell keeps this many units as they are. Of more, those below 1/20 of the standard error are merged.
+_KEPT = 400
+
+
+class Influences(NamedTuple):
+    """Entry i stands for `copies[i]` like units in `cell[i]`, a slice and class.
+
+    `parts` has three rows: the unit's influence on the candidate's value and on the baseline's, which add to 0 over a
+    cell, and its share of the data behind the value, which adds to 1.
+    """
+
+    cell: Ints
+    copies: Floats
+    parts: Floats
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Influences"]) -> "Influences":
+        if len(pieces) == 1:
+            return pieces[0]
+        return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)))
+
+    def where(self, kept: Ints) -> "Influences":
+        return Influences(self.cell[kept], self.copies[kept], self.parts[:, kept])
+
+    def total(self, values: Floats | float, cells: int) -> Floats:
+        return (
+            np.bincount(self.cell, self.copies * values, cells)
+            if cells > 1
+            else np.array([np.sum(self.copies * values)])
+        )
+
+    def largest(self, values: Floats, cells: int) -> Floats:
+        """Per cell; at least 0."""
+        most = np.zeros(cells)
+        np.maximum.at(most, self.cell, values)
+        return most
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Per cell: the influences, the number of units, and the share that one more unit could have."""
+
+    influences: Influences
+    units: Floats
+    unit_share: Floats
+
+    @classmethod
+    def of(cls, influences: Influences, cells: int) -> "Spread":
+        shares = influences.parts[SHARE]
+        return cls(condensed(influences, cells), influences.total(shares > 0, cells), influences.largest(shares, cells))
+
+    def at(self, cells: Ints) -> "Spread":
+        """These cells, renumbered from 0; one may be named twice."""
+        lengths = np.bincount(self.influences.cell, minlength=len(self.units))
+        entries = order_by(self.influences.cell, len(self.units))[ranges(offsets_of(lengths)[cells], lengths[cells])]
+        influences = self.influences.where(entries)._replace(cell=owners_of(lengths[cells]))
+        return Spread(influences, self.units[cells], self.unit_share[cells])
+
+
+def condensed(influences: Influences, cells: int) -> Influences:
+    """Many slight influences act as their mean and covariance do, so a few stand-ins can take their place."""
+    crowded = np.bincount(influences.cell, minlength=cells) > _KEPT
+    if not crowded.any():
+        return influences
+    candidate, baseline, share = influences.parts
+    slight = share * _KEPT < 1
+    for part in (candidate, candidate - baseline):
+        square = part * part
+        slight &= square <= _per_entry(np.where(crowded, influences.total(square, cells) / _KEPT, -1), influences)
+    rest = influences._replace(copies=influences.copies * slight)
+    count = rest.total(1.0, cells)
+    sums = np.array([rest.total(part, cells) for part in rest.parts]).T
+    scatter = np.empty((cells, 3, 3))
+    for first, second in zip(*np.triu_indices(3), strict=True):
+        scatter[:, first, second] = scatter[:, second, first] = rest.total(
+            rest.parts[first] * rest.parts[second], cells
+        )
+    scatter -= sums[:, :, None] * sums[:, None, :] / np.maximum(count, 1)[:, None, None]
+    return Influences.joined([influences.where(np.flatnonzero(~slight)), stand_ins(count, sums, scatter)])
+
+
+def stand_ins(count: Floats, sums: Floats, scatter: Floats) -> Influences:
+    """Per cell, `count` units at six points, whose parts have these sums and this scatter about their mean."""
+    cell = np.flatnonzero(count > 0)
+    variances, axes = np.linalg.eigh(scatter[cell])
+    steps = axes * np.sqrt(3 * np.maximum(variances, 0) / count[cell, None])[:, None, :]
+    points = (sums[cell] / count[cell, None])[:, :, None] + np.concatenate([steps, -steps], axis=2)
+    return Influences(np.repeat(cell, 6), np.repeat(count[cell] / 6, 6), points.transpose(1, 0, 2).reshape(3, -1))
+
+
+def _per_entry(values: Floats, influences: Influences) -> Floats:
+    return values if len(values) == 1 else values[influences.cell]
