@@ -107,7 +107,7 @@ class Concern:
         rows = [fault_row(fault, self.spec, compared) for fault in self.faults[:most]]
         rows[0][0].notes = [self.source]
         if rest := len(self.faults[most:]):
-            rows.append([Cell(f"… and {rest:,} more for {self.names}", "rest caption"), *[Cell()] * (len(rows[0]) - 1)])
+            rows.append([Cell(f"… and {rest:,} more for {self.names}", "caption"), *[Cell()] * (len(rows[0]) - 1)])
         return rows
 
 

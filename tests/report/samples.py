@@ -34,7 +34,9 @@ def gate(name, rows, limit, bound, broken="failed"):
 def spec_with(*checks, path="m.eval.yaml"):
     rows = [finding.measured for check in checks for finding in check.findings]
     suite = Check("suite", "suite", "passed", "Evaluated 9 rows.")
-    return SpecResult(path, "multiclass", examples=9, metrics=rows, checks=[suite, *checks])
+    return SpecResult(
+        path, "multiclass", examples=9, metrics=rows, checks=[suite, *checks], directions={"recall": "higher"}
+    )
 
 
 def figures(names):

@@ -27,8 +27,8 @@ def test_a_failure_has_all_its_numbers_in_one_row():
     summary = unfolded(summary_of(spec_with(gate("recall", [row], "max_regression", 0.01))))
     assert summary.startswith("## ❌ Model evaluation failed\n")
     assert (
-        "| recall for class rose<br><sub>m.eval.yaml:7</sub> | 0.9000 | **0.7800** | -0.1200 "
-        "| 0.7500 to 0.8500<br>Δ at most -0.0600 | max_regression 0.01 | 1,234 |"
+        "| recall for class rose<br><sub>m.eval.yaml:7</sub> | 0.9000 | **0.7800** | -0.1200 (worse) "
+        "| Δ at most -0.0600 | max_regression 0.01 | 1,234 |"
     ) in summary
 
 
