@@ -1,0 +1,106 @@
+"""Levenshtein distances between references and outputs, in words or characters. Texts come as object arrays."""
+
+import sys
+from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Editops, LCSseq, Levenshtein
+from rapidfuzz.process import cpdist
+
+from pytest_modeleval.arrays import Array, Ints, in_threads, owners_of, run_starts
+from pytest_modeleval.words import Words, words_of
+
+# Blocks of this many characters keep their scratch arrays in the processor's cache.
+_BLOCK = 400_000
+
+
+class Distances(NamedTuple):
+    """Per utterance: the fewest edits, and the lengths of the reference and of the output."""
+
+    edits: Ints
+    expected: Ints
+    produced: Ints
+
+
+def word_distances(references: Array, outputs: Array) -> Distances:
+    return Distances(*_in_blocks(_word_distances, references, outputs))
+
+
+def character_distances(references: Array, outputs: Array) -> Distances:
+    return Distances(*_in_blocks(_character_distances, references, outputs))
+
+
+def substitutions(references: Array, outputs: Array, distances: Distances) -> Ints:
+    """The words substituted in rapidfuzz's alignment, which is jiwer's. Deletions and insertions follow from them."""
+    # Beyond the difference in length, edits are substitutions or come as a deletion with an insertion.
+    surplus = distances.edits - np.abs(distances.expected - distances.produced)
+    if len(unsure := np.flatnonzero(surplus > 1)):
+        surplus[unsure] = _in_blocks(_substitutions, references[unsure], outputs[unsure], surplus[unsure])[0]
+    return surplus
+
+
+def aligned(reference: str, output: str) -> list[tuple[str, str]]:
+    """(reference word, output word) pairs, with an empty side for an insertion or a deletion."""
+    expected, produced = words_of(reference), words_of(output)
+    pairs: list[tuple[str, str]] = []
+    for step in Levenshtein.opcodes(expected, produced):
+        left, right = expected[step.src_start : step.src_end], produced[step.dest_start : step.dest_end]
+        pairs += zip(left or [""] * len(right), right or [""] * len(left), strict=True)
+    return pairs
+
+
+def _lengths(sequences: Sequence[Any] | Array) -> Ints:
+    return np.fromiter(map(len, sequences), np.int64, len(sequences))
+
+
+def _in_blocks(work: Callable[..., Array], references: Array, *others: Array) -> Array:
+    sizes = np.cumsum(_lengths(references) + 4)
+    starts = run_starts(sizes // _BLOCK).tolist()
+    blocks = [slice(*bounds) for bounds in zip(starts, [*starts[1:], None], strict=True)]
+    parts = in_threads(lambda rows: work(references[rows], *(other[rows] for other in others)), blocks, int(sizes[-1]))
+    return np.concatenate(parts, axis=1)
+
+
+def _comparable(texts: list[str]) -> tuple[Sequence[Any], Ints]:
+    """The texts as sequences of words that rapidfuzz reads quickly, and their lengths."""
+    words = Words.of(texts)
+    too_varied = len(words.codes) > sys.maxunicode // 2 and words.codes.max() > sys.maxunicode
+    return list(map(words_of, texts)) if too_varied else words.as_characters(), words.counts()
+
+
+def _paired(scorer: Any, references: Sequence[Any], outputs: Sequence[Any]) -> Ints:
+    return cpdist(references, outputs, scorer=scorer, dtype=np.int64)
+
+
+def _word_distances(references: Array, outputs: Array) -> Array:
+    same = references == outputs
+    wrong, right = np.flatnonzero(~same), np.flatnonzero(same)
+    count = len(wrong)
+    coded, lengths = _comparable(references[wrong].tolist() + outputs[wrong].tolist() + references[right].tolist())
+    found = np.zeros((3, len(references)), np.int64)
+    found[0, wrong] = _paired(Levenshtein.distance, coded[:count], coded[count : 2 * count])
+    found[1:, wrong] = lengths[: 2 * count].reshape(2, count)
+    found[1:, right] = lengths[2 * count :]
+    return found
+
+
+def _character_distances(references: Array, outputs: Array) -> Array:
+    edits = _paired(Levenshtein.distance, references.tolist(), outputs.tolist())
+    return np.stack([edits, _lengths(references), _lengths(outputs)])
+
+
+def _substitutions(references: Array, outputs: Array, surplus: Ints) -> Array:
+    coded, lengths = _comparable(references.tolist() + outputs.tolist())
+    expected, produced = coded[: len(surplus)], coded[len(surplus) :]
+    # A deletion with an insertion keeps one more word than two substitutions. Where no more words can be kept, the
+    # whole surplus is substitutions, and the costly alignment is spared.
+    kept_at_least = lengths.reshape(2, -1).min(0) - surplus
+    unsure = np.flatnonzero(_paired(LCSseq.similarity, expected, produced) > kept_at_least).tolist()
+    scripts = list(map(Levenshtein.editops, map(expected.__getitem__, unsure), map(produced.__getitem__, unsure)))
+    kinds = np.fromiter(map(itemgetter(0), chain.from_iterable(map(Editops.as_list, scripts))), object)
+    found = surplus.copy()
+    found[unsure] = np.bincount(owners_of(_lengths(scripts))[kinds == "replace"], minlength=len(unsure))
+    return found[None]

@@ -1,0 +1,204 @@
+"""CoNLL files: a token per line, in columns, and an empty line between sentences.
+
+A row is a sentence, and a cell holds a column's fields with a space between them. The table has the `tokens`, the last
+column as `label` or `prediction`, and the columns that the spec names by number. Other columns are annotations, which
+must not tell two copies of a sentence apart.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Bools, Ints, offsets_of, owners_of, ranges, run_starts
+from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.words import spans
+
+TOKENS = "tokens"
+
+_TAB, _LINE_END, _SPACE = b"\t\n "
+_COLUMN_NUMBER = re.compile(r"-?[1-9]\d{0,5}")
+_SURE_COMMENT = re.compile(r"#+ +([\w.:-]+( \w+)? ?=|new(doc|par)\b)")
+_LIKELY_COMMENT = re.compile(r"#+( |$|begin |end |\w+ ?=)")
+
+
+def read(reading: Reading) -> Table:
+    return reading.as_shards(_read_file)
+
+
+@dataclass(frozen=True, eq=False)
+class _Lines:
+    """Some lines of a file, by their numbers, each with `counts` words from word `first` on."""
+
+    letters: Array
+    line_ends: Ints
+    starts: Ints
+    ends: Ints
+    numbers: Ints
+    first: Ints
+    counts: Ints
+
+    @classmethod
+    def filled_in(cls, text: str) -> "_Lines":
+        letters = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+        starts, ends = spans(letters > _SPACE)
+        line_ends = np.flatnonzero(letters == _LINE_END)
+        first = np.searchsorted(starts, line_ends)
+        counts = np.diff(first)
+        return cls(letters, line_ends, starts, ends, np.arange(1, len(first)), first[:-1], counts).where(counts > 0)
+
+    def where(self, kept: Bools) -> "_Lines":
+        if kept.all():
+            return self
+        return replace(self, numbers=self.numbers[kept], first=self.first[kept], counts=self.counts[kept])
+
+    def text(self, line: int) -> str:
+        number = self.numbers[line]
+        return self.letters[self.line_ends[number - 1] : self.line_ends[number]].tobytes().decode().strip()
+
+    def starting_with(self, prefix: bytes) -> Bools:
+        starts = self.starts[self.first]
+        found = self.letters[starts] == prefix[0]
+        for offset, letter in enumerate(prefix[1:], 1):
+            found[found] = self.letters[starts[found] + offset] == letter
+        return found
+
+
+class _Sentences(ArrayTable):
+    """`numbers` holds each token's line."""
+
+    def __init__(self, name: str, reading: Reading, cells: dict[str, Array], numbers: Ints, opening: Ints, width: int):
+        super().__init__(name, reading.workspace, cells, position=lambda row: f"{name}, line {numbers[opening[row]]}")
+        self._numbers, self._opening, self._width = numbers, opening, width
+
+    def require(self, name: str, purpose: str) -> str:
+        if (column := self.find(name)) is not None:
+            return column
+        if _index(name, self._width) is not None:
+            raise InputError(
+                f"{self.name}: column {name} is the truth, so it cannot also be {purpose}. For a file that ends in "
+                "the truth and the prediction, write `label: -2` under `dataset`."
+            )
+        raise InputError(
+            f"{self.name} has no column {shown(name)} for {purpose}. Its lines have {counted(self._width, 'column')}, "
+            "numbered from 1, or from -1 at the end."
+        )
+
+    def explode(self, column: str, separator: str | None = None) -> tuple[Table, Ints]:
+        fields = {column: np.array(" ".join(self._arrays[column]).split(" "), object)}
+        entries = ArrayTable(
+            self.name, self.workspace, fields, position=lambda token: f"{self.name}, line {self._numbers[token]}"
+        )
+        return entries, np.diff(self._opening, append=len(self._numbers))
+
+
+def _read_file(reading: Reading, file: Path) -> Table:
+    name = reading.name_of(file)
+    lines = _Lines.filled_in(read_text(file, name, reading.source.encoding))
+    lines = lines.where(~lines.starting_with(b"-DOCSTART-"))
+    sentence = lines.numbers - np.arange(len(lines.numbers))
+    hashed = lines.starting_with(b"#")
+    if hashed.all():
+        if not any(lines.text(line).split()[1:] and not _is_comment(lines, line, 2) for line in range(len(hashed))):
+            raise InputError(f"{name} has no tokens, so there is nothing to check. Export it again.")
+        indexed = False
+    else:
+        indexed = _is_indexed(lines.where(~hashed), sentence[~hashed])
+    kept = _whole_words(lines) if indexed else ~_comments(lines, sentence, hashed)
+    lines, opening = lines.where(kept), run_starts(sentence[kept])
+    starts, ends = _fields(lines, name)
+    width = starts.shape[1]
+    columns = _columns(reading, width, token_column=int(indexed))
+    for index in {index for column, index in columns.items() if column != TOKENS}:
+        if len(empty := np.flatnonzero(starts[:, index] == ends[:, index])):
+            raise InputError(f"{name}, line {lines.numbers[empty[0]]}: column {index + 1} is empty. Fill in its tag.")
+    joined = {index: _joined(lines.letters, starts[:, index], ends[:, index], opening) for index in {*columns.values()}}
+    cells = {column: joined[index] for column, index in columns.items()}
+    return _Sentences(name, reading, cells, lines.numbers, opening, width)
+
+
+def _is_indexed(lines: _Lines, sentence: Ints) -> bool:
+    """Whether lines start with the token's number, as in CoNLL-U."""
+    initials = lines.letters[lines.starts[lines.first]]
+    opening = initials[run_starts(sentence)]
+    return bool(lines.counts.min() > 2 and (initials - np.uint8(ord("0")) < 10).all() and (opening <= ord("1")).all())
+
+
+def _whole_words(lines: _Lines) -> Bools:
+    """Of indexed lines, those that are not a comment, a range such as `1-2` or an empty node such as `1.1`."""
+    starts = lines.starts[lines.first]
+    lengths = lines.ends[lines.first] - starts
+    is_other = lines.letters[ranges(starts, lengths)] - np.uint8(ord("0")) > 9
+    return np.bincount(owners_of(lengths)[is_other], minlength=len(starts)) == 0
+
+
+def _comments(lines: _Lines, sentence: Ints, hashed: Bools) -> Bools:
+    """`#` is also a token, so a comment must come before its sentence and must not look like a token's line."""
+    found = np.zeros(len(hashed), bool)
+    if hashed.any():
+        width = int(np.bincount(lines.counts if hashed.all() else lines.counts[~hashed]).argmax())
+        for line in np.flatnonzero(hashed).tolist():
+            leading = line == 0 or sentence[line] != sentence[line - 1] or found[line - 1]
+            found[line] = leading and _is_comment(lines, line, width)
+    return found
+
+
+def _is_comment(lines: _Lines, line: int, width: int) -> bool:
+    return bool((_SURE_COMMENT if lines.counts[line] == width else _LIKELY_COMMENT).match(lines.text(line)))
+
+
+def _fields(lines: _Lines, name: str) -> tuple[Ints, Ints]:
+    """Where each field starts and ends, of shape (lines, columns). Between tabs, one may hold spaces or nothing."""
+    counts = lines.counts
+    words = slice(None) if counts.sum() == len(lines.starts) else ranges(lines.first, counts)
+    starts, ends = lines.starts[words], lines.ends[words]
+    if counts.min() == counts.max():
+        return starts.reshape(len(counts), -1), ends.reshape(len(counts), -1)
+    tabs, line = np.flatnonzero(lines.letters == _TAB), owners_of(counts)
+    column = np.searchsorted(tabs, starts) - np.searchsorted(tabs, lines.line_ends[lines.numbers - 1])[line]
+    widths = column[np.cumsum(counts) - 1] + 1
+    widths = widths if np.median(widths) > 1 else counts
+    tallies = np.bincount(widths)
+    width = int(np.flatnonzero(tallies == tallies.max())[-1])
+    if len(odd := np.flatnonzero(widths != width)):
+        raise InputError(
+            f"{name}, line {lines.numbers[odd[0]]} has {counted(int(widths[odd[0]]), 'column')} where others have "
+            f"{width}. Give every token the same columns, with tabs between them if a token holds a space."
+        )
+    field_starts, field_ends = np.zeros((2, len(counts), width), np.intp)
+    opening = run_starts(line * width + column)
+    field_starts[line[opening], column[opening]] = starts[opening]
+    field_ends[line[opening], column[opening]] = np.maximum.reduceat(ends, opening)
+    return field_starts, field_ends
+
+
+def _index(name: str, width: int) -> int | None:
+    if not _COLUMN_NUMBER.fullmatch(name) or abs(int(name)) > width:
+        return None
+    return int(name) % width if int(name) < 0 else int(name) - 1
+
+
+def _columns(reading: Reading, width: int, token_column: int) -> dict[str, int]:
+    columns = {name: index for name in reading.headers if (index := _index(name, width)) is not None}
+    columns["prediction"] = width - 1
+    label = reading.dataset.label if isinstance(reading.dataset.label, str) else "label"
+    truth = width - 1 if label == "label" else _index(label, width)
+    if not reading.is_predictions and truth is not None:
+        columns = {label: truth} | {name: index for name, index in columns.items() if index != truth}
+    has_tokens = width > 1 and (reading.is_predictions or truth != token_column)
+    return {TOKENS: token_column} | columns if has_tokens else columns
+
+
+def _joined(letters: Array, starts: Ints, ends: Ints, opening: Ints) -> Array:
+    """One column's fields as a string per sentence. A space within a field becomes `_`."""
+    lengths = ends - starts + 1
+    picked, offsets = letters[ranges(starts, lengths)], offsets_of(lengths)
+    picked[picked == _SPACE] = ord("_")
+    picked[offsets[1:] - 1] = _SPACE
+    picked[offsets[opening[1:]] - 1] = _LINE_END
+    return np.array(picked[:-1].tobytes().decode().split("\n"), object)

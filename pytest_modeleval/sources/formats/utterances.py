@@ -1,0 +1,41 @@
+"""What the formats with an utterance per line share."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.sources.sql_table import Field, SqlTable
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.text import read_text
+
+_SINGLE_SPACED = r"""trim(CASE WHEN contains(line, '  ') OR contains(line, chr(9))
+    THEN regexp_replace(line, '\s+', ' ', 'g') ELSE line END)"""
+
+
+def utterances(reading: Reading, file: Path, layout: str, id_sql: str, words_sql: str, kept: str = "true") -> Table:
+    """A row per line that is filled and `kept`. The SQL reads `line`, and gives a NULL id for one not in the `layout`.
+
+    A split has its words as `label`, and again as `text` for the leakage checks, which never compare labels.
+    """
+    name, workspace = reading.name_of(file), reading.workspace
+    lines = np.array(read_text(file, name, reading.source.encoding).split("\n"), object)
+    numbered = workspace.register({"number": np.arange(1, len(lines) + 1), "line": lines})
+    relation = workspace.store(
+        f"SELECT number, {id_sql} AS id, {words_sql} AS words "
+        f"FROM (SELECT number, {_SINGLE_SPACED} AS line FROM {numbered}) WHERE line <> '' AND {kept}"
+    )
+    if odd := workspace.rows(f"SELECT min(number) FROM {relation} WHERE id IS NULL")[0][0]:
+        ending = lines[odd - 1].split()[-1:] or [""]
+        raise InputError(
+            f"{name}, line {odd}: the line ends in {shown(ending[0])}, but a {reading.format} line is `{layout}`. "
+            "Correct it, or name the file's own `format`."
+        )
+
+    def position(row: int) -> str:
+        return f"{name}, line {workspace.rows(f'SELECT number FROM {relation} WHERE rowid = {int(row)}')[0][0]}"
+
+    names = ["prediction"] if reading.is_predictions else ["label", "text"]
+    fields = {"id": Field("id")} | dict.fromkeys(names, Field("words"))
+    return SqlTable(name, workspace, relation, fields, position=position)

@@ -1,0 +1,147 @@
+"""Columns whose cells are sequences: lists of tags or tokens, texts, and a row of scores per step."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import iconcat, itemgetter
+from typing import Any
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Bools, Ints, factorize, offsets_of, owners_of
+from pytest_modeleval.errors import InputError
+from pytest_modeleval.metrics.probabilities import first_maximum
+from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.tasks.columns import Outputs, only
+from pytest_modeleval.words import Words
+
+# What PyTorch and Hugging Face put where a sequence has no label.
+PADDING = "-100"
+
+_ENTRY = r"""-?\d+(\.0*)?(?![\d.])|"([^"\\]|\\.)*"|'([^'\\]|\\.)*'"""
+_WRITTEN_LIST = re.compile(rf"\[\s*(({_ENTRY})[\s,]*)*\]")
+_ROWS_PER_BLOCK = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Every row's entries end to end: entry i is `names[codes[i]]`. Names occur, but two may be equal."""
+
+    table: Table
+    column: str
+    codes: Ints
+    lengths: Ints
+    names: list[str]
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return offsets_of(self.lengths)
+
+    def where(self, kept: Bools) -> "Sequences":
+        lengths = np.bincount(owners_of(self.lengths)[kept], minlength=len(self.lengths))
+        used, codes = factorize(self.codes[kept])
+        return replace(self, codes=codes, lengths=lengths, names=[self.names[code] for code in used.tolist()])
+
+    def equal_to(self, name: str) -> Bools:
+        return np.array([own == name for own in self.names], bool)[self.codes]
+
+    def error(self, name: str, problem: str) -> InputError:
+        """An error at the first entry with this name. `problem` follows the value."""
+        entries, lengths = self.table.explode(self.column)
+        if entries.kind(self.column) == "list" or not np.array_equal(lengths, self.lengths):
+            row = int(np.searchsorted(self.offsets, self.equal_to(name).argmax(), "right")) - 1
+            return InputError(f"{self.table.place(row)}: column {self.column!r} gives {name!r}, {problem}")
+        return entries.error(np.flatnonzero(self.equal_to(name))[:1], self.column, problem)
+
+
+def _objects(table: Table, column: str) -> Array | None:
+    if isinstance(table, ArrayTable) and (array := table._arrays[column]).dtype == object and array.ndim == 1:
+        return array
+    return None
+
+
+def read_texts(table: Table, column: str) -> Array:
+    """`Table.texts`, with a shortcut for cells that are strings already."""
+    if (cells := _objects(table, column)) is not None:
+        try:
+            texts = list(map(str.strip, cells))
+        except TypeError:
+            return table.texts(column)
+        if not all(map(str.isascii, texts)):
+            texts = [unicodedata.normalize("NFC", text) for text in texts]
+        return np.fromiter(texts, object, len(texts))
+    return table.texts(column)
+
+
+def are_written_lists(texts: Array) -> bool:
+    """Whether the cells are lists as JSON or Python print them, and not just texts such as `[noise]`."""
+    return any(texts) and all(map(_WRITTEN_LIST.fullmatch, filter(None, texts)))
+
+
+def read_sequences(table: Table, column: str) -> Sequences:
+    """From lists, lists written out, or words with white space between them."""
+    if table.kind(column) == "list":
+        if (found := _from_python_lists(table, column)) is not None:
+            return found
+    elif not table.is_list(column):
+        return split_texts(table, column, read_texts(table, column))
+    entries, lengths = table.explode(column)
+    labels = entries.labels(column, allow_empty=True)
+    return Sequences(table, column, labels.codes, lengths, labels.names)
+
+
+def split_texts(table: Table, column: str, texts: Array) -> Sequences:
+    words = Words.of(texts.tolist())
+    positions = np.flatnonzero(words.codes)
+    distinct, codes = factorize(words.codes[positions])
+    samples = np.empty(len(distinct), np.intp)
+    samples[codes] = positions
+    return Sequences(table, column, codes, words.counts(), list(map(canonical, words.spelt(samples))))
+
+
+def _from_python_lists(table: Table, column: str) -> Sequences | None:
+    """A shortcut for lists of up to 256 distinct strings, which looks each up once and builds nothing else."""
+    cells = _objects(table, column)
+    if cells is None or not set(map(type, rows := cells.tolist())) <= {list, tuple}:
+        return None
+    known: dict[Any, int] = {}
+    pieces = []
+    for start in range(0, len(rows), _ROWS_PER_BLOCK):
+        if len(entries := reduce(iconcat, rows[start : start + _ROWS_PER_BLOCK], list[Any]())) < 2:
+            return None
+        look_up = itemgetter(*entries)
+        try:
+            try:
+                pieces.append(bytes(look_up(known)))
+            except KeyError:
+                for entry in dict.fromkeys(entries):
+                    known.setdefault(entry, len(known))
+                pieces.append(bytes(look_up(known)))
+        except (TypeError, ValueError):
+            return None
+    if not all(isinstance(entry, str) or type(entry) is int for entry in known):
+        return None
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    names = [canonical(str(entry)) for entry in known]
+    return Sequences(table, column, np.frombuffer(b"".join(pieces), np.uint8), lengths, names)
+
+
+def top_indexes(model: Outputs) -> tuple[Sequences, int | None]:
+    """The first maximum of each step's scores, and the number of scores in a step, if there is any step."""
+    assert model.numeric is not None
+    key = f"{model.role}.{model.key}"
+    column = only(model.numeric, key)
+    steps, lengths = model.table.explode(column)
+    if not len(steps):
+        return Sequences(model.table, column, np.zeros(0, np.intp), lengths, []), None
+    if not steps.is_list(column):
+        raise InputError(
+            f"{steps.position(0)}: `{key}` must hold a list of scores for each token or frame, as in "
+            "[[0.9, 0.1], [0.2, 0.8]]. Name a column of tags or tokens under `label` instead."
+        )
+    scores = replace(model, table=steps).matrix([column])
+    used, codes = factorize(first_maximum(scores))
+    return Sequences(model.table, column, codes, lengths, list(map(str, used.tolist()))), scores.shape[1]

@@ -1,0 +1,64 @@
+"""`tagging`: each token of a sentence has a tag, and runs of tags are chunks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pytest_modeleval.arrays import Floats
+from pytest_modeleval.figures import Bars, Figure
+from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
+from pytest_modeleval.tasks.tagging.data import METRICS, Tagged
+from pytest_modeleval.tasks.tagging.reading import read_examples
+from pytest_modeleval.tasks.tagging.schemes import TaggingOptions
+
+_MOST_TYPES_DRAWN = 30
+_MISTAKES = ["Wrong type", "Wrong boundary", "Missed", "Spurious"]
+
+
+class Tagging(Task[Tagged]):
+    name = "tagging"
+    unit = "sentence"
+    options = TaggingOptions
+    metrics = METRICS
+    headline = ("precision_micro", "recall_micro", "f1_micro", "f1_macro", "token_accuracy")
+    class_headline = ("precision", "recall", "f1")
+
+    def read(self, inputs: Inputs) -> Examples[Tagged]:
+        return read_examples(inputs)
+
+    def figures(self, examples: Examples[Tagged], tallies: Tallies) -> list[Figure]:
+        truth, f1 = examples.models[0].truth, self.metrics.request("f1")
+        scores = [f1.compute(tallies("f1", model), per_class=True)[0] for model in range(len(examples.models))]
+        support = truth.terms.total(Grouping(), len(examples))[0]
+        commonest = np.argsort(-support, kind="stable")
+        drawn = commonest[~np.isnan(scores).all(0)[commonest]][:_MOST_TYPES_DRAWN]
+        if not len(drawn):
+            return []
+        names = truth.sentences.classes.spelt(drawn)
+        mistakes = [_mistakes(model, examples.weights) for model in examples.models]
+        return [
+            _bars("F1 of the most frequent chunk types", "F1", names, [values[drawn] for values in scores]),
+            _bars("Mistakes by kind", "Chunks", _MISTAKES, mistakes),
+        ]
+
+
+def _bars(title: str, label: str, names: list[str], models: Sequence[Floats]) -> Bars:
+    candidate, *baseline = ([None if np.isnan(value) else value for value in values.tolist()] for values in models)
+    return Bars(title, label, names, candidate, baseline[0] if baseline else None)
+
+
+def _mistakes(data: Tagged, weights: Floats | None) -> Floats:
+    """True chunks given another type, other bounds or nothing; and predicted chunks that touch no true one."""
+    truth, predicted, given = data.truth, data.predicted, data.given_types
+    touched = truth.chunks.overlap(predicted.chunks)
+    owners = [
+        truth.owners[(given >= 0) & (given != truth.chunks.type)],
+        truth.owners[(given < 0) & touched],
+        truth.owners[~touched],
+        predicted.owners[~predicted.chunks.overlap(truth.chunks)],
+    ]
+    return np.array([len(rows) if weights is None else weights[rows].sum() for rows in owners], float)
+
+
+TASKS = {"tagging": Tagging()}

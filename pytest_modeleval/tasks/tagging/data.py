@@ -1,0 +1,134 @@
+"""A tagger's output beside the truth, and the metrics of both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Floats, Hashes, Ints, mix, offsets_of, owners_of, ratio
+from pytest_modeleval.metrics.chunks import OUTSIDE, ROLES, Chunks
+from pytest_modeleval.metrics.decisions import decision_metrics
+from pytest_modeleval.metrics.registry import Metric, Registry
+from pytest_modeleval.metrics.sums import Addends, Terms
+from pytest_modeleval.sources.table import digest
+from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.tasks.tagging.schemes import PREFIXES
+
+
+@dataclass(frozen=True, eq=False)
+class Sentences:
+    """What the truth and every model share. `marks` are those that a chunk needs in order to count."""
+
+    lengths: Ints
+    classes: Classes
+    marks: int
+    prefixed: bool
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return offsets_of(self.lengths)
+
+    @cached_property
+    def of_token(self) -> Ints:
+        return owners_of(self.lengths)
+
+    def tag_names(self, prefixed: bool) -> Array:
+        """Indexed by tag. OUTSIDE counts from the end."""
+        names = [f"{PREFIXES[r]}-{name}" if prefixed else name for name in self.classes.names for r in range(ROLES)]
+        return np.array(names + ["O"] * -OUTSIDE, object)
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    """One side's tag for every token."""
+
+    sentences: Sentences
+    tags: Ints
+
+    @cached_property
+    def lenient_chunks(self) -> Chunks:
+        chunks, ignored = Chunks.of(self.tags, self.sentences.offsets), self.sentences.classes.ignored
+        return chunks.where(~np.isin(chunks.type, list(ignored))) if ignored else chunks
+
+    @cached_property
+    def chunks(self) -> Chunks:
+        chunks, marks = self.lenient_chunks, self.sentences.marks
+        return chunks.where(chunks.marked(self.tags, marks)) if marks else chunks
+
+    @cached_property
+    def owners(self) -> Ints:
+        return self.sentences.of_token[self.chunks.first]
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms(example=self.owners, column=self.chunks.type, width=len(self.sentences.classes))
+
+    def spelt(self, rows: Ints) -> list[list[str]]:
+        names, offsets = self.sentences.tag_names(self.sentences.prefixed), self.sentences.offsets
+        return [names[self.tags[offsets[row] : offsets[row + 1]]].tolist() for row in rows.tolist()]
+
+    def digests(self) -> Hashes:
+        sentences = self.sentences
+        of_tag = np.array(list(map(digest, sentences.tag_names(prefixed=True))), np.uint64)
+        positions = np.arange(len(self.tags)) - sentences.offsets[sentences.of_token]
+        running = np.zeros(len(self.tags) + 1, np.uint64)
+        np.cumsum(mix(of_tag[self.tags], positions), out=running[1:])
+        return np.diff(running[sentences.offsets])
+
+
+@dataclass(frozen=True, eq=False)
+class Tagged:
+    truth: Annotation
+    predicted: Annotation
+
+    def __len__(self) -> int:
+        return len(self.truth.sentences.lengths)
+
+    @cached_property
+    def given_types(self) -> Ints:
+        """For each true chunk, the type predicted for exactly its tokens, or -1."""
+        return self.truth.chunks.types_in(self.predicted.chunks, len(self.truth.tags))
+
+    @cached_property
+    def hits(self) -> Terms:
+        actual, found = self.truth.terms, np.flatnonzero(self.given_types == self.truth.chunks.type)
+        return Terms(example=self.truth.owners[found], column=self.given_types[found], width=actual.width)
+
+    def errors(self) -> Floats:
+        """The chunks missed plus those wrongly predicted."""
+        owners = (self.truth.owners, self.predicted.owners, self.hits.example)
+        actual, predicted, hits = (np.bincount(np.asarray(owner), minlength=len(self)) for owner in owners)
+        return (actual + predicted - 2 * hits).astype(float)
+
+    def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
+        return list(map(" ".join, self.truth.spelt(rows))), list(map(" ".join, self.predicted.spelt(rows)))
+
+    def arrays(self) -> tuple[Array, Array]:
+        rows = np.arange(len(self))
+        return np.fromiter(self.truth.spelt(rows), object), np.fromiter(self.predicted.spelt(rows), object)
+
+
+def chunk_counts(data: Tagged) -> Addends:
+    return Addends(len(data), {"hits": data.hits, "actual": data.truth.terms, "predicted": data.predicted.terms})
+
+
+def token_counts(data: Tagged) -> Addends:
+    sentences = data.truth.sentences
+    wrong = np.bincount(sentences.of_token[data.truth.tags != data.predicted.tags], minlength=len(data))
+    return Addends(len(data), {"right": Terms(sentences.lengths - wrong), "tokens": Terms(sentences.lengths)})
+
+
+METRICS = Registry(
+    [
+        *decision_metrics(chunk_counts, ("precision", "recall", "f1", "fbeta")),
+        Metric(
+            "token_accuracy",
+            "Share of the tokens whose tag is right",
+            token_counts,
+            lambda sums: ratio(sums["right"], sums["tokens"]),
+            undefined="there are no tokens",
+        ),
+    ],
+    hints={"accuracy": "Use token_accuracy for tags, or f1_micro for chunks."},
+)

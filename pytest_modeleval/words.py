@@ -1,0 +1,92 @@
+"""Splitting many texts into words at once, as spans of their bytes, with no Python object per word."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Bools, Hashes, Ints
+
+_WORD = re.compile(r"[^\x00-\x20\s]+")
+_WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_MOST_SLOT_BITS = 18
+
+
+def words_of(text: str) -> list[str]:
+    """One text's words, by the same rule as `Words`: white space and control characters separate them."""
+    return _WORD.findall(text)
+
+
+def spans(inside: Bools) -> tuple[Ints, Ints]:
+    """The start and end of each run of True. The first and the last entry must be False."""
+    edges = np.flatnonzero(inside[1:] != inside[:-1])
+    edges += 1
+    return edges[::2], edges[1::2]
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """The words of several texts, each text's followed by an end mark. Equal words have equal codes; the mark has 0."""
+
+    encoded: bytes
+    starts: Ints
+    ends: Ints
+    codes: Ints
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Words":
+        joined = " \0 ".join(["", *texts, " " * 8])[2:]
+        if not joined.isascii():
+            joined = _WIDE_SPACE.sub(" ", joined)
+        encoded = joined.encode(errors="surrogatepass")
+        letters = np.frombuffer(encoded, np.uint8)
+        if len(letters) - np.count_nonzero(letters) > len(texts):
+            return cls.of([text.replace("\0", " ") for text in texts])
+        # The end mark wraps around to 255, and so counts as a word.
+        starts, ends = spans(letters - np.uint8(1) >= 32)
+        return cls(encoded, starts, ends, _codes(_keys(encoded, starts, ends - starts)))
+
+    def counts(self) -> Ints:
+        """Of each text's words."""
+        return np.diff(np.flatnonzero(self.codes == 0), prepend=-1) - 1
+
+    def spelt(self, positions: Ints) -> list[str]:
+        bounds = zip(self.starts[positions].tolist(), self.ends[positions].tolist(), strict=True)
+        return [self.encoded[start:end].decode(errors="surrogatepass") for start, end in bounds]
+
+    def as_characters(self) -> list[str]:
+        """Each text with one character for each of its words."""
+        points = np.ones(len(self.codes) + 1, np.uint32)
+        points[:-1] = self.codes
+        return points.view(f"U{len(points)}").item().split("\0")[:-1]
+
+
+def _keys(encoded: bytes, starts: Ints, lengths: Ints) -> Hashes:
+    """Up to eight bytes are their own key, and longer words are hashed. A false match is too rare to matter."""
+    eights: Array = np.ndarray(len(encoded) - 7, "<u8", encoded, strides=(1,))
+    keys = eights[starts]
+    keys &= _FIRST_BYTES.take(lengths, mode="clip")
+    longer, done = np.flatnonzero(lengths > 8), 8
+    while len(longer):
+        left, state = lengths[longer] - done, keys[longer] * _SPREAD
+        state ^= state >> np.uint64(29)
+        keys[longer] = state * _SPREAD + (eights[starts[longer] + done] & _FIRST_BYTES.take(left, mode="clip"))
+        longer, done = longer[left > 8], done + 8
+    return keys
+
+
+def _codes(keys: Hashes) -> Ints:
+    """A key's slot in a hash table. Only the few keys that lose their slot to another are sorted."""
+    bits = min(len(keys).bit_length() + 1, _MOST_SLOT_BITS)
+    slots = keys * _SPREAD
+    slots >>= np.uint64(64 - bits)
+    codes = slots.view(np.int64)
+    table = np.empty(1 << bits, np.uint64)
+    table[codes] = keys
+    table[0] = 0
+    if len(displaced := np.flatnonzero(table.take(codes) != keys)):
+        codes[displaced] = np.unique(keys[displaced], return_inverse=True)[1] + len(table)
+    return codes
