@@ -1,12 +1,11 @@
 """`tagging`: each token of a sentence has a tag, and runs of tags are chunks."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from pytest_modeleval.arrays import Floats
-from pytest_modeleval.figures import Bars, Figure
+from pytest_modeleval.figures import Figure
 from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
 from pytest_modeleval.tasks.tagging.data import METRICS, Tagged
 from pytest_modeleval.tasks.tagging.reading import read_examples
@@ -38,14 +37,9 @@ class Tagging(Task[Tagged]):
         names = truth.sentences.classes.spelt(drawn)
         mistakes = [_mistakes(model, examples.weights) for model in examples.models]
         return [
-            _bars("F1 of the most frequent chunk types", "F1", names, [values[drawn] for values in scores]),
-            _bars("Mistakes by kind", "Chunks", _MISTAKES, mistakes),
+            model_bars("F1 of the most frequent chunk types", "F1", names, [values[drawn] for values in scores]),
+            model_bars("Mistakes by kind", "Chunks", _MISTAKES, mistakes),
         ]
-
-
-def _bars(title: str, label: str, names: list[str], models: Sequence[Floats]) -> Bars:
-    candidate, *baseline = ([None if np.isnan(value) else value for value in values.tolist()] for values in models)
-    return Bars(title, label, names, candidate, baseline[0] if baseline else None)
 
 
 def _mistakes(data: Tagged, weights: Floats | None) -> Floats:

@@ -4,11 +4,12 @@ import numpy as np
 
 from pytest_modeleval.arrays import Floats, Ints
 from pytest_modeleval.errors import InputError
-from pytest_modeleval.figures import Alignment, Alignments, Bars, Figure
+from pytest_modeleval.figures import Alignment, Alignments, Figure
 from pytest_modeleval.metrics.edits import aligned
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.views import WithAlias
 from pytest_modeleval.spec.model import Dataset
+from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
 from pytest_modeleval.tasks.columns import only, truth_columns
 from pytest_modeleval.tasks.transcription.data import METRICS, Transcribed
@@ -47,8 +48,8 @@ class Transcription(Task[Transcribed]):
         ]
         shares = [_shares_by_band(model, examples.weights) for model in examples.models]
         figures: list[Figure] = [
-            Bars.of("Word errors by kind", "Per reference word", list(_KINDS), rates),
-            Bars.of("Utterances by word error rate", "Share of the utterances", list(_BANDS), shares),
+            model_bars("Word errors by kind", "Per reference word", list(_KINDS), rates),
+            model_bars("Utterances by word error rate", "Share of the utterances", list(_BANDS), shares),
         ]
         if len(worst := _worst(examples)):
             pairs = [list(map(_excerpt, *model.describe(worst))) for model in examples.models]
