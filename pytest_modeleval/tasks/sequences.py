@@ -89,8 +89,20 @@ def read_sequences(table: Table, column: str) -> Sequences:
     elif not table.is_list(column):
         return split_texts(table, column, read_texts(table, column))
     entries, lengths = table.explode(column)
-    labels = entries.labels(column, allow_empty=True)
-    return Sequences(table, column, labels.codes, lengths, labels.names)
+    if entries.kind(column) == "list":
+        advice = "If these are a model's outputs, name them under `probabilities`, `logits` or `scores`."
+        raise InputError(f"{entries.position(0)}: a list stands where one tag or token is expected. {advice}")
+    raw_codes, spellings = entries.raw_labels(column)
+    used, codes = factorize(raw_codes.astype(np.intp, copy=False))
+    return Sequences(table, column, codes, lengths, _tidy([spellings[code] for code in used.tolist()]))
+
+
+def _tidy(spellings: list[str]) -> list[str]:
+    """Tokens stay as written, but indexes that were saved as floats are whole again."""
+    whole = list(map(canonical, spellings))
+    if all(name.removeprefix("-").isdigit() for name in whole):
+        return whole
+    return [unicodedata.normalize("NFC", spelling.strip()) for spelling in spellings]
 
 
 def split_texts(table: Table, column: str, texts: Array) -> Sequences:
@@ -99,7 +111,7 @@ def split_texts(table: Table, column: str, texts: Array) -> Sequences:
     distinct, codes = factorize(words.codes[positions])
     samples = np.empty(len(distinct), np.intp)
     samples[codes] = positions
-    return Sequences(table, column, codes, words.counts(), list(map(canonical, words.spelt(samples))))
+    return Sequences(table, column, codes, words.counts(), _tidy(words.spelt(samples)))
 
 
 def _from_python_lists(table: Table, column: str) -> Sequences | None:
@@ -125,7 +137,7 @@ def _from_python_lists(table: Table, column: str) -> Sequences | None:
     if not all(isinstance(entry, str) or type(entry) is int for entry in known):
         return None
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    names = [canonical(str(entry)) for entry in known]
+    names = _tidy(list(map(str, known)))
     return Sequences(table, column, np.frombuffer(b"".join(pieces), np.uint8), lengths, names)
 
 

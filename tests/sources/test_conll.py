@@ -32,6 +32,11 @@ def test_columns_count_from_one(run_spec):
     assert run_spec(ONE_FILE % ("t.txt", 3, 2), {"t.txt": BOTH})["precision_micro"] == 0.5
 
 
+def test_the_tag_may_come_before_the_token(run_spec):
+    spec = TWO_FILES.replace("conll}}}", "conll}}, label: 1}") % ", label: 1"
+    assert run_spec(spec, {"gold.txt": "B-X Ada\nB-X Bo\n", "out.txt": "B-X Ada\nO Bo\n"})["recall_micro"] == 0.5
+
+
 @pytest.mark.parametrize("predictions", [BOTH, BOTH.replace("Ada", "ada"), "B-PER\nI-PER\nO\n\nO\nO\n"])
 def test_predictions_in_a_file_of_their_own(run_spec, predictions):
     assert run_spec(TWO_FILES % "", {"gold.txt": GOLD, "out.txt": predictions})["recall_micro"] == 0.5
@@ -61,7 +66,13 @@ def test_match_position_allows_other_spellings(run_spec):
 
 @pytest.mark.parametrize(
     ("truth", "prediction", "phrase"),
-    [(-1, 3, "is the truth"), (-1, -1, "is the truth"), ("", -1, "is the truth"), ("", "", "label: -2"), (4, 2, "3 columns")],
+    [
+        (-1, 3, "is the truth"),
+        (-1, -1, "is the truth"),
+        ("null", -1, "is the truth"),
+        ("null", "null", "label: -2"),
+        (4, 2, "3 columns"),
+    ],
 )
 def test_the_truth_is_never_its_own_prediction(run_spec, truth, prediction, phrase):
     assert_error(run_spec(ONE_FILE % ("t.txt", truth, prediction), {"t.txt": BOTH}), phrase)

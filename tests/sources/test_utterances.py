@@ -38,7 +38,7 @@ def test_trn_ids_match_a_table_in_any_case(run_spec):
         ("kaldi", "u1 a\n\nu1 b\n", "u1 a\n", ["ref, line 3", "repeated"]),
         ("kaldi", "u1 a\n", "", ["no prediction"]),
         ("trn", "a (u1)\nb (U1)\n", "a (u1)\n", ["ref, line 2", "repeated"]),
-        ("trn", "a (u1)\n", "\na u1\n", ["hyp, line 2", "words (id)"]),
+        ("trn", "a (u1)\n", b"\na u1\n", ["hyp, line 2", "words (id)"]),
         ("trn", "a ()\n", "a (u1)\n", ["ref, line 1"]),
         ("trn", "{ a / b (u1)\n", "a (u1)\n", ["ref, line 1 (id 'u1')", "lacks its `}`"]),
         ("trn", "a } (u1)\n", "a (u1)\n", ["ref, line 1", "closes no"]),
@@ -92,4 +92,6 @@ def test_shared_transcripts_and_ids_are_leaks(run_spec, task, format, train, tes
     splits = f"train: {{path: train, format: {format}}}, test: {{path: test, format: {format}}}"
     spec = f"{task}dataset: {{splits: {{{splits}}}}}\n"
     result = run_spec(spec + "evaluation: {split: test}", {"train": train, "test": test, "hyp": hyp})
-    assert [(check(result, name).outcome, check(result, name).count) for name in ("id", "duplicates")] == [("failed", 1)] * 2
+    assert [(check(result, name).outcome, check(result, name).count) for name in ("id", "duplicates")] == [
+        ("failed", 1)
+    ] * 2

@@ -171,7 +171,9 @@ def test_figures_count_each_kind_of_mistake(run_spec):
 
 def test_a_sentence_in_two_splits_is_a_leak(run_spec):
     def lines(*sentences):
-        return "\n".join(json.dumps({"tokens": s.split(), "label": ["B-X", "O"], "prediction": ["O"] * 2}) for s in sentences)
+        return "\n".join(
+            json.dumps({"tokens": s.split(), "label": ["B-X", "O"], "prediction": ["O"] * 2}) for s in sentences
+        )
 
     spec = "task: tagging\ndataset: {splits: {train: a.jsonl, test: b.jsonl}}\nevaluation: {split: test}"
     result = run_spec(spec, {"a.jsonl": lines("Ada ran", "Bo sat"), "b.jsonl": lines("Cy hid", "ada ran")})

@@ -45,12 +45,16 @@ def test_words_in_bulk_are_those_of_each_text(cells):
     flat, positions = [word for row in expected for word in row], np.flatnonzero(words.codes)
     assert words.spelt(positions) == flat
     assert words.counts().tolist() == list(map(len, expected)) == list(map(len, words.as_characters()))
-    assert len(set(flat)) == len(set(words.codes[positions])) == len(set(zip(flat, words.codes[positions], strict=True)))
+    assert (
+        len(set(flat)) == len(set(words.codes[positions])) == len(set(zip(flat, words.codes[positions], strict=True)))
+    )
 
 
 @given(texts, texts, texts)
 def test_edit_distance_is_a_metric(x, y, z):
-    xx, xy, yx, yz, xz = word_distances(np.array([x, x, y, y, x], object), np.array([f"{x} ", y, x, z, z], object)).edits
+    xx, xy, yx, yz, xz = word_distances(
+        np.array([x, x, y, y, x], object), np.array([f"{x} ", y, x, z, z], object)
+    ).edits
     assert xx == 0 and xy == yx and (xy == 0) == (x == y) and xz <= xy + yz
 
 
@@ -132,7 +136,9 @@ def test_letters_without_a_space_spell_one_word():
 )
 def test_vocabulary_files(run_spec, name, content):
     files = {name: content, "t.jsonl": json.dumps({"label": "a b", "f": frames([[0, 1, 3, 2]], 4)[0]})}
-    assert run_spec(SPEC % "t.jsonl" + f"predictions: {{scores: f}}\noptions: {{vocabulary: {name}}}", files)["cer"] == 0
+    assert (
+        run_spec(SPEC % "t.jsonl" + f"predictions: {{scores: f}}\noptions: {{vocabulary: {name}}}", files)["cer"] == 0
+    )
 
 
 @pytest.mark.parametrize(

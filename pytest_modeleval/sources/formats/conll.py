@@ -190,8 +190,10 @@ def _columns(reading: Reading, width: int, token_column: int) -> dict[str, int]:
     truth = width - 1 if label == "label" else _index(label, width)
     if not reading.is_predictions and truth is not None:
         columns = {label: truth} | {name: index for name, index in columns.items() if index != truth}
-    has_tokens = width > 1 and (reading.is_predictions or truth != token_column)
-    return {TOKENS: token_column} | columns if has_tokens else columns
+    if getattr(reading.source, "label", label) == str(token_column + 1):
+        # Some corpora put the tag before the token.
+        token_column += 1
+    return {TOKENS: token_column} | columns if width > max(token_column, 1) else columns
 
 
 def _joined(letters: Array, starts: Ints, ends: Ints, opening: Ints) -> Array:

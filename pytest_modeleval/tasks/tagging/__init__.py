@@ -31,7 +31,7 @@ class Tagging(Task[Tagged]):
         scores = [f1.compute(tallies("f1", model), per_class=True)[0] for model in range(len(examples.models))]
         support = truth.terms.total(Grouping(), len(examples))[0]
         commonest = np.argsort(-support, kind="stable")
-        drawn = commonest[~np.isnan(scores).all(0)[commonest]][:_MOST_TYPES_DRAWN]
+        drawn = commonest[~np.isnan(np.fmax.reduce(scores))[commonest]][:_MOST_TYPES_DRAWN]
         if not len(drawn):
             return []
         names = truth.sentences.classes.spelt(drawn)

@@ -61,9 +61,9 @@ class TaggingOptions(Section):
         None, description="plain, IOB, IOE or IOBES; by default any B, I, E or S prefix is read"
     )
     strict: bool = Field(False, description="Count only the chunks that are well formed in the scheme")
-    chunk_types: Annotated[list[str], BeforeValidator(_counted_types, json_schema_input_type=int | list[str])] | None = (
-        Field(None, description="The types' names in order, or their count, for integer tags")
-    )
+    chunk_types: (
+        Annotated[list[str], BeforeValidator(_counted_types, json_schema_input_type=int | list[str])] | None
+    ) = Field(None, description="The types' names in order, or their count, for integer tags")
     ignore: Texts | None = Field(None, description="Drop the chunks of these types on both sides")
 
     @model_validator(mode="after")
@@ -113,7 +113,7 @@ class TagReader:
             raise BadTag("but every token needs a tag. Write O outside chunks.")
         parts = _PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name)
         if self.scheme is PLAIN and not (parts and name[1:2] == "-"):
-            return Tag(name)
+            return Tag(canonical(name))
         if parts is None or ("," in name and re.search(r",\s*(O|[BIES]-)", name)):
             raise BadTag(
                 "not a tag such as B-PER, I-PER or O. Correct it, or set `options.scheme: plain` for tags without a "
