@@ -15,11 +15,11 @@ _ROWS_OF_A_SPEC = 240
 _MOST_COMPANIONS = 4
 _URGENCY = {"error": 3, "failed": 2, "warned": 1}
 
-Place = tuple[str | None, frozenset[tuple[str, str]]]
+Place = tuple[str | None, ...]
 
 
 def _place(row: MetricValue) -> Place:
-    return row.class_name, frozenset(row.slice.items())
+    return row.class_name, *row.slice, *row.slice.values()
 
 
 class Breakdowns:
