@@ -1,0 +1,231 @@
+"""COCO JSON: an instances file for the truth, and a list of results for detections."""
+
+import glob
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Ints
+from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.sources import sql_table
+from pytest_modeleval.sources.array_table import ArrayTable, as_array, table_of
+from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.sources.images import CATEGORY, CORNER_AND_SIZE, IMAGE, SCORE, Annotations, images_of, rows_named
+from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.sources.matching import check_ids
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.text import read_text, text_chunks
+
+_TRUTH_NUMBERS = ("area", "iscrowd")
+_NEEDED = (IMAGE, CATEGORY, "bbox")
+# Outlines are most of a large instances file, and boxes are all that is judged.
+_OUTLINE = re.compile(r'("(?:segmentation|counts|keypoints)": ?)\[[^"{}]*\]')
+_WORTH_THINNING = 50_000_000
+_BETWEEN_RECORDS = re.compile(r"\}\s*(,)\s*\{")
+_CHUNKS_PER_PIECE = 4
+
+
+def read(reading: Reading) -> Table:
+    if reading.is_predictions:
+        return reading.as_shards(_read_results)
+    if len(reading.files) != 1:
+        raise InputError(f"{reading.name} holds {len(reading.files)} files, but COCO truth is one. Name that file.")
+    return _read_instances(reading, reading.files[0])
+
+
+def _read_results(reading: Reading, file: Path) -> Table:
+    name = reading.name_of(file)
+    chunks = text_chunks(file, name, reading.source.encoding)
+    first = next((chunk.lstrip() for chunk in chunks if chunk.strip()), "")
+    if first.startswith("{"):
+        return _boxes(reading, file, _parts(reading, file, (SCORE,))[0], (SCORE,), "annotation")
+    if not first.startswith("["):
+        raise _fault(reading, file, (SCORE,))
+
+    def records(pieces: Sequence[Path]) -> str:
+        paths = reading.workspace.bind([glob.escape(str(piece)) for piece in pieces])
+        columns = ", ".join(f"{key}: '{kind}'" for key, kind in _types((SCORE,)).items())
+        return f"read_json({paths}, format = 'array', columns = {{{columns}}})"
+
+    # A cut that fell inside a record leaves a piece that is not JSON, and then the file is read in one piece.
+    try:
+        pieces = _in_pieces(reading, chain([first], chunks), name, _CHUNKS_PER_PIECE)
+        return _boxes(reading, None, records(pieces), (SCORE,), "record", name)
+    except InputError:
+        try:
+            pieces = _in_pieces(reading, text_chunks(file, name, reading.source.encoding), name, None)
+        except InputError:
+            raise _fault(reading, file, (SCORE,)) from None
+        return _boxes(reading, file, records(pieces), (SCORE,), "record")
+
+
+def _in_pieces(reading: Reading, chunks: Iterator[str], name: str, chunks_each: int | None) -> list[Path]:
+    """The list as several lists in files, since DuckDB gives each file one thread."""
+    pieces, ending = [reading.workspace.scratch_file()], ""
+    stream = pieces[0].open("w", encoding="utf-8", newline="")
+    try:
+        for number, chunk in enumerate(chunks, 1):
+            ending = chunk.rstrip()[-1:] or ending
+            if chunks_each and number % chunks_each == 0 and (gap := _BETWEEN_RECORDS.search(chunk)):
+                stream.write(chunk[: gap.start(1)] + "]")
+                stream.close()
+                pieces.append(reading.workspace.scratch_file())
+                stream = pieces[-1].open("w", encoding="utf-8", newline="")
+                chunk = "[" + chunk[gap.end(1) :]
+            stream.write(chunk)
+    finally:
+        stream.close()
+    # DuckDB accepts a list that stops after a comma.
+    if ending != "]":
+        raise InputError(f"{name} is cut short.")
+    return pieces
+
+
+def _types(numbers: Sequence[str]) -> dict[str, str]:
+    return {IMAGE: "VARCHAR", CATEGORY: "VARCHAR", "bbox": "DOUBLE[]"} | dict.fromkeys(numbers, "DOUBLE")
+
+
+def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, Any, Any]:
+    """An instances file's annotations as a relation, its images and its categories."""
+    name, workspace = reading.name_of(file), reading.workspace
+    text, copy = read_text(file, name, reading.source.encoding), workspace.scratch_file()
+    if not re.match(r"\s*\{", text):
+        raise _fault(reading, file, numbers)
+    copy.write_text(_OUTLINE.sub(r"\g<1>0", text) if len(text) > _WORTH_THINNING else text, "utf-8", newline="")
+    del text
+    record = ", ".join(f"{key} {kind}" for key, kind in _types(numbers).items())
+    columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
+    try:
+        with sql_table.reading(name):
+            whole = workspace.store(
+                f"FROM read_json({workspace.bind(glob.escape(str(copy)))}, format = 'unstructured', records = true, "
+                f"columns = {columns}, maximum_object_size = {copy.stat().st_size + 1024})"
+            )
+    except InputError as unreadable:
+        raise _fault(reading, file, numbers, unreadable) from None
+    found = workspace.rows(f"SELECT images, categories, annotations IS NULL FROM {whole}")
+    if len(found) != 1 or found[0][2]:
+        raise _fault(reading, file, numbers)
+    images, categories = (json.loads(part or "null") for part in found[0][:2])
+    return f"(SELECT entry.* FROM (SELECT unnest(annotations) AS entry FROM {whole}))", images, categories
+
+
+def _boxes(
+    reading: Reading, file: Path | None, relation: str, numbers: Sequence[str], noun: str, name: str = ""
+) -> Table:
+    """Given the `file`, a failure is traced to its record."""
+    name, ids = reading.name_of(file) if file else name, (IMAGE, CATEGORY)
+    whole = [f"CASE WHEN try_cast({key} AS BIGINT)::VARCHAR = {key} THEN try_cast({key} AS BIGINT) END" for key in ids]
+    complete = f"coalesce(len(bbox) = 4 AND {IMAGE} IS NOT NULL AND {CATEGORY} IS NOT NULL, false)"
+    cells = [complete, *whole, *(f"bbox[{index}]" for index in range(1, 5)), *numbers]
+    try:
+        with sql_table.reading(name):
+            is_complete, *fetched = reading.workspace.arrays(f"SELECT {', '.join(cells)} FROM {relation}")
+        if not is_complete.all():
+            raise InputError(f"{name}, {noun} {is_complete.argmin() + 1}: it is incomplete. Export the file again.")
+    except InputError as error:
+        raise (_fault(reading, file, numbers, error) if file else error) from None
+    arrays: dict[str, Array] = {}
+    for key, values in zip((*ids, *CORNER_AND_SIZE, *numbers), fetched, strict=True):
+        if hasattr(values, "mask"):
+            is_text = key in ids
+            values = reading.workspace.arrays(f"SELECT {key} FROM {relation}")[0] if is_text else values.filled(np.nan)
+        arrays[key] = values
+    return ArrayTable(name, reading.workspace, arrays, position=_counting(name, noun))
+
+
+def _counting(name: str, noun: str, order: Ints | None = None) -> Callable[[int], str]:
+    return lambda row: f"{name}, {noun} {(row if order is None else order[row]) + 1}"
+
+
+def _read_instances(reading: Reading, file: Path) -> Table:
+    name, workspace = reading.name_of(file), reading.workspace
+    relation, images, categories = _parts(reading, file, _TRUTH_NUMBERS)
+    boxes = _boxes(reading, file, relation, _TRUTH_NUMBERS, "annotation")
+    images, categories = _records(images, name, "images"), _records(categories, name, "categories")
+    ids = as_array([image["id"] for image in images])
+    order = np.argsort(ids, kind="stable") if ids.dtype.kind in "iu" else np.arange(len(ids))
+    keys = dict.fromkeys(chain.from_iterable(images))
+    fields = {key.strip(): as_array([image.get(key) for image in images])[order] for key in keys}
+    position = _counting(name, "image", order)
+    listed = ArrayTable(name, workspace, {"id": fields["id"]}, position=position)
+    listed.id_column = "id"
+    check_ids(listed)
+    owner = rows_named(listed, "id", boxes, IMAGE)
+    if len(unknown := np.flatnonzero(owner < 0)):
+        raise boxes.error(unknown, IMAGE, "which is not among the file's `images`. Add the image, or remove the box.")
+    split, near = file.name.partition(".")[0].rpartition("_")[2], file.parent
+    places = [near / split, near / "images" / split, near.parent / split, near.parent / "images" / split]
+    places += [near, near / "images", near / "data", near.parent / "images"]
+    annotations = Annotations(boxes, owner, categories=_category_names(reading, categories, name), folders=places)
+    return images_of(name, workspace, fields, position, annotations, CORNER_AND_SIZE)
+
+
+def _records(records: Any, name: str, key: str) -> list[dict[str, Any]]:
+    if not isinstance(records, list) or not records:
+        raise InputError(f"{name} has no list of `{key}`, which COCO truth needs. Export the whole instances file.")
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict) or not isinstance(record.get("id"), int | float | str):
+            raise InputError(f"{name}: entry {number} of `{key}` has no `id`. Give it one.")
+    return records
+
+
+def _category_names(reading: Reading, categories: list[dict[str, Any]], name: str) -> dict[str, str]:
+    """Categories that share a name are still different classes, so their ids are added."""
+    table = table_of([{"id": c["id"], "name": c.get("name")} for c in categories], f"{name}, categories", reading.workspace)
+    ids = [canonical(text) for text in table.texts("id")]
+    if len(set(ids)) < len(ids):
+        table.id_column = "id"
+        check_ids(table)
+    names = [canonical(text) or key for key, text in zip(ids, table.texts("name"), strict=True)]
+    distinct, counts = np.unique(names, return_counts=True)
+    shared = set(distinct[counts > 1].tolist())
+    return {key: f"{text} ({key})" if text in shared else text for key, text in zip(ids, names, strict=True)}
+
+
+def _fault(reading: Reading, file: Path, numbers: Sequence[str], otherwise: InputError | None = None) -> InputError:
+    """What is wrong with a file that the quick reader refused."""
+    name = reading.name_of(file)
+    if not (text := read_text(file, name, reading.source.encoding)).strip():
+        return InputError(f"{name} is empty. Check that the step that writes it has finished.")
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"{name}, line {error.lineno}, column {error.colno}"
+        return InputError(f"{place}: this is not valid JSON ({error.msg}). If the file is cut short, export it again.")
+    except (RecursionError, ValueError):
+        content = None
+    is_results = isinstance(content, list) and reading.is_predictions
+    records = content if is_results else content.get("annotations") if isinstance(content, dict) else None
+    if not isinstance(records, list):
+        wanted = "a list of detections" if reading.is_predictions else "an object with images, annotations, categories"
+        return InputError(f"{name} is not what COCO has here, which is {wanted}. Check that it is the right file.")
+    for number, record in enumerate(records, 1):
+        if problem := _problem(record, numbers):
+            return InputError(f"{name}, {'record' if is_results else 'annotation'} {number}: {problem} Correct it.")
+    return otherwise or InputError(f"{name} cannot be read as COCO. Export it again.")
+
+
+def _problem(record: Any, numbers: Sequence[str]) -> str | None:
+    if not isinstance(record, dict):
+        return f"{shown(record)} is not an object."
+    if lacking := [key for key in _NEEDED if record.get(key) is None]:
+        return f"it has no `{lacking[0]}`."
+    box = record["bbox"]
+    if not isinstance(box, list) or len(box) != 4 or not all(map(_is_number, box)):
+        return f"`bbox` is {shown(box)}, not the four numbers x, y, width and height."
+    odd = [key for key in numbers if record.get(key) is not None and not _is_number(record[key])]
+    return f"`{odd[0]}` is {shown(record[odd[0]])}, not a number." if odd else None
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True

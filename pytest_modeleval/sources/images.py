@@ -1,0 +1,139 @@
+"""A detection split: a row per image, with a table of its true boxes attached."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Hashes, Ints, mix
+from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.sources.table import Selection, Table, folded
+from pytest_modeleval.sources.workspace import Workspace
+
+# The columns of the tables of boxes that the readers make.
+IMAGE, LABEL, CATEGORY, SCORE = "image_id", "label", "category_id", "score"
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+CORNER_AND_SIZE = ("left", "top", "width", "height")
+CENTRE_AND_SIZE = ("x_center", "y_center", "width", "height")
+FILE_NAMES = ("file_name", "filename")
+PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".heic", ".avif", ".dng", ".ppm", ".jp2"}
+# A box that is given in shares of its image may reach somewhat past the edge.
+LARGEST_SHARE = 1.5
+_BOXES = "boxes"
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """`boxes` has a row per true box, and `owner` the row of its image. `categories` names any class ids.
+
+    `key` is the images' column by which detections name them, and `folders` are where the pictures may be.
+    """
+
+    boxes: Table
+    owner: Ints
+    key: str | None = "id"
+    categories: Mapping[str, str] = field(default_factory=dict)
+    folders: Sequence[Path] = ()
+    notes: Sequence[str] = ()
+
+
+class Images(Selection):
+    """`columns` holds only what tells one image from another, which is what leakage checks compare by default: two
+    images of one size and licence are not duplicates. `find` reaches the other fields too.
+    """
+
+    def __init__(self, every: Table, rows: Ints, annotations: Annotations) -> None:
+        super().__init__(every, rows)
+        self.every, self.rows, self.annotations = every, rows, annotations
+        self.file_column = next(filter(None, map(every.find, FILE_NAMES)), None)
+        self.columns = list(dict.fromkeys(filter(None, (annotations.key, self.file_column, every.find(_BOXES)))))
+
+    def find(self, name: str) -> str | None:
+        return self.every.find(name)
+
+    def require(self, name: str, purpose: str) -> str:
+        if (column := self.find(name)) is None:
+            hint = suggestion(name, self.every.columns, "fields of an image")
+            raise InputError(
+                f"{self.name} has no field {shown(name)} with one value for each image, for {purpose}. {hint}"
+            )
+        return column
+
+    def take(self, rows: Ints) -> "Images":
+        return Images(self.every, self.rows[rows], self.annotations)
+
+    @cached_property
+    def picture_folder(self) -> Path | None:
+        """The folder that the file names start from, if it is in a customary place."""
+        names = self.texts(self.file_column, np.arange(min(len(self), 20))) if self.file_column else ()
+        return next((f for f in self.annotations.folders if any(name and _exists(f / name) for name in names)), None)
+
+
+def images_of(
+    name: str,
+    workspace: Workspace,
+    fields: Mapping[str, Array],
+    position: Callable[[int], str],
+    annotations: Annotations,
+    coordinates: Sequence[str],
+) -> Table:
+    """Images whose names say nothing (there are none, or they count 1, 2, 3) are told apart by their `coordinates`."""
+    fields = {key: values for key, values in fields.items() if folded(key) != _BOXES}
+    count = len(next(iter(fields.values())))
+    names = next((fields[key] for key in fields if folded(key) in FILE_NAMES), None)
+    if coordinates and (names is None or _are_counted(names)):
+        fields[_BOXES] = _box_digests(annotations, coordinates, count, name)
+    return Images(ArrayTable(name, workspace, fields, position=position), np.arange(count), annotations)
+
+
+def rows_named(images: Table, key: str, boxes: Table, column: str, spell: Callable[[str], str] = canonical) -> Ints:
+    """For each box, the image whose `key` is spelt like its `column`; -1 where there is none, or more than one."""
+    if not len(boxes):
+        return np.zeros(0, np.intp)
+    (own, own_names), (codes, names) = images.raw_labels(key), boxes.raw_labels(column)
+    own_names, rows = list(map(spell, own_names)), dict[str, int]()
+    for row, code in enumerate(own.tolist()):
+        rows[own_names[code]] = -1 if own_names[code] in rows else row
+    rows[""] = -1
+    return np.array([rows.get(spell(name), -1) for name in names], np.intp)[codes]
+
+
+def stem(file_name: str) -> str:
+    """Without its folders and a picture's extension."""
+    name = canonical(file_name).replace("\\", "/").rpartition("/")[2]
+    before, dot, after = name.rpartition(".")
+    return before if dot + after.lower() in PICTURES else name
+
+
+def _exists(file: Path) -> bool:
+    try:
+        return file.is_file()
+    except OSError:
+        return False
+
+
+def _are_counted(names: Array) -> bool:
+    """Also where a name is missing, since images without one would all look alike."""
+    if not all(names):
+        return True
+    numbers = []
+    for name in names:
+        if not (number := stem(str(name))).isdecimal() or len(number) > 18:
+            return False
+        numbers.append(int(number))
+    return bool(numbers) and min(numbers) <= 1 and max(numbers) <= 2 * len(numbers)
+
+
+def _box_digests(annotations: Annotations, coordinates: Sequence[str], count: int, name: str) -> Hashes:
+    """An image without boxes gets a value that no image of another file has."""
+    digests = np.zeros(count, np.uint64)
+    if len(annotations.owner):
+        with np.errstate(over="ignore"):
+            values = annotations.boxes.raw_numbers(coordinates).astype(np.float32)
+        np.add.at(digests, annotations.owner, mix(*values.T.view(np.uint32)))
+    unique = mix(np.arange(count), np.full(count, hash(name)))
+    return np.where(digests == 0, unique, digests)

@@ -1,0 +1,121 @@
+"""Boxes as arrays, and the pairs of a detection and a true box that overlap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pytest_modeleval.arrays import Bools, Floats, Ints, offsets_of, ranges
+
+# Few enough for the scratch arrays to stay in the processor's cache.
+_PAIRS_AT_ONCE = 1 << 15
+_CROWDED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """`shape` has the rows xmin, ymin, xmax, ymax and width times height. `label` is the class index."""
+
+    image: Ints
+    label: Ints
+    shape: Floats
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(*(getattr(self, field.name).take(rows, axis=-1) for field in fields(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Truth(Boxes):
+    """`area` decides the size bucket; in COCO it is the mask's. A `spared` box, crowd or difficult, need not be found."""
+
+    area: Floats
+    crowd: Bools
+    spared: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Detections(Boxes):
+    score: Floats
+
+
+class Pairs(NamedTuple):
+    detection: Ints
+    truth: Ints
+    iou: Floats
+
+
+class Queue(NamedTuple):
+    """Detections by image and class, then by falling score: their rows, and a number for their image and class."""
+
+    rows: Ints
+    group: Ints
+
+
+def overlapping(
+    detections: Detections, queue: Queue, truth: Truth, groups: Ints, least: float, *, crowds: bool, pixel: int = 0
+) -> Iterator[Pairs]:
+    """The pairs in one group with an IoU of at least `least`, in pieces that hold whole detections in queue order.
+
+    `groups` rises along `truth`, and `detection` is a place in the queue. With `crowds`, the overlap with a crowd is
+    a share of the detection alone. `pixel` is added to every width and height.
+    """
+    # There are usually far fewer true boxes than detections, so the search starts from them.
+    distinct, first, count = np.unique(groups, return_index=True, return_counts=True)
+    start = np.searchsorted(queue.group, distinct)
+    length = np.searchsorted(queue.group, distinct, "right") - start
+    places, first, count = ranges(start, length), np.repeat(first, length), np.repeat(count, length)
+    own, theirs = _grown(detections.shape.take(queue.rows[places], axis=1), pixel), _grown(truth.shape, pixel)
+    by_left = None
+    if count.sum() > _CROWDED * len(count):
+        by_left, first, count = _within_reach(own, first, theirs, np.searchsorted(groups, groups))
+    offsets = offsets_of(count)
+    cuts = np.unique(np.append(np.searchsorted(offsets, np.arange(0, offsets[-1], _PAIRS_AT_ONCE)), len(count)))
+    for low, high in pairwise(cuts.tolist()):
+        detection, box = np.repeat(np.arange(low, high), count[low:high]), ranges(first[low:high], count[low:high])
+        box = box if by_left is None else by_left[box]
+        height = _shared(own[1::2], detection, theirs[1::2], box)
+        near = np.flatnonzero(height > 0)
+        detection, box = detection[near], box[near]
+        shared = np.maximum(_shared(own[:4:2], detection, theirs[:4:2], box), 0) * height[near]
+        area = own[4][detection]
+        union = area + theirs[4][box] - shared
+        with np.errstate(invalid="ignore", divide="ignore"):
+            iou = shared / (np.where(truth.crowd[box], area, union) if crowds else union)
+        kept = np.flatnonzero(iou >= least)
+        yield Pairs(places[detection[kept]], box[kept], iou[kept])
+
+
+def joined(pieces: Iterator[Pairs]) -> Pairs:
+    nothing = Pairs(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
+    return Pairs(*map(np.concatenate, zip(nothing, *pieces, strict=True)))
+
+
+def _shared(own: Floats, detection: Ints, theirs: Floats, box: Ints) -> Floats:
+    """The length that the pairs share along one axis, from each side's low and high edges; negative for a gap."""
+    return np.minimum(own[1][detection], theirs[1][box]) - np.maximum(own[0][detection], theirs[0][box])
+
+
+def _grown(shape: Floats, pixel: int) -> Floats:
+    if not pixel:
+        return shape
+    low, high = shape[:2], shape[2:4] + pixel
+    return np.vstack([low, high, (high - low).prod(0)])
+
+
+def _within_reach(own: Floats, own_group: Ints, theirs: Floats, their_group: Ints) -> tuple[Ints, Ints, Ints]:
+    """The true boxes by group and left edge, and the stretch of them that can overlap each detection."""
+    low, high = theirs[0].min(), theirs[2].max()
+
+    def along(group: Ints, x: Floats) -> Floats:
+        return group + (np.clip(x, low, high) - low) / (2 * (high - low) or 1)
+
+    left = along(their_group, theirs[0])
+    by_left = np.argsort(left)
+    reach = np.maximum.accumulate(along(their_group, theirs[2])[by_left])
+    first = np.searchsorted(reach, along(own_group, own[0]))
+    return by_left, first, np.maximum(np.searchsorted(left[by_left], along(own_group, own[2]), "right") - first, 0)

@@ -1,0 +1,202 @@
+"""A detector's boxes beside the truth, sorted and matched once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
+from pytest_modeleval.errors import NotApplicable, listed
+from pytest_modeleval.metrics.ordering import descending_order
+from pytest_modeleval.metrics.ranked import Entries, weight_at_scores
+from pytest_modeleval.metrics.sums import Addends, Terms
+from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.tasks.detection.boxes import Boxes, Detections, Queue, Truth, overlapping
+from pytest_modeleval.tasks.detection.matching import SIZES, Matches, match_coco, match_voc, of_size, rank_in_runs
+from pytest_modeleval.tasks.detection.verdicts import Judged, Verdicts
+
+# As pycocotools makes them, rounding included.
+COCO_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10).tolist())
+_NEARLY_ONE = 1 - 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """What all models share. `truth` runs by image, then class. `pixel` is 1 where VOC's metrics count both edges."""
+
+    images: int
+    classes: Classes
+    truth: Truth
+    normalised: bool
+    pixel: int
+    max_detections: int
+    is_voc: bool
+
+    def groups(self, boxes: Boxes) -> Ints:
+        return boxes.image * len(self.classes) + boxes.label
+
+    def wanted(self, size: str = "all") -> Terms:
+        """The true boxes that count."""
+        if size != "all" and self.normalised:
+            raise NotApplicable("sizes are in pixels, but these boxes are shares of the image. Give pixel boxes.")
+        rows = np.flatnonzero(of_size(self.truth.area, size) & ~self.truth.spared)
+        return Terms(example=self.truth.image[rows], column=self.truth.label[rows], width=len(self.classes))
+
+
+@dataclass(frozen=True, eq=False)
+class Detected:
+    """Images are numbered in the order of their ids, which breaks ties between scores as it does in pycocotools."""
+
+    scene: Scene
+    detections: Detections
+    _coco: dict[tuple[tuple[float, ...], int], Matches] = field(default_factory=dict)
+    _voc: dict[float, Verdicts] = field(default_factory=dict)
+
+    @cached_property
+    def _ranked(self) -> Ints:
+        """The detections by class, falling score, image and place in the file. A position in this is a rank."""
+        found = self.detections
+        if (found.image[1:] >= found.image[:-1]).all():
+            order = descending_order(found.score)
+        else:
+            order = order_by(found.image, self.scene.images)
+            order = order[descending_order(found.score[order])]
+        return order[order_by(found.label[order], len(self.scene.classes))]
+
+    @cached_property
+    def _by_rank(self) -> tuple[Ints, Ints, Floats]:
+        counts = np.bincount(self.detections.label, minlength=len(self.scene.classes))
+        label = np.repeat(np.arange(len(counts)), counts)
+        return label, self.detections.image[self._ranked], self.detections.score[self._ranked]
+
+    @cached_property
+    def _queued_ranks(self) -> Ints:
+        return order_by(self._by_rank[1], self.scene.images)
+
+    @cached_property
+    def _queue(self) -> Queue:
+        rows = self._ranked[self._queued_ranks]
+        return Queue(rows, self.scene.groups(self.detections)[rows])
+
+    @cached_property
+    def _ranked_areas(self) -> Floats:
+        return self.detections.shape[4][self._ranked]
+
+    @cached_property
+    def _turn(self) -> Ints:
+        """For each place in the queue, how many detections of its image and class come before it."""
+        return rank_in_runs(self._queue.group)
+
+    def beyond(self, limit: int) -> Ints:
+        """The queue places of the detections after the first `limit` of their image and class."""
+        group = self._queue.group
+        return np.flatnonzero(group[limit:] == group[: max(len(group) - limit, 0)]) + limit
+
+    def _coco_matches(self, thresholds: tuple[float, ...], limit: int) -> Matches:
+        """A detection's verdict does not depend on later ones, so the matches under a limit serve every lower one."""
+        limit = max(limit, self.scene.max_detections)
+        if (thresholds, limit) not in self._coco:
+            truth, groups, queue = self.scene.truth, self.scene.groups(self.scene.truth), self._queue
+            kept = np.flatnonzero(self._turn < limit) if len(self.beyond(limit)) else None
+            queue = queue if kept is None else Queue(queue.rows[kept], queue.group[kept])
+            pairs = overlapping(self.detections, queue, truth, groups, thresholds[0], crowds=True)
+            matches = match_coco(pairs, truth, groups, np.array(thresholds))
+            self._coco[thresholds, limit] = matches if kept is None else matches._replace(places=kept[matches.places])
+        return self._coco[thresholds, limit]
+
+    def _coco_lanes(self, size: str, iou: float | None, limit: int) -> tuple[Matches, int]:
+        """The matches with only the lanes of that size and threshold (or all ten), and how many lanes that is."""
+        thresholds, first, count = COCO_THRESHOLDS, 0, len(COCO_THRESHOLDS)
+        if iou is not None:
+            usual = [index for index, threshold in enumerate(thresholds) if abs(threshold - iou) < 1e-12]
+            thresholds, first, count = (thresholds, usual[0], 1) if usual else ((min(iou, _NEARLY_ONE),), 0, 1)
+        places, *lanes = self._coco_matches(thresholds, limit)
+        shift = list(SIZES).index(size) * len(thresholds) + first
+        return Matches(places, *((part >> shift) & ((1 << count) - 1) for part in lanes)), count
+
+    def coco_verdicts(self, size: str = "all", iou: float | None = None) -> Verdicts:
+        wanted, limit = self.scene.wanted(size), self.scene.max_detections
+        counted = np.ones(len(self.detections), bool) if size == "all" else of_size(self._ranked_areas, size)
+        counted[self._queued_ranks[self.beyond(limit)]] = False
+        return self._verdicts(*self._coco_lanes(size, iou, limit), counted, wanted)
+
+    def coco_recall(self, size: str, limit: int) -> Addends:
+        wanted = self.scene.wanted(size)
+        matches, count = self._coco_lanes(size, None, limit)
+        kept = np.flatnonzero((matches.hit != 0) & (self._turn[matches.places] < limit))
+        image, label = np.divmod(self._queue.group[matches.places[kept]], len(self.scene.classes))
+        found = Terms(np.bitwise_count(matches.hit[kept]) / count, image, label, wanted.width)
+        return Addends(self.scene.images, {"found": found, "wanted": wanted})
+
+    def voc_verdicts(self, iou: float, strict: bool = False) -> Verdicts:
+        """With `strict`, the IoU must be above the threshold."""
+        least = min(float(np.nextafter(iou, 2)) if strict else iou, _NEARLY_ONE)
+        if least not in self._voc:
+            scene, truth = self.scene, self.scene.truth
+            pairs = overlapping(
+                self.detections, self._queue, truth, scene.groups(truth), least, crowds=False, pixel=scene.pixel
+            )
+            counted = np.ones(len(self.detections), bool)
+            self._voc[least] = self._verdicts(match_voc(pairs, truth), 1, counted, scene.wanted())
+        return self._voc[least]
+
+    def _verdicts(self, matches: Matches, lanes: int, counted: Bools, wanted: Terms) -> Verdicts:
+        """`counted` says, by rank, which detections are false unless they match."""
+        ranks = self._queued_ranks[matches.places]
+        hit, false = np.zeros(len(counted), np.int16), counted * np.int16((1 << lanes) - 1)
+        hit[ranks] = matches.hit
+        false[ranks] &= ~(matches.hit | matches.excused).astype(np.int16)
+        return Verdicts(Judged(*self._by_rank, hit, false, len(self.scene.classes), lanes), wanted)
+
+    @cached_property
+    def _judged_at_half(self) -> Judged:
+        return (self.voc_verdicts(0.5) if self.scene.is_voc else self.coco_verdicts(iou=0.5)).judged
+
+    @property
+    def at_half(self) -> tuple[Ints, Floats, Bools]:
+        """The image and the score of each detection that counts at IoU 0.5, and whether it is a hit."""
+        judged = self._judged_at_half
+        ranks = np.flatnonzero(judged.hit | judged.false)
+        return judged.image[ranks], judged.score[ranks], judged.hit[ranks] != 0
+
+    @cached_property
+    def _confident(self) -> Ints:
+        """The ranks of the detections that count at IoU 0.5, down to the score that gives the best F1."""
+        judged, (_, score, hit) = self._judged_at_half, self.at_half
+        cut = -np.inf
+        if hit.any():
+            scores, hits, others = weight_at_scores(Entries(score, hit, None))
+            wanted = np.count_nonzero(~self.scene.truth.spared)
+            cut = scores[np.argmax(np.cumsum(hits) / (np.cumsum(hits + others) + wanted))]
+        return np.flatnonzero(((judged.hit | judged.false) != 0) & (judged.score >= cut))
+
+    def errors(self) -> Floats:
+        """The missed boxes plus the false detections of each image, at IoU 0.5 and the score with the best F1."""
+        judged, ranks, truth, images = self._judged_at_half, self._confident, self.scene.truth, self.scene.images
+        wanted = np.bincount(truth.image, ~truth.spared, images)
+        return wanted + np.bincount(judged.image[ranks], np.where(judged.hit[ranks], -1.0, 1.0), images)
+
+    def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
+        truth, (label, image, _), ranks = self.scene.truth, self._by_rank, self._confident
+        return (
+            self._contents(truth.image[~truth.spared], truth.label[~truth.spared], rows),
+            self._contents(image[ranks], label[ranks], rows),
+        )
+
+    def _contents(self, image: Ints, label: Ints, rows: Ints) -> list[str]:
+        names, shown = self.scene.classes.names, np.isin(image, rows)
+        groups, counts = np.unique(image[shown] * len(names) + label[shown], return_counts=True)
+        contents: dict[int, list[str]] = {}
+        for group, count in zip(groups.tolist(), counts.tolist(), strict=True):
+            contents.setdefault(group // len(names), []).append(f"{count} {names[group % len(names)]}")
+        return [listed(contents.get(row, ["nothing"])) for row in rows.tolist()]
+
+    def arrays(self) -> tuple[Array, Array]:
+        """Per image, rows of xmin, ymin, xmax, ymax and the class index; then a detection's score."""
+        return self._per_image(self.scene.truth), self._per_image(self.detections, self.detections.score)
+
+    def _per_image(self, boxes: Boxes, *more: Floats) -> Array:
+        rows = np.vstack([boxes.shape[:4], boxes.label, *more]).T[order_by(boxes.image, self.scene.images)]
+        cuts = offsets_of(np.bincount(boxes.image, minlength=self.scene.images))[1:-1]
+        return np.fromiter(np.split(rows, cuts), object, self.scene.images)

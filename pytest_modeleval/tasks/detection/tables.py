@@ -1,0 +1,230 @@
+"""Tables of boxes: which columns hold what, and the images behind them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from pytest_modeleval.arrays import Array, Bools, Floats, Ints, owners_of
+from pytest_modeleval.errors import InputError, listed, shown
+from pytest_modeleval.sources import images as known
+from pytest_modeleval.sources.images import Annotations, images_of
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.spec.model import Columns, Dataset, Section, Texts
+
+BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
+
+IMAGE_COLUMNS = (known.IMAGE, "image", *known.FILE_NAMES, "id")
+LABEL_COLUMNS = (known.LABEL, "labels", "class", "category", known.CATEGORY)
+SCORE_COLUMNS = (known.SCORE, "scores", "confidence")
+CROWD, DIFFICULT, AREA = "iscrowd", "difficult", "area"
+_LIST_COLUMNS = ("bbox", "box", "boxes")
+_LAYOUTS: list[tuple[tuple[str, ...], BoxFormat | None]] = [
+    (known.CORNERS, "xyxy"),
+    (("x_min", "y_min", "x_max", "y_max"), "xyxy"),
+    (("x1", "y1", "x2", "y2"), "xyxy"),
+    (("left", "top", "right", "bottom"), "xyxy"),
+    (known.CORNER_AND_SIZE, "xywh"),
+    (known.CENTRE_AND_SIZE, "cxcywh"),
+    (("cx", "cy", "w", "h"), "cxcywh"),
+    # x and y are a corner to some tools and the centre to others.
+    (("x", "y", "width", "height"), None),
+    (("x", "y", "w", "h"), None),
+    *(((name,), None) for name in _LIST_COLUMNS),
+]
+_FLAGS = {"": False, "0": False, "false": False, "no": False, "true": True, "yes": True, "difficult": True}
+
+
+def _largest(limits: object) -> object:
+    """pycocotools takes a list, of which only the largest limits the matching."""
+    return max(limits, key=lambda limit: float(str(limit))) if isinstance(limits, list) and limits else limits
+
+
+class Options(Section):
+    count_difficult: bool = Field(False, description="Whether boxes marked difficult must be found too")
+    ignore: Texts | None = Field(None, description="Classes, such as a background, whose boxes are dropped")
+    max_detections: Annotated[int, BeforeValidator(_largest)] = Field(
+        100, ge=1, le=10**6, description="How many detections per image and class COCO's metrics look at"
+    )
+    box: Columns | None = Field(None, description="A table's four coordinate columns, or its one column of lists")
+    box_format: BoxFormat | None = Field(None, description="What the coordinates mean, where their names do not say")
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """`shape` is that of `Boxes`. `normalised` coordinates are shares of the image."""
+
+    shape: Floats
+    normalised: bool
+    centred: bool = False
+
+
+def first_found(table: Table, names: tuple[str, ...]) -> str | None:
+    return next(filter(None, map(table.find, names)), None)
+
+
+def named_or_usual(table: Table, named: Columns | None, usual: tuple[str, ...], key: str) -> str:
+    if isinstance(named, list) and len(named) != 1:
+        raise InputError(f"`{key}` names {len(named)} columns, but a box has one. Name it.")
+    if named is not None:
+        return table.require(named if isinstance(named, str) else named[0], f"`{key}`")
+    if (column := first_found(table, usual)) is None:
+        raise InputError(
+            f"{table.name} has no column {shown(usual[0])}. Name the one to use with `{key}`; its columns are "
+            f"{listed([*map(shown, table.columns)], 20)}."
+        )
+    return column
+
+
+def _layout(table: Table, options: Options | None = None) -> tuple[list[str], BoxFormat | None]:
+    named = [options.box] if options and isinstance(options.box, str) else options.box if options else None
+    usual = next((meaning for names, meaning in _LAYOUTS if list(names) == named), None)
+    for names, meaning in [*([(named, usual)] if named else []), *_LAYOUTS]:
+        if all(columns := [table.find(name) for name in names]):
+            return list(map(str, columns)), meaning
+    return [], None
+
+
+class BoxTable:
+    """A source's boxes, whether it has a row per box or a row per image with lists. `row` gives each box's row."""
+
+    def __init__(self, table: Table, label: str) -> None:
+        self.table, self.label = table, label
+        self.nested = bool(len(table)) and table.is_list(label)
+        self._lengths = table.explode(label)[1] if self.nested else None
+        self.row = np.arange(len(table)) if self._lengths is None else owners_of(self._lengths)
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def holding(self, column: str) -> Table:
+        """A table with that column and a row per box."""
+        if self._lengths is None:
+            return self.table
+        entries, lengths = self.table.explode(column)
+        if len(uneven := np.flatnonzero(lengths != self._lengths)):
+            problem = f"a list of {lengths[uneven[0]]} for {self._lengths[uneven[0]]} labels. Give one entry per box."
+            raise self.table.error(uneven, column, problem)
+        return entries
+
+    def flags(self, name: str) -> Bools:
+        if not len(self) or (column := self.table.find(name)) is None:
+            return np.zeros(len(self), bool)
+        table = self.holding(column)
+        labels = table.labels(column, allow_empty=True)
+        values = [_FLAGS.get(text.lower(), text.isdecimal() or None) for text in labels.names]
+        if None in values:
+            raise table.error(labels.rows_with(labels.names[values.index(None)]), column, "not 0 or 1. Correct it.")
+        return np.array(values, bool)[labels.codes]
+
+    def areas(self, of_boxes: Floats) -> Floats:
+        if not len(self) or (column := self.table.find(AREA)) is None:
+            return of_boxes
+        table = self.holding(column)
+        areas = table.raw_numbers([column])[:, 0]
+        missing = np.flatnonzero(np.isnan(areas))
+        faulty = np.union1d(np.flatnonzero((areas < 0) | np.isinf(areas)), missing[table.texts(column, missing) != ""])
+        if len(faulty):
+            raise table.error(faulty, column, "not a number of pixels. Correct it, or leave it empty.")
+        return np.where(np.isnan(areas), of_boxes, areas)
+
+    def geometry(self, options: Options) -> Geometry:
+        if not len(self):
+            return Geometry(np.zeros((5, 0)), False)
+        columns, meaning = self._coordinates(options)
+        if self.nested and len(columns) > 1:
+            values = np.stack([self.holding(column).numbers(column) for column in columns]).T
+        else:
+            values = self.holding(columns[0]).matrix(columns)
+        if values.shape[1] != 4:
+            problem = "but a box is four numbers. Name four columns, or one with lists of four, in `options.box`."
+            raise self.holding(columns[0]).error(np.zeros(1, int), columns[0], problem)
+        shape = np.empty((5, len(self)))
+        shape[:4] = values.T
+        size = shape[2:4] - shape[:2] if meaning == "xyxy" else shape[2:4]
+        if size.min() < 0:
+            rows = np.flatnonzero((size < 0).any(0))
+            axis = int(size[:, rows[0]].argmin())
+            column, side = columns[min(2 + axis, len(columns) - 1)], ("width", "height")[axis]
+            problem = f"which gives the box a negative {side}. Correct it; the coordinates are read as {meaning}."
+            raise self.holding(column).error(rows, column, problem)
+        normalised = shape[:4].max() <= known.LARGEST_SHARE and (meaning == "cxcywh" or (shape[:4] % 1).any())
+        with np.errstate(over="ignore"):
+            np.multiply(*size, out=shape[4])
+            if meaning == "cxcywh":
+                shape[:2] -= size / 2
+            if meaning != "xyxy":
+                shape[2:4] += shape[:2]
+        if not np.isfinite(shape[4].max()):
+            rows = np.flatnonzero(~np.isfinite(shape[4]))
+            raise self.holding(columns[-1]).error(rows, columns[-1], "too large for a box. Correct it.")
+        return Geometry(shape, bool(normalised), meaning == "cxcywh")
+
+    def _coordinates(self, options: Options) -> tuple[list[str], BoxFormat]:
+        table = self.table
+        columns, meaning = _layout(table, options)
+        if not columns:
+            raise InputError(
+                f"{table.name} has no columns {', '.join(known.CORNERS)}. Name its coordinates in `options.box`; its "
+                f"columns are {listed([*map(shown, table.columns)], 20)}."
+            )
+        is_coco = columns == [table.find("bbox")] and table.find(known.CATEGORY)
+        is_torchvision = columns == [table.find("boxes")] and self.nested
+        meaning = meaning or options.box_format or ("xywh" if is_coco else "xyxy" if is_torchvision else None)
+        if meaning is None:
+            raise InputError(
+                f"{table.name}: {listed([*map(shown, columns)])} could be read in several ways. Set "
+                "`options.box_format` to xyxy (corners), xywh (top left and size) or cxcywh (centre and size)."
+            )
+        return columns, meaning
+
+
+def images_in(split: Table, dataset: Dataset, options: Options | None = None) -> Table:
+    """A row per image, with the columns that are the same for all its boxes. A row without a box names an image."""
+    label = named_or_usual(split, dataset.label, LABEL_COLUMNS, "dataset.label")
+    coordinates = _layout(split, options)[0]
+    of_boxes = {label, *coordinates, *map(split.find, (CROWD, DIFFICULT, AREA))}
+    others = [column for column in split.columns if column not in of_boxes]
+    if split.is_list(label):
+        key = split.require(dataset.id, "`dataset.id`") if dataset.id else first_found(split, IMAGE_COLUMNS)
+        first = image = np.arange(len(split))
+        annotations, coordinates = Annotations(split, image, key), []
+    else:
+        key = named_or_usual(split, dataset.id, IMAGE_COLUMNS, "dataset.id")
+        image = split.labels(key).codes
+        first = np.unique(image, return_index=True)[1]
+        others = [column for column in others if column == key or _is_shared(split, column, first[image])]
+        rows = with_boxes(split, label, options)
+        annotations = Annotations(split if len(rows) == len(split) else split.take(rows), image[rows], key)
+    fields = {column: _cells(split, column, first, column == dataset.weight) for column in others}
+    return images_of(
+        split.name,
+        split.workspace,
+        fields or {"row": first},
+        lambda row: split.position(int(first[row])),
+        annotations,
+        coordinates if len(coordinates) == 4 else (),
+    )
+
+
+def with_boxes(table: Table, label: str, options: Options | None) -> Ints:
+    """The rows that have a class or a coordinate."""
+    columns = _layout(table, options)[0]
+    if not columns or table.kind(label) == "list":
+        return np.arange(len(table))
+    codes, spellings = table.raw_labels(label)
+    empty = np.array([not spelling.strip() for spelling in spellings], bool)[codes]
+    rows = np.flatnonzero(empty)
+    for column in columns if len(rows) else ():
+        empty[rows] &= np.isin(table.texts(column, rows), ("", "[]"))
+    return np.flatnonzero(~empty)
+
+
+def _is_shared(table: Table, column: str, first_of_image: Ints) -> bool:
+    keys = table.keys(column)
+    return np.array_equal(keys, keys[first_of_image])
+
+
+def _cells(table: Table, column: str, rows: Ints, as_numbers: bool) -> Array:
+    return table.numbers(column)[rows] if as_numbers else table.texts(column, rows)
