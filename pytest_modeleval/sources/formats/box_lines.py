@@ -63,7 +63,9 @@ def read_lines(
     """A table of lines that hold a class and then `columns`, and the file of each. A class name may have spaces."""
     workspace = reading.workspace
     texts = np.array(["", *texts_of(reading, files)], object)
-    source = workspace.register({"file": np.arange(len(texts)) - 1, "image": np.array(["", *ids], object), "text": texts})
+    source = workspace.register(
+        {"file": np.arange(len(texts)) - 1, "image": np.array(["", *ids], object), "text": texts}
+    )
     names = [*columns, *([optional] if optional else [])]
     cells = ", ".join(f"words[named + {index + 1}] AS c{index}" for index in range(len(names)))
     number = "try_cast(replace({}, ',', '.') AS DOUBLE) IS NOT NULL"

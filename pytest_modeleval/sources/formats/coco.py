@@ -133,8 +133,8 @@ def _boxes(
     arrays: dict[str, Array] = {}
     for key, values in zip((*ids, *CORNER_AND_SIZE, *numbers), fetched, strict=True):
         if hasattr(values, "mask"):
-            is_text = key in ids
-            values = reading.workspace.arrays(f"SELECT {key} FROM {relation}")[0] if is_text else values.filled(np.nan)
+            as_text = f"SELECT {key} FROM {relation}"
+            values = reading.workspace.arrays(as_text)[0] if key in ids else np.ma.filled(values, np.nan)
         arrays[key] = values
     return ArrayTable(name, reading.workspace, arrays, position=_counting(name, noun))
 
@@ -177,7 +177,9 @@ def _records(records: Any, name: str, key: str) -> list[dict[str, Any]]:
 
 def _category_names(reading: Reading, categories: list[dict[str, Any]], name: str) -> dict[str, str]:
     """Categories that share a name are still different classes, so their ids are added."""
-    table = table_of([{"id": c["id"], "name": c.get("name")} for c in categories], f"{name}, categories", reading.workspace)
+    table = table_of(
+        [{"id": c["id"], "name": c.get("name")} for c in categories], f"{name}, categories", reading.workspace
+    )
     ids = [canonical(text) for text in table.texts("id")]
     if len(set(ids)) < len(ids):
         table.id_column = "id"

@@ -31,7 +31,7 @@ class Boxes:
 
 @dataclass(frozen=True, eq=False)
 class Truth(Boxes):
-    """`area` decides the size bucket; in COCO it is the mask's. A `spared` box, crowd or difficult, need not be found."""
+    """`area` gives the size range; in COCO it is the mask's. A `spared` box (crowd, difficult) may be missed."""
 
     area: Floats
     crowd: Bools

@@ -9,6 +9,7 @@ import numpy as np
 from pytest_modeleval.arrays import Floats, owners_of, ratio
 from pytest_modeleval.metrics.curves import average_precision, eleven_point_precision, interpolated_precision
 from pytest_modeleval.metrics.decisions import defined_mean
+from pytest_modeleval.metrics.ranked import Curves
 from pytest_modeleval.metrics.registry import Formula, Metric, Parameter, Registry
 from pytest_modeleval.metrics.sums import Addends, Sums
 from pytest_modeleval.metrics.tally import Evidence
@@ -20,13 +21,26 @@ from pytest_modeleval.tasks.detection.verdicts import Ranking, Verdicts
 _HUNDREDTHS = np.arange(101) / 100
 COCO_LEVELS = _HUNDREDTHS * np.where(np.linspace(0, 1, 101) > _HUNDREDTHS, 1 + 1e-12, 1 - 1e-12)
 
+_CURVES_AT_ONCE = 4096
+
 _IOU = Parameter("IoU", (0.01, 1), in_evidence=True)
 _LIMIT = Parameter("k", (1, 1e6), customary=(1, 10, 100), whole=True, in_evidence=True)
 _SIZES = {"small": "up to 32² pixels", "medium": "of 32² to 96² pixels", "large": "from 96² pixels"}
 
 
 def _coco_precision(ranking: Ranking) -> Floats:
-    return interpolated_precision(ranking.curves, COCO_LEVELS).mean(-1).mean(0)
+    """In blocks of the curves that have steps, since 101 levels for every slice and class would fill the memory."""
+    curves = ranking.curves
+    values, filled = np.where(curves.positives > 0, 0.0, np.nan).ravel(), np.flatnonzero(np.diff(curves.offsets))
+    for start in range(0, len(filled), _CURVES_AT_ONCE):
+        chosen = filled[start : start + _CURVES_AT_ONCE]
+        offsets = np.append(curves.offsets[chosen], curves.offsets[chosen[-1] + 1])
+        steps = (curves.gain, curves.true_positives, curves.false_positives, curves.tied)
+        gain, true, false, tied = (part[offsets[0] : offsets[-1]] for part in steps)
+        totals = (curves.positives.flat[chosen], curves.negatives.flat[chosen])
+        block = Curves(offsets - offsets[0], gain, true, false, tied, *totals)
+        values[chosen] = interpolated_precision(block, COCO_LEVELS).mean(-1)
+    return values.reshape(curves.positives.shape).mean(0)
 
 
 def _recall(sums: Sums) -> Floats:

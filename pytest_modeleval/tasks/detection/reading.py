@@ -7,7 +7,6 @@ import numpy as np
 
 from pytest_modeleval.arrays import Floats, Hashes, Ints, mix, order_by
 from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
-from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.sources.images import CATEGORY, Images, rows_named, stem
 from pytest_modeleval.sources.labels import Labels, canonical
 from pytest_modeleval.sources.matching import check_ids, matched
@@ -54,13 +53,14 @@ def read_examples(inputs: Inputs) -> Examples[Detected]:
     true = _side(boxes, images.annotations.owner[boxes.row], images, options)
     found = [_read_model(model, images, options) for model in inputs.models]
     classes = _classes(inputs, images, true, [side for side, _ in found])
+    ignored = _ignored(options, images)
     example = np.full(len(images.every), _DROPPED)
     example[images.rows] = np.arange(len(images))
 
     crowd = boxes.flags(tables.CROWD)
     spared = crowd if options.count_difficult else crowd | boxes.flags(tables.DIFFICULT)
     shape = true.geometry.shape
-    truth = Truth(example[true.image], _encoded(true, classes, options), shape, boxes.areas(shape[4]), crowd, spared)
+    truth = Truth(example[true.image], _encoded(true, classes, ignored), shape, boxes.areas(shape[4]), crowd, spared)
     truth = truth.take(np.flatnonzero((truth.image != _DROPPED) & (truth.label != _DROPPED)))
     truth = truth.take(order_by(truth.image * len(classes) + truth.label, len(images) * len(classes)))
     normalised = true.geometry.normalised
@@ -70,12 +70,12 @@ def read_examples(inputs: Inputs) -> Examples[Detected]:
     models = []
     for side, scores in found:
         shape = _in_units_of(true, side, images)
-        detections = Detections(example[side.image], _encoded(side, classes, options), shape, scores)
+        detections = Detections(example[side.image], _encoded(side, classes, ignored), shape, scores)
         kept = (detections.image != _DROPPED) & (detections.label != _DROPPED)
         models.append(Detected(scene, detections if kept.all() else detections.take(np.flatnonzero(kept))))
         inputs.notes.extend(_unscored(side.boxes.table.name, models[-1], detections))
-    support: Terms = scene.wanted()
-    return Examples(images, models, lambda: _digests(scene), read_weights(images, inputs.dataset), classes, support)
+    weights = read_weights(images, inputs.dataset)
+    return Examples(images, models, lambda: _digests(scene), weights, classes, scene.wanted())
 
 
 def _side(boxes: BoxTable, image: Ints, images: Images, options: Options) -> _Side:
@@ -86,11 +86,11 @@ def _side(boxes: BoxTable, image: Ints, images: Images, options: Options) -> _Si
     # A category's name may be a number too, so a `category_id` is only ever an id.
     only_ids = boxes.label == table.find(CATEGORY) or boxes.table is images.annotations.boxes
     if categories and (only_ids or not set(labels.names) <= set(categories.values())):
-        stray = [name for name in labels.names if name not in categories and name not in _ignored(options)]
+        stray = [name for name in labels.names if name not in categories and name not in _ignored(options, images)]
         if stray and only_ids:
             hint = f"Their ids are {listed(list(categories), 12)}; a model's class numbers may need mapping to them."
             raise table.error(labels.rows_with(stray[0]), boxes.label, f"not a category of {images.name}. {hint}")
-        spelt = [name if name in _ignored(options) else categories.get(name, name) for name in labels.names]
+        spelt = [categories.get(name, name) for name in labels.names]
         labels = Labels.of(labels.codes, spelt) if only_ids or not stray else labels
     return _Side(boxes, image, labels, boxes.geometry(options))
 
@@ -137,12 +137,14 @@ def _images_named(images: Images, table: Table, column: str) -> Ints:
     raise table.error(unknown, column, problem)
 
 
-def _ignored(options: Options) -> set[str]:
-    return set(map(canonical, options.ignore or ()))
+def _ignored(options: Options, images: Images) -> set[str]:
+    """The names in `ignore`, where a category may also be given by its id."""
+    categories, names = images.annotations.categories, map(canonical, options.ignore or ())
+    return {name if name in categories.values() else categories.get(name, name) for name in names}
 
 
 def _classes(inputs: Inputs, images: Images, true: _Side, found: list[_Side]) -> Classes:
-    categories, ignored = images.annotations.categories, _ignored(inputs.options)
+    categories, ignored = images.annotations.categories, _ignored(inputs.options, images)
     classes = declared_classes(inputs.dataset, inputs.folder)
     if classes is None and categories:
         classes = Classes(list(dict.fromkeys(categories.values())))
@@ -152,7 +154,7 @@ def _classes(inputs: Inputs, images: Images, true: _Side, found: list[_Side]) ->
         classes = Classes.seen_in(true.labels.names, [name for side in found for name in side.labels.names])
     if not len(classes):
         raise InputError(f"{images.name} has no boxes, so there is nothing to find. Check that it is the right source.")
-    indexes = {name: classes.find(categories.get(name, name)) for name in ignored}
+    indexes = {name: classes.find(name) for name in ignored}
     seen = {name for side in (true, *found) for name in side.labels.names}
     for name in sorted(name for name, index in indexes.items() if index is None and name not in seen):
         # A background class is often absent from the data, but a misspelt class must not stay in the metrics.
@@ -173,9 +175,9 @@ def _refuse_other_spelling(true: _Side, side: _Side, ignored: set[str]) -> None:
         raise side.boxes.holding(side.boxes.label).error(np.zeros(1, int), side.boxes.label, problem)
 
 
-def _encoded(side: _Side, classes: Classes, options: Options) -> Ints:
+def _encoded(side: _Side, classes: Classes, ignored: set[str]) -> Ints:
     """Each box's class, or `_DROPPED` for an ignored one."""
-    names, codes, ignored = side.labels.names, side.labels.codes, _ignored(options)
+    names, codes = side.labels.names, side.labels.codes
     judged = [code for code, name in enumerate(names) if name not in ignored]
     index = np.full(len(names), _DROPPED)
     if judged:
@@ -212,13 +214,15 @@ def _in_units_of(true: _Side, side: _Side, images: Images) -> Floats:
 def _unscored(name: str, model: Detected, given: Detections) -> list[str]:
     """Notes on the detections that no metric, or none of COCO's, holds against the model."""
     scene, notes = model.scene, []
-    if outside := np.count_nonzero(given.image == _DROPPED):
+    if outside := int(np.count_nonzero(given.image == _DROPPED)):
         notes.append(f"{name} has {counted(outside, 'detection')} on images that `where` leaves out.")
     counts = np.bincount(model.detections.label, minlength=len(scene.classes))
     counts[scene.truth.label[~scene.truth.spared]] = 0
     if counts.any():
         names = listed(scene.classes.spelt(np.flatnonzero(counts)))
-        notes.append(f"{name} has {counted(counts.sum(), 'detection')} of classes with no true box, unscored: {names}.")
+        notes.append(
+            f"{name} has {counted(int(counts.sum()), 'detection')} of classes with no true box, unscored: {names}."
+        )
     if not scene.is_voc and (cut := len(model.beyond(scene.max_detections))):
         notes.append(
             f"COCO's metrics leave out {counted(cut, 'detection')} of {name}, beyond the best {scene.max_detections:,} "

@@ -151,7 +151,7 @@ class BoxTable:
             raise self.holding(column).error(rows, column, problem)
         normalised = shape[:4].max() <= known.LARGEST_SHARE and (meaning == "cxcywh" or (shape[:4] % 1).any())
         with np.errstate(over="ignore"):
-            np.multiply(*size, out=shape[4])
+            np.multiply(size[0], size[1], out=shape[4])
             if meaning == "cxcywh":
                 shape[:2] -= size / 2
             if meaning != "xyxy":

@@ -149,7 +149,9 @@ class Ranking:
         cell, score, hit, false = (
             np.concatenate([getattr(side, name) for side in sides]) for name in ("cell", "score", "hit", "false")
         )
-        weights = [np.ones(len(t.judged.cell)) if t.weights is None else t.weights[t.judged.image] for t in (self, other)]
+        weights = [
+            np.ones(len(t.judged.cell)) if t.weights is None else t.weights[t.judged.image] for t in (self, other)
+        ]
         both = Judged(cell, np.arange(len(cell)), score, hit, false, self.judged.cells, self.judged.thresholds)
         return Ranking(
             both.reordered(cell, both.cells, np.lexsort((-score, cell))),
