@@ -9,7 +9,7 @@ import numpy as np
 from pytest_modeleval.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
 from pytest_modeleval.errors import NotApplicable, listed
 from pytest_modeleval.metrics.ordering import descending_order
-from pytest_modeleval.metrics.ranked import Entries, weight_at_scores
+from pytest_modeleval.metrics.ranked import Entries, Sorted
 from pytest_modeleval.metrics.sums import Addends, Terms
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.detection.boxes import Boxes, Detections, Queue, Truth, overlapping
@@ -166,7 +166,7 @@ class Detected:
         judged, (_, score, hit) = self._judged_at_half, self.at_half
         cut = -np.inf
         if hit.any():
-            scores, hits, others = weight_at_scores(Entries(score, hit, None))
+            *_, scores, hits, others = Sorted.of(Entries(score, hit, None))
             wanted = np.count_nonzero(~self.scene.truth.spared)
             cut = scores[np.argmax(np.cumsum(hits) / (np.cumsum(hits + others) + wanted))]
         return np.flatnonzero(((judged.hit | judged.false) != 0) & (judged.score >= cut))

@@ -168,6 +168,10 @@ class Verdicts:
     truth: Terms
     _grouped: list[tuple[Ints, Judged]] = field(default_factory=list)
 
+    @property
+    def size(self) -> int:
+        return len(self.judged.cell) + 4 * int(np.bitwise_count(self.judged.hit).sum())
+
     def tally(self, grouping: Grouping) -> Ranking:
         return Ranking(self._by_group(grouping), grouping.weights, self.truth.total(grouping, 0))
 
