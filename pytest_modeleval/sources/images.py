@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Hashes, Ints, mix
+from pytest_modeleval.arrays import Array, Hashes, Ints, factorize, mix
 from pytest_modeleval.errors import InputError, shown, suggestion
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.sources.matching import positions_in
 from pytest_modeleval.sources.table import Selection, Table, folded
 from pytest_modeleval.sources.workspace import Workspace
 
@@ -94,12 +95,24 @@ def rows_named(images: Table, key: str, boxes: Table, column: str, spell: Callab
     """For each box, the image whose `key` is spelt like its `column`; -1 where there is none, or more than one."""
     if not len(boxes):
         return np.zeros(0, np.intp)
+    known, wanted = whole_numbers(images, key), whole_numbers(boxes, column)
+    if known is not None and wanted is not None and len(np.unique(known)) == len(known):
+        distinct, codes = factorize(wanted)
+        return positions_in(known, distinct)[codes]
     (own, own_names), (codes, names) = images.raw_labels(key), boxes.raw_labels(column)
     own_names, rows = list(map(spell, own_names)), dict[str, int]()
     for row, code in enumerate(own.tolist()):
         rows[own_names[code]] = -1 if own_names[code] in rows else row
     rows[""] = -1
     return np.array([rows.get(spell(name), -1) for name in names], np.intp)[codes]
+
+
+def whole_numbers(table: Table, column: str) -> Ints | None:
+    """The column, if its file types it as integers, no cell is empty, and floats hold them all exactly."""
+    if table.kind(column) != "integer":
+        return None
+    values = table.raw_numbers([column])[:, 0]
+    return values.astype(np.int64) if -(2**53) < values.min(initial=0) <= values.max(initial=0) < 2**53 else None
 
 
 def stem(file_name: str) -> str:

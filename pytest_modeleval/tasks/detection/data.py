@@ -32,6 +32,7 @@ class Scene:
     pixel: int
     max_detections: int
     is_voc: bool
+    _wanted: dict[str, Terms] = field(default_factory=dict)
 
     def groups(self, boxes: Boxes) -> Ints:
         return boxes.image * len(self.classes) + boxes.label
@@ -40,8 +41,10 @@ class Scene:
         """The true boxes that count."""
         if size != "all" and self.normalised:
             raise NotApplicable("sizes are in pixels, but these boxes are shares of the image. Give pixel boxes.")
-        rows = np.flatnonzero(of_size(self.truth.area, size) & ~self.truth.spared)
-        return Terms(example=self.truth.image[rows], column=self.truth.label[rows], width=len(self.classes))
+        if size not in self._wanted:
+            rows = np.flatnonzero(of_size(self.truth.area, size) & ~self.truth.spared)
+            self._wanted[size] = Terms(None, self.truth.image[rows], self.truth.label[rows], len(self.classes))
+        return self._wanted[size]
 
 
 @dataclass(frozen=True, eq=False)

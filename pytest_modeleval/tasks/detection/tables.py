@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, owners_of
+from pytest_modeleval.arrays import Array, Bools, Floats, Ints, factorize, owners_of
 from pytest_modeleval.errors import InputError, listed, shown
 from pytest_modeleval.sources import images as known
-from pytest_modeleval.sources.images import Annotations, images_of
+from pytest_modeleval.sources.images import Annotations, images_of, whole_numbers
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Columns, Dataset, Section, Texts
 
@@ -192,7 +192,7 @@ def images_in(split: Table, dataset: Dataset, options: Options | None = None) ->
         annotations, coordinates = Annotations(split, image, key), []
     else:
         key = named_or_usual(split, dataset.id, IMAGE_COLUMNS, "dataset.id")
-        image = split.labels(key).codes
+        image = split.labels(key).codes if (ids := whole_numbers(split, key)) is None else factorize(ids)[1]
         first = np.unique(image, return_index=True)[1]
         others = [column for column in others if column == key or _is_shared(split, column, first[image])]
         rows = with_boxes(split, label, options)
@@ -222,9 +222,10 @@ def with_boxes(table: Table, label: str, options: Options | None) -> Ints:
 
 
 def _is_shared(table: Table, column: str, first_of_image: Ints) -> bool:
-    keys = table.keys(column)
+    keys = table.keys(column) if (numbers := whole_numbers(table, column)) is None else numbers
     return np.array_equal(keys, keys[first_of_image])
 
 
 def _cells(table: Table, column: str, rows: Ints, as_numbers: bool) -> Array:
-    return table.numbers(column)[rows] if as_numbers else table.texts(column, rows)
+    numbers = table.numbers(column) if as_numbers else whole_numbers(table, column)
+    return table.texts(column, rows) if numbers is None else numbers[rows]

@@ -69,21 +69,20 @@ class Judged:
         always = self.false == (1 << self.thresholds) - 1
         plain, varied = np.flatnonzero(always), np.flatnonzero(~always & ((self.hit | self.false) != 0))
         bits = (1 << np.arange(self.thresholds, dtype=self.hit.dtype))[:, None]
-        steps, falses = (np.flatnonzero(part[varied] & bits != 0) for part in (self.hit, self.false))
+        # A cell of these grids is a threshold and a detection that is not always false.
+        is_hit, is_false = (part[varied] & bits != 0 for part in (self.hit, self.false))
+        steps, falses_before = np.flatnonzero(is_hit), offsets_of(is_false.ravel())
         bounds = np.searchsorted(self.cell, np.arange(self.cells))
         starts = (np.arange(self.thresholds)[:, None] * len(varied) + np.searchsorted(varied, bounds)).ravel()
         offsets = np.append(np.searchsorted(steps, starts), len(steps))
-        lengths, among_varied = np.diff(offsets), np.tile(np.arange(len(varied)), self.thresholds)
-        stepping = among_varied[steps]
-        images = self.image[varied]
+        lengths, images = np.diff(offsets), np.tile(self.image[varied], self.thresholds)
+        stepping = steps - np.repeat(np.arange(self.thresholds) * len(varied), np.diff(offsets[:: self.cells]))
         return Layout(
             offsets,
             varied[stepping],
-            Stretches(images[stepping], np.repeat(offsets[:-1], lengths), np.arange(1, len(steps) + 1)),
+            Stretches(images[steps], np.repeat(offsets[:-1], lengths), np.arange(1, len(steps) + 1)),
             Stretches(
-                images[among_varied[falses]],
-                np.repeat(np.searchsorted(falses, starts), lengths),
-                np.searchsorted(falses, steps),
+                images[np.flatnonzero(is_false)], np.repeat(falses_before[starts], lengths), falses_before[steps]
             ),
             Stretches(
                 self.image[plain],

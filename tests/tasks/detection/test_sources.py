@@ -272,3 +272,28 @@ def test_an_image_in_two_tables_of_boxes_is_one_leak(run_spec):
     splits = "dataset: {splits: {train: train.csv, test: gt.csv}}\nevaluation: {split: test}\n"
     files = TABLES | {"train.csv": f"{HEADER}\nz,cat,3,3,9,9\na,cat,2,2,9,9\n"}
     assert check(run_spec(f"task: detection\n{splits}predictions: dt.csv", files), "id").count == 1
+
+
+@pytest.mark.parametrize("task", ["", "task: detection\npredictions: dt\n"])
+def test_the_same_picture_under_two_names_is_found_in_the_customary_folder(run_spec, task):
+    splits = SPLITS.replace("train.json", "labels/train").replace("test.json", "labels/val").replace("coco", "yolo")
+    files = YOLO | {"labels/train/c.txt": "0 .4 .4 .2 .2", "images/train/c.jpg": b"same"}
+    files |= {"images/val/a.jpg": b"else", "images/val/b.jpg": b"same"}
+    result = run_spec(f"{splits}{task}leakage: {{files: {{column: file_name}}}}", files)
+    assert [check(result, name).count for name in ("id", "duplicates", "files")] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("missed", "outcome"), [(1, "passed"), (25, "failed")])
+def test_a_regression_is_told_from_noise(run_spec, missed, outcome):
+    rows = [f"{image},cat,1,1,9,9" for image in range(50)]
+    scored = [f"{HEADER},score", *(f"{row},{0.5 + index / 100}" for index, row in enumerate(rows))]
+    files = {"gt.csv": "\n".join([HEADER, *rows]), "old.csv": "\n".join(scored), "dt.csv": "\n".join(scored[:-missed])}
+    gates = "baseline: old.csv\ngates: [{metric: map, max_regression: 0, fail_when: significant}]"
+    assert run_spec(spec("gt.csv", "dt.csv", more=gates), files).outcome == outcome
+
+
+def test_an_images_errors_are_its_misses_and_its_confident_false_detections(run_spec):
+    found = f"{TABLES['dt.csv']}b,cat,2,2,9,9,0.1\n"
+    result = run_spec(spec("gt.csv", "dt.csv", more="inspect: [{show: errors}]"), TABLES | {"dt.csv": found})
+    (sheet,) = [sheet for sheet in result.sheets if sheet.name == "errors.csv"]
+    assert sorted(map(list, sheet.rows())) == [["a", 1, "1 cat, 1 dog", "1 cat"], ["b", 1, "nothing", "1 cat"]]
