@@ -1,61 +1,122 @@
 """Finding evaluated examples in the training splits: a module per kind of match, each with `find(splits, check)`."""
 
-from collections.abc import Iterator
-from functools import cache
+from contextlib import ExitStack
+from functools import cached_property
 from importlib import import_module
 
+import numpy as np
+
+from pytest_modeleval.arrays import Bools
 from pytest_modeleval.errors import InputError, NotApplicable, counted, listed
+from pytest_modeleval.figures import Figure
 from pytest_modeleval.guard import error_check
-from pytest_modeleval.leakage.splits import Splits, Twins
+from pytest_modeleval.leakage.cells import Cells
+from pytest_modeleval.leakage.evidence import LeakList, metrics_without, sample_pairs
+from pytest_modeleval.leakage.splits import Splits
+from pytest_modeleval.leakage.twins import Twins
 from pytest_modeleval.measurements import Measurements
 from pytest_modeleval.plan import Plan, PlannedLeakage
-from pytest_modeleval.results import Check, Sheet, SpecResult
+from pytest_modeleval.results import Check, Outcome, SpecResult
 from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.sql_table import reading
 
-_MODULES = {"split": "same_split", "id": "shared_ids"}
+_FINDERS = {
+    "split": ("same_split", "find"),
+    "id": ("shared_names", "find_ids"),
+    "group": ("shared_names", "find_groups"),
+    "time": ("times", "find"),
+}
+_ADVICE = {
+    "split": "Evaluate on data that the model was not trained on",
+    "group": "Split the data by group",
+    "time": "Cut the splits at one moment",
+}
+_SHOWN_IDS = 8
 
 
 def check_leakage(plan: Plan, sources: Sources, measurements: Measurements | None, result: SpecResult) -> list[Check]:
-    """A check for each planned one. What they found joins the result's sheets."""
-    checks, leaks = [], list[tuple[str, str, str, str]]()
-    splits = cache(lambda: Splits.of(plan, sources))
-    for planned in plan.leakage:
+    """A check for each planned one. What they found joins the result's sheets and figures."""
+    with ExitStack() as cleanup:
+        search = _Search(plan, sources, measurements, Cells(sources.workspace, cleanup))
+        checks = [search.check(planned) for planned in plan.leakage]
+    if measurements and search.leaked is not None:
+        kept = measurements.examples.kept
+        leaked = np.flatnonzero(search.leaked if kept is None else search.leaked[kept])
         try:
-            if not plan.training:
-                raise NotApplicable("there is no training split. Add one under `dataset.splits`.")
-            twins = import_module(f"{__name__}.{_MODULES.get(planned.name, planned.name)}").find(
-                splits(), planned.check
-            )
-            checks.append(_verdict(planned, twins, splits()))
-            leaks += _leak_rows(planned.name, twins, splits())
-        except NotApplicable as reason:
-            if planned.named:
-                checks.append(
-                    error_check("leakage", planned.name, planned.line, InputError(f"It cannot run: {reason}"))
-                )
-            else:
-                checks.append(Check("leakage", planned.name, "skipped", f"Not checked: {reason}", planned.line))
+            result.figures += filter(None, [metrics_without(leaked, plan, measurements, result)])
         except Exception as error:
-            checks.append(error_check("leakage", planned.name, planned.line, error))
-    if leaks:
-        result.sheets.append(Sheet("leaks.csv", ["check", "id", "training_split", "training_id"], lambda: leaks))
+            result.notes.append(
+                f"The metrics without leaks are missing. {error_check('leakage', '', None, error).message}"
+            )
+    result.figures += search.figures
+    result.sheets += search.leaks.sheets()
     return checks
 
 
-def _verdict(planned: PlannedLeakage, twins: Twins, splits: Splits) -> Check:
-    count, total = len(twins.rows), len(splits.evaluated)
-    message = f"{count:,} of {counted(total, 'evaluated example')} {twins.how}"
+class _Search:
+    """Runs one spec's checks, and gathers what they find. `leaked` marks the rows that are leaked beyond doubt."""
+
+    def __init__(self, plan: Plan, sources: Sources, measurements: Measurements | None, cells: Cells) -> None:
+        self._plan, self._sources, self._cells = plan, sources, cells
+        self._kept = measurements.examples.kept if measurements else None
+        self.leaks, self.figures = LeakList(), list[Figure]()
+        self.leaked: Bools | None = None
+
+    @cached_property
+    def _splits(self) -> Splits:
+        return Splits.of(self._plan, self._sources, self._cells)
+
+    def check(self, planned: PlannedLeakage) -> Check:
+        try:
+            if not self._plan.training:
+                raise NotApplicable("there is no training split. Add one under `dataset.splits`.")
+            with reading(f"One of {listed([table.name for table in self._splits.tables])}"):
+                return self._judged(planned)
+        except NotApplicable as reason:
+            if planned.named:
+                return error_check("leakage", planned.name, planned.line, InputError(f"It cannot run: {reason}"))
+            return Check("leakage", planned.name, "skipped", f"Not checked: {reason}", planned.line)
+        except Exception as error:
+            return error_check("leakage", planned.name, planned.line, error)
+
+    def _judged(self, planned: PlannedLeakage) -> Check:
+        splits, (module, function) = self._splits, _FINDERS.get(planned.name, (planned.name, "find"))
+        twins: Twins = getattr(import_module(f"{__name__}.{module}"), function)(splits, planned.check)
+        if self._kept is not None:
+            twins = twins.take(np.isin(twins.rows, self._kept))
+        total = len(splits.evaluated if self._kept is None else self._kept)
+        allowed = planned.check.max_rate * total * (1 + 1e-12)
+        outcome: Outcome = "passed" if len(twins.rows) <= allowed else "warned"
+        if twins.certain.sum() > allowed:
+            twins, outcome = twins.take(twins.certain), "warned" if planned.check.severity == "warn" else "failed"
+        if planned.named and twins.unsearched and outcome != "failed":
+            raise NotApplicable(" ".join(twins.unsearched))
+        if len(twins.rows):
+            self._record(planned.name, twins)
+        message = _message(planned, twins, splits, total, outcome)
+        return Check("leakage", planned.name, outcome, message, planned.line, len(twins.rows))
+
+    def _record(self, name: str, twins: Twins) -> None:
+        self.leaks.add(name, twins, self._splits)
+        self.figures.append(sample_pairs(name, twins, self._splits))
+        if twins.certain.any():
+            if self.leaked is None:
+                self.leaked = np.zeros(len(self._splits.evaluated), bool)
+            self.leaked[twins.rows[twins.certain]] = True
+
+
+def _message(planned: PlannedLeakage, twins: Twins, splits: Splits, total: int, outcome: Outcome) -> str:
+    count, max_rate = len(twins.rows), planned.check.max_rate
+    sentences = [f"{count:,} of {counted(total, 'evaluated example')} {twins.how}."]
     if count:
-        message += f": {listed(splits.evaluated.ids(twins.rows[:8]), total=count)}"
-    if count <= planned.check.max_rate * total * (1 + 1e-12):
-        return Check("leakage", planned.name, "passed", f"{message}.", planned.line, count)
-    message += ". Remove them from one of the splits; leaks.csv lists each with its training twin."
-    outcome = "warned" if planned.check.severity == "warn" else "failed"
-    return Check("leakage", planned.name, outcome, message, planned.line, count)  # type: ignore[arg-type]
-
-
-def _leak_rows(check: str, twins: Twins, splits: Splits) -> Iterator[tuple[str, str, str, str]]:
-    for index, (name, table) in enumerate(splits.training.items()):
-        here = twins.split == index
-        for own, twin in zip(splits.evaluated.ids(twins.rows[here]), table.ids(twins.twin_rows[here]), strict=True):
-            yield check, own, name, twin
+        names = listed(splits.evaluated.ids(twins.rows[:_SHOWN_IDS]), _SHOWN_IDS, count)
+        sentences.append(f"{'Id' if splits.evaluated.id_column else 'Row'}{'s' * (count > 1)}: {names}.")
+    if count and max_rate:
+        side = "within" if outcome == "passed" else "over"
+        sentences.append(f"That is {100 * count / total:.4g}%, {side} the max_rate of {100 * max_rate:.4g}%.")
+    if not twins.certain.all():
+        sentences += dict.fromkeys(twins.doubts)
+    elif outcome != "passed":
+        advice = _ADVICE.get(planned.name, "Remove them from one of the splits")
+        sentences.append(f"{advice}; leaks.csv lists each with its training twin.")
+    return " ".join(sentences + [f"Not checked: {reason}" for reason in twins.unsearched])

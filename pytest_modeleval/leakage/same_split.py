@@ -1,26 +1,75 @@
 """The evaluated split named under `training`, or the same data under two names."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pytest_modeleval.leakage.splits import Splits, Twins
-from pytest_modeleval.sources.table import Table, folded
+from pytest_modeleval.errors import listed
+from pytest_modeleval.leakage.equal_rows import equal_rows
+from pytest_modeleval.leakage.shared_names import are_row_numbers
+from pytest_modeleval.leakage.splits import Splits
+from pytest_modeleval.leakage.twins import Matches, Twins
+from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import LeakageCheck
 
 
 def find(splits: Splits, _: LeakageCheck) -> Twins:
-    rows = np.arange(len(splits.evaluated))
-    for index, (name, table) in enumerate(splits.training.items()):
-        if name == splits.evaluated_name or _same_data(splits.evaluated, table):
-            return Twins(rows, np.full(len(rows), index), rows, f"are the training split {name} itself")
-    return Twins(rows[:0], rows[:0], rows[:0], "are a training split under another name")
+    same = []
+
+    def search(name: str, training: Table) -> Matches:
+        found = _matches(splits, name, training)
+        if len(found.rows):
+            same.append(name)
+        return found
+
+    twins = splits.search(search, "are a training split under another name", [])
+    if splits.plan.evaluated in same:
+        return replace(twins, how=f"were trained on, since `training.splits` names {splits.plan.evaluated}")
+    return replace(twins, how=f"are the same data as the training split {listed(same)}") if same else twins
 
 
-def _same_data(first: Table, second: Table) -> bool:
-    if len(first) != len(second) or set(map(folded, first.columns)) != set(map(folded, second.columns)):
+def _matches(splits: Splits, name: str, training: Table) -> Matches:
+    own, sources = splits.evaluated, splits.dataset.splits
+    same_source = splits.sources.same_rows(sources[splits.plan.evaluated], sources[name])
+    same_source &= sources[name].where in ({}, sources[splits.plan.evaluated].where)
+    if same_source and len(own) == len(training):
+        return Matches(np.arange(len(own)), np.arange(len(own)))
+    shared = [column for column in own.columns if training.find(column)]
+    if not shared or not (same_source or len(own) == len(training)):
+        return Matches.none()
+    if not same_source:
+        has_ids = own.id_column and training.id_column and not are_row_numbers(own)
+        is_same = _same_rows if has_ids or splits.features(training) else _same_sequence
+        if not is_same(splits, training, shared):
+            return Matches.none()
+    return equal_rows(splits.cells, own, training, shared)
+
+
+def _same_rows(splits: Splits, training: Table, columns: list[str], summed: str = "key") -> bool:
+    """In any order."""
+    own, cells = splits.evaluated, splits.cells
+    # One column is enough to tell most splits apart, and much quicker on a wide table.
+    for compared in [columns[-1:], columns][len(columns) == 1 :]:
+        ours, theirs = (
+            cells.workspace.rows(f"SELECT sum({summed}) FROM ({cells.row_keys(table, other, compared)})")
+            for table, other in ((own, training), (training, own))
+        )
+        if ours != theirs:
+            return False
+    return True
+
+
+def _same_sequence(splits: Splits, training: Table, columns: list[str]) -> bool:
+    """Two balanced splits hold the same labels, so labels alone prove a copy only by an order that follows no rule."""
+    own = splits.evaluated
+    columns = [column for column in columns if column != own.id_column]
+    if not columns or not _same_rows(splits, training, columns, "hash(row, key)"):
         return False
-    cells = ", ".join(f"c{index}" for index in range(len(first.columns)))
-    sums = [
-        first.workspace.rows(f"SELECT sum(hash({cells})) FROM ({table.sql(sorted(table.columns, key=folded), True)})")
-        for table in (first, second)
-    ]
-    return sums[0] == sums[1]
+    triples = "hash(key, lag(key, 1) OVER in_order, lag(key, 2) OVER in_order)"
+    keys = splits.cells.row_keys(own, training, columns)
+    ((values, runs),) = own.workspace.rows(
+        "SELECT count(DISTINCT key), count(DISTINCT triple) FILTER (row >= 2) "
+        f"FROM (SELECT row, key, {triples} AS triple FROM ({keys}) WINDOW in_order AS (ORDER BY row))"
+    )
+    # Sorted or cycling labels make fewer than three triples per value.
+    return len(own) >= 20 and (runs > 3 * values or values > len(own) / 2)

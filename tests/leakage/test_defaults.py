@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import check
+from tests.support import assert_error, check
 
 SPEC = "dataset: {splits: {train: train.csv, test: test.csv}}\nevaluation: {split: test}\n"
 TRAIN = "id,label,city,age\nt1,a,Oslo,31\nt2,b,Straße  Süd,7\nt3,a,,50\n"
@@ -24,3 +24,76 @@ def test_row_numbers_are_not_shared_ids(run_spec):
     files = {"train.csv": "id,x\n0,1.5\n1,2.5\n", "test.csv": "id,x\n0,3.5\n"}
     assert check(run_spec(SPEC, files), "id").outcome == "skipped"
     assert check(run_spec(SPEC + "leakage: {id: true}", files), "id").outcome == "error"
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "outcome", "count"),
+    [
+        ("3 1 2", "1 0", "skipped", None),
+        ("0 1 2", "2 3", "failed", 1),
+        ("0 1 1 3", "0 1", "failed", 2),
+        ("007 8", "7 9", "passed", 0),
+        ("7.0 8.0", "7 9", "failed", 1),
+        ("9007199254740993 5", "9007199254740992", "passed", 0),
+    ],
+)
+def test_ids_are_text_unless_they_number_the_rows(csv_check, train, test, outcome, count):
+    found = csv_check("id", *("id,x\n" + "".join(f"{name},1\n" for name in ids.split()) for ids in (train, test)))
+    assert (found.outcome, found.count) == (outcome, count)
+
+
+@pytest.mark.parametrize("key", ["id", "label", "weight", "group"])
+def test_a_misspelt_column_is_an_error(run_spec, key):
+    spec = SPEC.replace("}}", f"}}, {key}: cty}}")
+    assert_error(run_spec(spec, {"train.csv": TRAIN, "test.csv": TRAIN}), f"dataset.{key}", "'cty'", "'city'")
+
+
+def test_groups(csv_check):
+    train, test = "g,x\n7.0,1\n,2\n8.0,3\n", "g,x\n7,4\n7,5\n,6\n08,7\n"
+    assert csv_check("group", train, test, dataset="group: g").count == 2
+    assert csv_check("group", "x\n1\n", test, dataset="group: g").outcome == "skipped"
+    assert csv_check("group", train, test, "group: true").outcome == "error"
+
+
+def test_a_shuffled_copy_with_predictions_is_the_same_split(csv_check):
+    test = "age,city,label,id,prediction\n50.0,,a,t3,a\n31,Oslo,a,t1,a\n7,Straße  Süd,b,t2,a\n"
+    assert csv_check("split", TRAIN, test).count == 3
+    assert csv_check("split", TRAIN, test.replace("50.0", "51")).outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "outcome"),
+    [
+        ("a" * 20 + "b" * 20, "a" * 20 + "b" * 20, "passed"),
+        ("abc" * 20, "abc" * 20, "passed"),
+        ("aaababbbaabbababbbaaabab", "babaaabbbababbaabbbabaaa", "passed"),
+        ("aaababbbaabbababbbaaabab", "aaababbbaabbababbbaaabab", "failed"),
+    ],
+)
+def test_labels_alone_are_a_copy_only_in_an_irregular_order(csv_check, train, test, outcome):
+    files = ["label\n" + "\n".join(labels) for labels in (train, test)]
+    assert csv_check("split", *files).outcome == outcome
+    assert csv_check("duplicates", *files).outcome == "skipped"
+
+
+def test_part_of_a_file_that_is_trained_on_whole(run_spec):
+    spec = "dataset: {splits: {train: all.csv, test: {path: all.csv, where: {fold: 1}}}}\nevaluation: {split: test}"
+    found = check(run_spec(spec, {"all.csv": "fold,label\n0,a\n1,b\n1,a\n"}), "split")
+    assert (found.outcome, found.count) == ("failed", 2)
+
+
+def test_a_named_check_must_cover_every_training_split(run_spec):
+    spec = SPEC.replace("test.csv", "test.csv, extra: extra.csv")
+    files = {"train.csv": TRAIN, "extra.csv": "age\n1\n", "test.csv": "id,age\ne1,2\n"}
+    found = check(run_spec(spec, files), "id")
+    assert found.outcome == "passed"
+    assert "Not checked: extra.csv has no id column" in found.message
+    assert_error(run_spec(spec + "leakage: {id: true}", files), "extra.csv")
+
+
+@pytest.mark.parametrize(
+    ("settings", "outcome"), [("max_rate: 0.5", "passed"), ("max_rate: 0.49", "failed"), ("severity: warn", "warned")]
+)
+def test_rate_and_severity(csv_check, settings, outcome):
+    found = csv_check("id", TRAIN, "id,age\nt1,1\ne2,2\n", f"id: {{{settings}}}")
+    assert (found.outcome, found.count) == (outcome, 1)

@@ -1,0 +1,154 @@
+"""What the reports show of the leaks: every pair of ids, sample pairs, and the metrics without them."""
+
+import json
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from pytest_modeleval.arrays import Ints
+from pytest_modeleval.errors import InputError, counted
+from pytest_modeleval.figures import Listing
+from pytest_modeleval.leakage.splits import Splits
+from pytest_modeleval.leakage.twins import Twins
+from pytest_modeleval.measurements import Measurements, key_of
+from pytest_modeleval.plan import Plan
+from pytest_modeleval.results import Sheet, SpecResult
+from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.tasks.slices import WHOLE
+
+_ROWS_PER_CHUNK = 50_000
+_SHOWN_PAIRS = 12
+_SEARCHED_FOR_DISAGREEMENT = 2000
+_SHOWN_COLUMNS = 8
+_SHOWN_CHARACTERS = 400
+_SHOWN_METRICS = 60
+
+
+class LeakList:
+    """The rows of leaks.csv. They outlive the tables that they come from, so they are kept, compressed."""
+
+    def __init__(self) -> None:
+        self._chunks: list[tuple[str, str, bytes]] = []
+
+    def add(self, check: str, twins: Twins, splits: Splits) -> None:
+        workspace = splits.evaluated.workspace
+        for index, (name, table) in enumerate(splits.training.items()):
+            if not (here := twins.split == index).any():
+                continue
+            pairs = workspace.register({"own_row": twins.rows[here], "twin_row": twins.twin_rows[here]})
+            own, twin = _ids(splits.evaluated, pairs, "own_row"), _ids(table, pairs, "twin_row")
+            cursor = workspace.connection.execute(
+                f"SELECT own.id, twin.id FROM {pairs} JOIN ({own}) own ON own.row = own_row "
+                f"JOIN ({twin}) twin ON twin.row = twin_row ORDER BY own_row"
+            )
+            while chunk := cursor.fetchmany(_ROWS_PER_CHUNK):
+                self._chunks.append((check, name, zlib.compress(json.dumps(chunk).encode(), 1)))
+
+    def _rows(self) -> Iterator[tuple[str, str, str, str]]:
+        for check, split, chunk in self._chunks:
+            for own, twin in json.loads(zlib.decompress(chunk)):
+                yield check, own, split, twin
+
+    def sheets(self) -> list[Sheet]:
+        return (
+            [Sheet("leaks.csv", ["check", "id", "training_split", "training_id"], self._rows)] if self._chunks else []
+        )
+
+
+def _ids(table: Table, pairs: str, row: str) -> str:
+    """`Table.ids` as a query, for the rows in one column of the pairs."""
+    if table.id_column is None:
+        return f"SELECT DISTINCT {row} AS row, ({row} + 1)::VARCHAR AS id FROM {pairs}"
+    if table.kind(table.id_column) == "integer":
+        cells, text = table.sql([table.id_column]), "coalesce(c0::VARCHAR, '')"
+    else:
+        cells, text = table.sql([table.id_column], as_text=True), "c0"
+    return f"SELECT row, {text} AS id FROM ({cells}) WHERE row IN (SELECT {row} FROM {pairs})"
+
+
+def sample_pairs(check: str, twins: Twins, splits: Splits) -> Listing:
+    """A few pairs side by side. Up to half the places are kept for those whose labels disagree."""
+    total, twins = len(twins.rows), twins.take(np.arange(min(len(twins.rows), _SEARCHED_FOR_DISAGREEMENT)))
+    labels = [label for label in splits.labels if all(table.find(label) for table in splits.tables)]
+    own_labels, twin_labels = _sides(twins, splits, labels)
+    # The last training row is no copy of an early evaluated one, so their labels have no reason to agree.
+    disagree = (own_labels != twin_labels) & (own_labels != "") & (twin_labels != "") & (check not in ("time", "group"))
+    first = np.flatnonzero(disagree)[: _SHOWN_PAIRS // 2]
+    chosen = np.concatenate([first, np.setdiff1d(np.arange(len(disagree)), first)])[:_SHOWN_PAIRS]
+    twins, names = twins.take(chosen), list(splits.training)
+    own_content, twin_content = _sides(twins, splits, twins.columns[:_SHOWN_COLUMNS])
+    twin_ids = np.empty(len(chosen), object)
+    for index, table in enumerate(splits.training.values()):
+        twin_ids[twins.split == index] = table.ids(twins.twin_rows[twins.split == index])
+    cells = {
+        "Id": splits.evaluated.ids(twins.rows),
+        "Evaluated": own_content.tolist() if twins.columns else None,
+        "Training twin": twin_content.tolist() if twins.columns else None,
+        "Twin's id": [f"{names[index]}: {name}" for index, name in zip(twins.split, twin_ids, strict=True)],
+        "Label": own_labels[chosen].tolist() if labels else None,
+        "Twin's label": twin_labels[chosen].tolist() if labels else None,
+        "Similarity": None if twins.similarity is None else twins.similarity.tolist(),
+    }
+    present = {header: values for header, values in cells.items() if values is not None}
+    marked = np.flatnonzero(disagree[chosen]).tolist()
+    note = "leaks.csv lists every pair." + (" The labels of the marked pairs disagree." if marked else "")
+    rows = [list(row) for row in zip(*present.values(), strict=True)]
+    return Listing(f"Leaked examples: {check}", list(present), rows, total, note, marked)
+
+
+def _sides(twins: Twins, splits: Splits, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's cells in these columns, as one text per side."""
+    theirs = np.empty(len(twins.rows), object)
+    for index, table in enumerate(splits.training.values()):
+        theirs[twins.split == index] = _content(table, twins.twin_rows[twins.split == index], columns)
+    return np.array(_content(splits.evaluated, twins.rows, columns), object), theirs
+
+
+def _content(table: Table, rows: Ints, names: list[str]) -> list[str]:
+    columns = {name: column for name in names if (column := table.find(name))}
+    if not columns or not len(rows):
+        return [""] * len(rows)
+    workspace = table.workspace
+    wanted = workspace.register({"wanted": rows.astype(np.int64)})
+    # Filtering before the cells are turned into text spares that work on all other rows.
+    texts = ", ".join(f"coalesce(c{index}::VARCHAR, '')" for index in range(len(columns)))
+    cells = f"FROM ({table.sql(list(columns.values()))}) WHERE row IN (FROM {wanted})"
+    found = {}
+    for row, *values in workspace.rows(f"SELECT row, {texts} {cells} AND row BETWEEN {rows.min()} AND {rows.max()}"):
+        parts = [f"{name}: " * (len(names) > 1) + canonical(cell) for name, cell in zip(columns, values, strict=True)]
+        text = "; ".join(parts)
+        found[row] = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
+    return [found[row] for row in rows.tolist()]
+
+
+def metrics_without(leaked: Ints, plan: Plan, measurements: Measurements, result: SpecResult) -> Listing | None:
+    """The values that the gates judged, or else the headline metrics, again without the `leaked` examples."""
+    assert plan.task is not None
+    title, unit, left = "Metrics without the leaked examples", plan.task.unit, len(measurements.examples) - len(leaked)
+    header = ["Metric", "Scope", "All examples", "Without leaks", "Change"]
+    if not left:
+        return Listing(title, header, [], 0, f"Every {unit} is leaked, so nothing is left to measure.")
+    wanted = [(gate.request, gate.view, gate.per_class) for gate in plan.gates]
+    wanted = wanted or [
+        (plan.task.metrics.request(name), WHOLE, False) for name in plan.task.headline if name in result.headline
+    ]
+    judged = {id(finding.measured) for check in result.checks for finding in check.findings}
+    clean, rows = measurements.without(leaked), {}
+    for request, view, per_class in wanted:
+        try:
+            before, after = (m.measure(request, view, per_class).rows for m in (measurements, clean))
+        except InputError:
+            # The gate has reported why it has no value.
+            continue
+        values = {key_of(row.metric, row.class_name, row.slice): row for row in after}
+        for row in [row for row in before if id(row) in judged] or before:
+            key = key_of(row.metric, row.class_name, row.slice)
+            value, baseline = (values[key].value, values[key].baseline) if key in values else (None, None)
+            change = None if value is None or row.value is None else value - row.value
+            cells: list[str | float | None] = [row.metric, row.scope or "overall", row.value, value, change]
+            rows[key] = cells + [row.baseline, baseline] * (len(plan.models) > 1)
+    header += ["Baseline", "Baseline without leaks"] * (len(plan.models) > 1)
+    note = f"Leaves out {counted(len(leaked), f'leaked {unit}')} and keeps {left:,}. The gates judge all examples."
+    return Listing(title, header, list(rows.values())[:_SHOWN_METRICS], len(rows), note) if rows else None

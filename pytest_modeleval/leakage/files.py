@@ -1,0 +1,99 @@
+"""Paths whose files hold the same bytes."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from stat import S_ISREG
+from typing import TypeVar
+
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Ints, in_threads
+from pytest_modeleval.errors import InputError
+from pytest_modeleval.leakage.splits import Splits
+from pytest_modeleval.leakage.twins import Matches, Twins, equal_keys
+from pytest_modeleval.sources.paths import files_of, resolved
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.spec.model import ColumnCheck
+
+Content = TypeVar("Content")
+_FILES_PER_TASK = 256
+# Opening a file costs about as much as this many array elements.
+_WORK_PER_FILE = 2000
+
+
+class Files:
+    """The files that a split's column names. Paths start at the spec's folder or, failing that, at the split's."""
+
+    def __init__(self, splits: Splits, split: str, table: Table, name: str, check: str) -> None:
+        self.table, self.column = table, table.require(name, f"`leakage.{check}`")
+        self._paths, folder = table.texts(self.column), splits.sources.folder
+        folders = [folder]
+        if path := splits.dataset.splits[split].path:
+            folders += [resolved(path, folder), *(file.parent for file in files_of(path, folder)[:1])]
+        self._folder = max(folders, key=lambda start: sum(_exists(start / path) for path in self._paths[:20]))
+
+    def read(self, reader: Callable[[Path], Content], rows: Ints, dtype: type) -> Array:
+        """What `reader` makes of each row's file. It raises `OSError` or `ValueError` for a file at fault."""
+
+        def read_one(row: int) -> Content:
+            try:
+                path = self._folder / self._paths[row]
+                if not S_ISREG(path.stat().st_mode):
+                    raise ValueError("it is not a file")
+                return reader(path)
+            except (OSError, ValueError) as error:
+                raise _Unreadable(row, getattr(error, "strerror", None) or str(error)) from None
+
+        def read_some(some: Ints) -> Array:
+            return np.array([read_one(row) for row in some.tolist()], dtype)
+
+        tasks = np.array_split(rows, len(rows) // _FILES_PER_TASK + 1)
+        try:
+            return np.concatenate(in_threads(read_some, tasks, len(rows) * _WORK_PER_FILE))
+        except _Unreadable as unreadable:
+            raise self._error(*unreadable.args) from None
+
+    def _error(self, row: int, cause: str) -> InputError:
+        path = self._paths[row]
+        return InputError(
+            f"{self.table.place(row)}: the file {path[-200:]!r} in column {self.column!r} cannot be read: {cause}. "
+            "Restore it or remove the row; paths are relative to the spec's folder, or else to the split's."
+        )
+
+
+class _Unreadable(Exception):
+    """A row and a cause. The message is worded outside the threads, since that queries the table."""
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def find(splits: Splits, check: ColumnCheck) -> Twins:
+    own = Files(splits, splits.plan.evaluated, splits.evaluated, str(check.column), "files")
+    own_sizes, workspace = _sizes(own), splits.evaluated.workspace
+
+    def keys(files: Files, sizes: Ints, other_sizes: Ints) -> str:
+        """Only a file with the size of one on the other side is worth reading."""
+        rows = np.flatnonzero(np.isin(sizes, other_sizes))
+        return f"FROM {workspace.register({'row': rows, 'key': files.read(_digest, rows, np.uint64)})}"
+
+    def search(name: str, training: Table) -> Matches:
+        files = Files(splits, name, training, str(check.column), "files")
+        sizes = _sizes(files)
+        return equal_keys(workspace, keys(own, own_sizes, sizes), keys(files, sizes, own_sizes))
+
+    return splits.search(search, f"name a file in {own.column} with the same bytes as a training file", [own.column])
+
+
+def _sizes(files: Files) -> Ints:
+    return files.read(lambda path: path.stat().st_size, np.arange(len(files.table)), np.int64)
+
+
+def _digest(path: Path) -> int:
+    with path.open("rb") as stream:
+        return int.from_bytes(hashlib.file_digest(stream, "sha256").digest()[:8])

@@ -1,0 +1,82 @@
+"""What a leakage check finds, and the join that finds equal keys."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pytest_modeleval.arrays import Bools, Floats, Ints
+from pytest_modeleval.sources.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Evaluated rows, each with a row of one training split. `doubt` says why they may not be leaks."""
+
+    rows: Ints
+    twin_rows: Ints
+    similarity: Floats | None = None
+    doubt: str = ""
+
+    @classmethod
+    def none(cls) -> "Matches":
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+
+@dataclass(frozen=True)
+class Twins:
+    """The leaked rows, rising, each with a training split's index and a row there.
+
+    `how` ends "3 of 9 examples ...", and `columns` are those to show side by side. `doubts` explain the rows that are
+    not `certain`, and `unsearched` the training splits that were passed over.
+    """
+
+    rows: Ints
+    split: Ints
+    twin_rows: Ints
+    certain: Bools
+    similarity: Floats | None
+    how: str
+    columns: list[str]
+    doubts: list[str] = field(default_factory=list)
+    unsearched: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, found: Mapping[int, Matches], how: str, columns: list[str], unsearched: Sequence[str] = ()) -> "Twins":
+        """A row that several splits hold gets its twin from the first that leaves no doubt."""
+        indexes = sorted(found, key=lambda index: bool(found[index].doubt))
+        parts = [found[index] for index in indexes]
+        counts = [len(part.rows) for part in parts]
+        similarities = [part.similarity for part in parts if part.similarity is not None]
+        every = cls(
+            np.concatenate([part.rows for part in parts]),
+            np.repeat(np.array(indexes, np.int16), counts),
+            np.concatenate([part.twin_rows for part in parts]),
+            np.repeat([not part.doubt for part in parts], counts),
+            np.concatenate(similarities) if similarities else None,
+            how,
+            columns,
+            [part.doubt for part in parts if part.doubt],
+            list(unsearched),
+        )
+        return every.take(np.unique(every.rows, return_index=True)[1])
+
+    def take(self, chosen: Ints | Bools) -> "Twins":
+        return replace(
+            self,
+            rows=self.rows[chosen],
+            split=self.split[chosen],
+            twin_rows=self.twin_rows[chosen],
+            certain=self.certain[chosen],
+            similarity=None if self.similarity is None else self.similarity[chosen],
+        )
+
+
+def equal_keys(workspace: Workspace, evaluated: str, training: str) -> Matches:
+    """From two queries for `row, key`. A NULL key equals nothing."""
+    own = workspace.store(evaluated)
+    # Reducing the training rows to one per key first keeps the join linear, however often a key repeats.
+    first = f"SELECT key, min(row) AS twin FROM ({training}) WHERE key IN (SELECT key FROM {own}) GROUP BY key"
+    rows, twin_rows = workspace.arrays(f"SELECT row, twin FROM {own} JOIN ({first}) USING (key)")
+    workspace.rows(f"DROP TABLE {own}")
+    return Matches(rows, twin_rows)
