@@ -20,6 +20,8 @@ TIME_TYPE = re.compile(r"DATE|TIMESTAMP.*")
 SIMPLY_FOLDED = " -~À-Þà-ÿЀ-џ、。ぁ-ゖァ-ー一-鿕가-힣"
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 1000
+# A cell may hold a whole document. Its ends and its hash keep all that a sample is asked.
+_ABRIDGED = "CASE WHEN strlen({0}) > 200 THEN left({0}, 50) || hash({0}) || right({0}, 50) ELSE {0} END"
 _EMPTY = "hash('')"
 
 
@@ -86,7 +88,8 @@ class Cells:
             cells = f"SELECT * EXCLUDE (row) FROM ({table.sql(new)})"
             types = [row[1] for row in self.workspace.rows(f"DESCRIBE {cells}")]
             limit = min(_SAMPLE_ROWS, max(100, _SAMPLE_CELLS // len(new)))
-            rows = self.workspace.rows(f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM ({cells} LIMIT {limit})")
+            texts = f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM ({cells} LIMIT {limit})"
+            rows = self.workspace.rows(f"SELECT {_ABRIDGED.format('COLUMNS(*)')} FROM ({texts})")
             for column, stored, sample in zip(new, types, zip(*rows, strict=True), strict=True):
                 self._described[table, column] = Column(column, stored, [cell.strip() for cell in sample])
         return [self._described[table, column] for column in columns]
@@ -105,6 +108,8 @@ class Cells:
         )
 
     def _hash(self, cell: str, own: Column, other: Column) -> str:
+        if own.type == other.type == "BLOB":
+            return f"hash(coalesce({cell}, ''::BLOB))"
         if not (own.is_list or other.is_list):
             return self._scalar_hash(cell, own, other)
         entry = self._scalar_hash("entry", own, other)
@@ -152,7 +157,6 @@ class Cells:
         # DuckDB reads 1_23 and 12_3 as one number.
         limit = f"NOT isnan({value})" if rounded else f"abs({value}) < 1e15"
         cases.append(f"WHEN {limit} AND NOT contains({text}, '_') THEN {number(value)}")
-        # The rest is rarer, and is spelt out once: a lambda names the folded text.
         missing = "'nan'" if other.family == "text" else "'nan', 'na', 'n/a', 'null', 'none', 'nat'"
         rest = rf"""CASE
             WHEN word IN ({missing}) THEN {_EMPTY}
@@ -162,4 +166,5 @@ class Cells:
             WHEN regexp_full_match(word, '[-+]?\d+([.,]\d+)?(e[-+]\d\d)?') AND NOT regexp_full_match(word, '-?[1-9]\d?\d?,000')
                 THEN {number("try_cast(replace(word, ',', '.') AS DOUBLE)")}
             ELSE hash(word) END"""  # noqa: E501
+        # The lambda gives the folded text a name, so that it is folded once.
         return f"CASE {' '.join(cases)} ELSE list_transform([{self.folded(text)}], lambda word: {rest})[1] END"

@@ -115,7 +115,8 @@ def test_each_training_split_is_compared_in_its_own_columns(run_spec):
 
 
 @pytest.mark.parametrize(
-    ("values", "leakage", "outcome"), [(50, "", "warned"), (51, "", "failed"), (50, "duplicates: {columns: x}", "failed")]
+    ("values", "leakage", "outcome"),
+    [(50, "", "warned"), (51, "", "failed"), (50, "duplicates: {columns: x}", "failed")],
 )
 def test_equal_rows_of_few_values_may_be_chance(csv_check, values, leakage, outcome):
     train = "x,label\n" + "".join(f"{row % values},a\n" for row in range(300))

@@ -31,9 +31,7 @@ def test_vectors_as_columns_and_as_numpy_prints_them(csv_check):
     assert csv_check("embeddings", "v,x\n[1. 2.],0\n", 'v,x\n"[2, 4]",0\n', "embeddings: {column: v}").count == 1
 
 
-@pytest.mark.parametrize(
-    "cell", ["[1, NaN]", "[1, x]", "", "[1, 2, 3]"]
-)
+@pytest.mark.parametrize("cell", ["[1, NaN]", "[1, x]", "", "[1, 2, 3]"])
 def test_a_broken_vector_is_named(csv_check, cell):
     train = f'x,v\n1,"[1, 2]"\n2,"{cell}"\n3,"[1, 3]"\n'
     found = csv_check("embeddings", train, 'x,v\n1,"[1, 0]"\n', "embeddings: {column: v}")

@@ -41,7 +41,8 @@ def test_files_of_other_sizes_pass(run_spec):
 
 
 @pytest.mark.parametrize(
-    ("name", "path"), [("files", "gone.png"), ("files", "."), ("images", "gone.png"), ("images", "cut.png"), ("images", "test.csv")]
+    ("name", "path"),
+    [("files", "gone.png"), ("files", "."), ("images", "gone.png"), ("images", "cut.png"), ("images", "test.csv")],
 )
 def test_an_unreadable_file_is_named(run_spec, tmp_path, crops, name, path):
     crops[0].save(tmp_path / "good.png")

@@ -31,7 +31,9 @@ def assert_agrees(twins_of, train, test, threshold):
     return found
 
 
-sentences = st.lists(st.sampled_from(["a", "b", "ab ", "Card ", "ß", "ss", "漢字", "😀", "\n", "lost my "]), max_size=14)
+sentences = st.lists(
+    st.sampled_from(["a", "b", "ab ", "Card ", "ß", "ss", "漢字", "😀", "\n", "lost my "]), max_size=14
+)
 corpora = st.lists(sentences.map("".join), min_size=1, max_size=30)
 
 
@@ -58,7 +60,10 @@ def test_every_route_finds_edited_texts(twins_of, monkeypatch, exact_pairs, crow
 
 
 def test_short_texts_match_whole_and_empty_ones_never(twins_of):
-    assert twins_of("text", {"x": ["OK", "", "猫", "abcd e"]}, {"x": ["", "ok ", "猫", "no", "abcd"]}, column="x") == {1: 0, 2: 2}
+    assert twins_of("text", {"x": ["OK", "", "猫", "abcd e"]}, {"x": ["", "ok ", "猫", "no", "abcd"]}, column="x") == {
+        1: 0,
+        2: 2,
+    }
 
 
 @pytest.mark.parametrize("threshold", [0.3, 0.5, 0.7, 0.8, 0.9, 0.99, 1])
@@ -74,7 +79,9 @@ def test_one_template_takes_few_comparisons(twins_of, monkeypatch, exact_pairs, 
     monkeypatch.setattr(comparison, "similarity_bound", lambda *pair: compared.append(len(pair[1])) or bound(*pair))
     monkeypatch.setattr(text, "EXACT_PAIRS", exact_pairs)
     codes = np.random.default_rng(0).integers(0x4E00, 0x9000, (4000, code_length), np.uint32).view(f"U{code_length}")
-    every = [f"Your parcel {code} has left our warehouse and should reach you within two working days" for (code,) in codes]
+    every = [
+        f"Your parcel {code} has left our warehouse and should reach you within two working days" for (code,) in codes
+    ]
     assert len(twins_of("text", {"x": every[:2000]}, {"x": every[2000:]}, column="x")) == count
     assert sum(compared) < 2000 * 2000 / 20
 

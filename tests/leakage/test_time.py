@@ -65,7 +65,9 @@ def test_a_format_settles_the_order(time_check, pattern, count):
     "train",
     [
         [date(2024, 1, 1), date(2024, 3, 1)],
-        pa.array([datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 3, 1, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo")),
+        pa.array(
+            [datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 3, 1, tzinfo=UTC)], pa.timestamp("ns", "Asia/Tokyo")
+        ),
     ],
 )
 def test_typed_times(tmp_path, twins_of, train):
