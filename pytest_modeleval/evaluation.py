@@ -4,34 +4,43 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_modeleval import suite
 from pytest_modeleval.errors import InputError, counted
 from pytest_modeleval.gates.judging import judge_gates
-from pytest_modeleval.gates.snapshot import Snapshot, apply_snapshot, take_snapshot
-from pytest_modeleval.guard import error_check
+from pytest_modeleval.gates.snapshot import Draft, Snapshot, read_snapshot, take_snapshot
+from pytest_modeleval.guard import NOT_JUDGED, error_check
 from pytest_modeleval.leakage import check_leakage
 from pytest_modeleval.measurements import Measurements
 from pytest_modeleval.plan import SUITE, Plan, make_plan
+from pytest_modeleval.progress import progress
 from pytest_modeleval.results import Check, SpecResult
 from pytest_modeleval.sources.opening import Sources
-from pytest_modeleval.sources.paths import resolved
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import from_mapping, read_document
+
+if TYPE_CHECKING:
+    from pytest_modeleval.policy.git import BaseRef
+    from pytest_modeleval.policy.review import Review
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What the command line adds to a spec."""
+    """What the command line adds to a spec. Given `drafts`, a snapshot is put there for the caller to write."""
 
     update_baseline: bool = False
+    base: "BaseRef | None" = None
+    drafts: list[Draft] | None = None
 
 
-def evaluate(spec: str | os.PathLike[str] | Mapping[str, Any], *, update_baseline: bool = False) -> SpecResult:
+def evaluate(
+    spec: str | os.PathLike[str] | Mapping[str, Any], *, update_baseline: bool = False, base_ref: str | None = None
+) -> SpecResult:
     """Evaluate a spec file, or a spec as a dict whose paths are relative to the working directory.
 
-    Bad input does not raise: the result's outcome is `error`, and its checks say why.
+    The keywords do what the --model-eval flags of those names do. Bad input does not raise: the result's outcome is
+    `error`, and its checks say why.
     """
     name = "<spec>" if isinstance(spec, Mapping) else os.fspath(spec)
     try:
@@ -39,9 +48,16 @@ def evaluate(spec: str | os.PathLike[str] | Mapping[str, Any], *, update_baselin
             plan = make_plan(from_mapping(spec, name, Path.cwd()))
         else:
             plan = make_plan(read_document(Path(spec).absolute(), name))
+        base = None if base_ref is None else resolve_base(base_ref, plan.document.folder)
     except InputError as error:
         return broken_spec(name, error)
-    return run(plan, Settings(update_baseline))
+    return run(plan, Settings(update_baseline, base))
+
+
+def resolve_base(ref: str, folder: Path) -> "BaseRef":
+    from pytest_modeleval.policy.git import BaseRef
+
+    return BaseRef.resolve(ref, folder)
 
 
 def broken_spec(name: str, error: Exception) -> SpecResult:
@@ -49,68 +65,102 @@ def broken_spec(name: str, error: Exception) -> SpecResult:
 
 
 def run(plan: Plan, settings: Settings) -> SpecResult:
-    """The result has a check for each of the plan's items, whatever goes wrong."""
-    spec, line = plan.spec, plan.items[0].line
+    """The result has a check for each of the plan's items, whatever goes wrong, and then any policy checks."""
+    try:
+        with progress(f"Evaluating {plan.document.name}"), Workspace() as workspace:
+            return _run(plan, settings, workspace)
+    except Exception as error:
+        return SpecResult(plan.document.name, checks=[error_check(*item, error) for item in plan.items])
+
+
+def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
+    spec = plan.spec
     result = SpecResult(
         plan.document.name, spec.task, has_baseline=spec.baseline is not None, confidence=spec.confidence
     )
-    verdict, measurements = Check("suite", SUITE, "passed", "", line), None
-    with Workspace() as workspace:
-        sources = Sources(spec.dataset, plan.document.folder, workspace, plan.headers)
-        try:
-            if plan.task is None:
-                result.examples = len(sources.split(plan.evaluated))
-            else:
-                result.unit = plan.task.unit
-                measurements = suite.load(plan, plan.task, sources, result.notes)
-                result.examples = len(measurements.examples)
-                suite.describe(
-                    result, plan, plan.task, measurements, suite.measure_suite(plan, plan.task, measurements)
-                )
-            verdict.message = f"Evaluated {counted(result.examples, result.unit)}."
-        except Exception as error:
-            verdict = error_check("suite", SUITE, line, error)
-        result.checks = [verdict, *_gate_checks(plan, settings, measurements, result, verdict)]
-        result.checks += check_leakage(plan, sources, measurements, result)
-        if measurements:
-            result.metrics = list(measurements.rows.values())
-            if plan.snapshot and settings.update_baseline:
-                result.checks[0] = _updated_baseline(plan, plan.snapshot, measurements, result)
-        result.inputs = list(sources.inputs.values())
+    result.checks = [Check("suite", SUITE, "passed", "", plan.items[0].line)]
+    sources = Sources(spec.dataset, plan.document.folder, workspace, plan.headers)
+    review = None
+    if settings.base:
+        from pytest_modeleval.policy.review import Review
+
+        review = Review(settings.base, plan, workspace, result.notes)
+    measurements = _measure(plan, sources, review, result)
+    updating = bool(plan.snapshot and settings.update_baseline)
+    if measurements is None:
+        reason = NOT_JUDGED + result.checks[0].message
+        result.checks += [Check("gate", gate.name, "error", reason, gate.line) for gate in plan.gates]
+    else:
+        snapshot = None if updating else _apply_snapshot(plan, review, measurements, result)
+        result.checks += judge_gates(plan, measurements, result, snapshot, updating)
+    result.checks += check_leakage(plan, sources, measurements, result)
     if plan.task is None and all(check.outcome == "skipped" for check in result.checks[1:]):
         message = (
             "This spec checks nothing: it has no `task`, and no leakage check applies. Add a task or a training split."
         )
-        result.checks[0] = error_check("suite", SUITE, line, plan.document.error((), message))
+        _fail_suite(result, plan.document.error((), message))
+    result.inputs = list(sources.inputs.values())
+    if review:
+        review.conclude(result, updating)
+    if measurements:
+        result.metrics = list(measurements.rows.values())
+        if updating:
+            _update_snapshot(plan, settings, measurements, result)
     return result
 
 
-def _gate_checks(
-    plan: Plan, settings: Settings, measurements: Measurements | None, result: SpecResult, verdict: Check
-) -> list[Check]:
-    if measurements is None:
-        return [Check("gate", gate.name, "error", f"Not judged. {verdict.message}", gate.line) for gate in plan.gates]
-    snapshot: Snapshot | Exception | None = None
-    if plan.snapshot and not settings.update_baseline:
-        try:
-            result.fingerprint = measurements.fingerprint()
-            snapshot = apply_snapshot(resolved(plan.snapshot, plan.document.folder), plan.snapshot, plan, measurements)
-        except Exception as error:
-            snapshot = error
-            if verdict.outcome == "passed":
-                vars(verdict).update(vars(error_check("suite", SUITE, plan.document.line(("baseline",)), error)))
-    return judge_gates(plan, measurements, result, snapshot, bool(plan.snapshot and settings.update_baseline))
+def _fail_suite(result: SpecResult, error: Exception, line: int | None = None) -> None:
+    """The first fault is the one to hear of."""
+    if result.checks[0].outcome == "passed":
+        result.checks[0] = error_check("suite", SUITE, line or result.checks[0].line, error)
 
 
-def _updated_baseline(plan: Plan, path: str, measurements: Measurements, result: SpecResult) -> Check:
-    """The suite's check, once the snapshot is written or withheld."""
-    verdict = result.checks[0]
-    if result.outcome in ("failed", "error"):
-        result.notes.append(f"{path} was not written, since a check does not hold.")
-        return verdict
+def _measure(plan: Plan, sources: Sources, review: "Review | None", result: SpecResult) -> Measurements | None:
+    """None without a task, or if the examples cannot be loaded."""
+    measurements = None
     try:
-        take_snapshot(plan, measurements).write(resolved(path, plan.document.folder), path)
+        if plan.task is None:
+            result.examples = len(sources.split(plan.evaluated))
+        else:
+            result.unit = plan.task.unit
+            measurements = review.load(sources) if review else suite.load(plan, plan.task, sources, result.notes)
+            result.examples = len(measurements.examples)
+            suite.describe(result, plan, plan.task, measurements, suite.measure_suite(plan, plan.task, measurements))
+        result.checks[0].message = f"Evaluated {counted(result.examples, result.unit)}."
     except Exception as error:
-        return error_check("suite", SUITE, verdict.line, error)
-    result.notes.append(f"Wrote the baseline snapshot {path}.")
-    return verdict
+        _fail_suite(result, error)
+    return measurements
+
+
+def _apply_snapshot(
+    plan: Plan, review: "Review | None", measurements: Measurements, result: SpecResult
+) -> Snapshot | Exception | None:
+    """Give every value measured so far its baseline. Returns the snapshot, or why there is none to use."""
+    if not (name := plan.snapshot):
+        return None
+    try:
+        current = take_snapshot(plan, measurements)
+        result.fingerprint = current.fingerprint
+        snapshot = review.snapshot(name, current) if review else read_snapshot(name, plan.document.folder, current)
+    except Exception as error:
+        _fail_suite(result, error, plan.document.line(("baseline",)))
+        return error
+    for key, row in measurements.rows.items():
+        row.baseline = snapshot.values.get(key)
+    return snapshot
+
+
+def _update_snapshot(plan: Plan, settings: Settings, measurements: Measurements, result: SpecResult) -> None:
+    if result.outcome in ("failed", "error"):
+        result.notes.append(f"{plan.snapshot} was not written, since a check does not hold.")
+        return
+    try:
+        current = take_snapshot(plan, measurements)
+        result.fingerprint = current.fingerprint
+        draft = Draft.of(current, str(plan.snapshot), plan.document.folder)
+        if settings.drafts is None:
+            result.notes.append(draft.write())
+        else:
+            settings.drafts.append(draft)
+    except Exception as error:
+        _fail_suite(result, error, plan.document.line(("baseline",)))

@@ -1,20 +1,34 @@
 """Writing a file so that readers see all of it or none."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+SPEC_SUFFIXES = (".eval.yaml", ".eval.yml")
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 file that takes the place of `path` once it is whole."""
+def drafting(path: Path) -> Iterator[Path]:
+    """The path for a file that takes the place of `path` once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name[:80]}.{os.urandom(6).hex()}.tmp")
+    draft = path.with_name(f".{path.name[:50]}.{os.urandom(6).hex()}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            yield file
+        yield draft
+        with suppress(OSError):
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path, durable: bool = False) -> Iterator[TextIO]:
+    """A UTF-8 draft of `path`. A `durable` one is whole even after a power cut."""
+    with drafting(path) as draft, draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        yield file
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())

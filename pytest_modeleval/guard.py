@@ -1,9 +1,12 @@
 """Turning any failure into an `error` check, so that nothing that went unjudged can pass."""
 
 import traceback
+from collections.abc import Iterable
 
 from pytest_modeleval.errors import InputError, SpecError
 from pytest_modeleval.results import Check, CheckKind
+
+NOT_JUDGED = "Not judged. "
 
 
 def error_check(kind: CheckKind, name: str, line: int | None, error: Exception) -> Check:
@@ -19,3 +22,12 @@ def error_check(kind: CheckKind, name: str, line: int | None, error: Exception) 
         "That is a bug in the plugin: please report it, with the traceback from the terminal."
     )
     return Check(kind, name, "error", message, line, details="".join(traceback.format_exception(error)))
+
+
+def distinct_faults(checks: Iterable[Check]) -> list[Check]:
+    """The checks that did not pass. One fault in the data leaves every gate unjudged, and is listed once."""
+    faults: dict[object, Check] = {}
+    for check in checks:
+        if check.outcome not in ("passed", "skipped"):
+            faults.setdefault(check.message.removeprefix(NOT_JUDGED) if check.outcome == "error" else id(check), check)
+    return list(faults.values())

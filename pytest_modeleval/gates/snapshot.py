@@ -9,6 +9,7 @@ from pytest_modeleval.errors import InputError, shown
 from pytest_modeleval.files import replacing
 from pytest_modeleval.measurements import Measurements, ValueKey, key_of
 from pytest_modeleval.plan import Plan
+from pytest_modeleval.sources.paths import refuse_pointer, resolved
 from pytest_modeleval.sources.text import read_text
 
 FORMAT = 1
@@ -32,33 +33,26 @@ class Snapshot:
             if record["format"] != FORMAT:
                 raise InputError(f"{name} has snapshot format {shown(record['format'])}. Upgrade pytest-modeleval.")
             values = {key_of(m["metric"], m["class"], m["slice"]): _number(m["value"]) for m in record["metrics"]}
+            if type(record["examples"]) is not int or len(values) != len(record["metrics"]):
+                raise ValueError("a count that is none, or a value that a merge left twice")
             return cls(record["task"], record["examples"], record["fingerprint"], dict(record["slices"]), values)
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             line = f", line {error.lineno}," if isinstance(error, json.JSONDecodeError) else ""
             raise InputError(
                 f"{name}{line} is not a whole snapshot. Restore it from git, or remove it and {UPDATE}"
             ) from None
 
-    def write(self, path: Path, name: str) -> None:
-        if path.exists() and path.stat().st_size:
-            # It must be a snapshot of a known format: anything else is the user's, and stays.
-            self.parse(read_text(path, name), name)
+    def text(self) -> str:
         head = {"format": FORMAT, "task": self.task, "examples": self.examples, "fingerprint": self.fingerprint}
         head["slices"] = dict(sorted(self.slice_fingerprints.items()))
-        lines = [
-            json.dumps(
-                {"metric": metric, "class": label, "slice": dict(cut), "value": _rounded(value)}, ensure_ascii=False
-            )
-            for (metric, label, cut), value in sorted(
-                self.values.items(), key=lambda e: (e[0][0], e[0][2], e[0][1] or "")
-            )
-        ]
-        try:
-            with replacing(path) as file:
-                file.write("{\n" + "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items()))
-                file.write('  "metrics": [\n    ' + ",\n    ".join(lines) + "\n  ]\n}\n")
-        except OSError as error:
-            raise InputError(f"{name} cannot be written: {error.strerror}. Check permissions and free space.") from None
+        ordered = sorted(self.values.items(), key=lambda entry: (entry[0][0], entry[0][2], entry[0][1] or ""))
+        records = (
+            {"metric": metric, "class": label, "slice": dict(cut), "value": _rounded(value)}
+            for (metric, label, cut), value in ordered
+        )
+        fields = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items())
+        metrics = ",\n    ".join(json.dumps(record, ensure_ascii=False, allow_nan=False) for record in records)
+        return f'{{\n{fields}  "metrics": [\n    {metrics}\n  ]\n}}\n'
 
     def difference_from(self, current: "Snapshot") -> str | None:
         """What is not the same about the evaluated data, if anything."""
@@ -71,6 +65,34 @@ class Snapshot:
             if self.slice_fingerprints.get(column, fingerprint) != fingerprint:
                 return f"the fingerprint of the slice column {shown(column)} differs"
         return None
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A snapshot that is due to be written. `path` has its links resolved, and `name` is the spec's word for it."""
+
+    path: Path
+    name: str
+    text: str
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, name: str, folder: Path) -> "Draft":
+        path = resolved(name, folder).resolve()
+        if path.exists() and (path.stat().st_size or not path.is_file()):
+            # It must be a snapshot of a known format: anything else is the user's, and stays.
+            _read(path, name)
+        return cls(path, name, snapshot.text())
+
+    def write(self) -> str:
+        """Returns a note for the report."""
+        try:
+            with replacing(self.path, durable=True) as file:
+                file.write(self.text)
+        except OSError as error:
+            raise InputError(
+                f"{self.name} cannot be written: {error.strerror}. Check permissions and free space."
+            ) from None
+        return f"Wrote the baseline snapshot {self.name}."
 
 
 def _number(value: object) -> float | None:
@@ -95,13 +117,21 @@ def take_snapshot(plan: Plan, measurements: Measurements) -> Snapshot:
     return Snapshot(str(plan.spec.task), len(measurements.examples), measurements.fingerprint(), fingerprints, values)
 
 
-def apply_snapshot(path: Path, name: str, plan: Plan, measurements: Measurements) -> Snapshot:
-    """Read the snapshot, and give every value measured so far its baseline."""
-    if not path.is_file():
-        raise InputError(f"The baseline snapshot {name} does not exist. To create it, {UPDATE}")
-    snapshot = Snapshot.parse(read_text(path, name), name)
-    if difference := snapshot.difference_from(take_snapshot(plan, measurements)):
+def read_snapshot(name: str, folder: Path, current: Snapshot) -> Snapshot:
+    """The snapshot in a file, which must be of the same data as `current`."""
+    snapshot = _read(resolved(name, folder), name)
+    if difference := snapshot.difference_from(current):
         raise InputError(f"{name} is a snapshot of other data: {difference}. If that change is meant, {UPDATE}")
-    for key, row in measurements.rows.items():
-        row.baseline = snapshot.values.get(key)
     return snapshot
+
+
+def _read(path: Path, name: str) -> Snapshot:
+    try:
+        if not path.exists():
+            raise InputError(f"The baseline snapshot {name} does not exist. To create it, {UPDATE}")
+        if not path.is_file():
+            raise InputError(f"The baseline snapshot {name} is not a file. Give it a name such as baseline.json.")
+        refuse_pointer(path, name)
+        return Snapshot.parse(read_text(path, name), name)
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}. Check its permissions.") from None

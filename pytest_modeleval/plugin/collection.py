@@ -1,40 +1,29 @@
 """The hooks of a process that collects and runs specs: the only one, or an xdist worker."""
 
 from collections.abc import Generator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import pytest
-from pydantic import TypeAdapter
 
-from pytest_modeleval.evaluation import Settings
-from pytest_modeleval.plugin import SUFFIXES
+from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.plugin.courier import Courier
 from pytest_modeleval.plugin.items import CheckItem, SpecFile
-from pytest_modeleval.report.folder import ReportFolder
-from pytest_modeleval.results import SpecResult
+from pytest_modeleval.plugin.ledger import Roster
 
-# Per spec, each item's kind, name, line and whether it is selected. Only builtin types travel between processes.
-Roster = dict[str, list[list[Any]]]
 ROSTER_KEY = "modeleval_roster"
 
 
-@cache
-def result_codec() -> TypeAdapter[SpecResult]:
-    return TypeAdapter(SpecResult)
-
-
 class Collection:
-    def __init__(self, config: pytest.Config, settings: Settings, folder: ReportFolder) -> None:
-        self._config, self._settings, self._folder = config, settings, folder
+    def __init__(self, config: pytest.Config, courier: Courier) -> None:
+        self._courier = courier
         self._worker_output: dict[str, Any] | None = getattr(config, "workeroutput", None)
-        self._sent: set[str] = set()
         self.roster: Roster = {}
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SpecFile | None:
-        if not file_path.name.endswith(SUFFIXES):
+        if not file_path.name.endswith(SPEC_SUFFIXES):
             return None
-        return SpecFile.from_parent(parent, path=file_path, settings=self._settings, folder=self._folder)
+        return SpecFile.from_parent(parent, path=file_path, courier=self._courier)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, CheckItem) and item.spec.spec_path not in self.roster:
@@ -48,24 +37,11 @@ class Collection:
         for position, item in enumerate(items):
             first.setdefault(_owner(item), position)
             if isinstance(item, CheckItem):
-                self.roster[item.spec.spec_path][item.index][-1] = True
+                item.spec.roster = self.roster[item.spec.spec_path]
+                item.spec.roster[item.index][-1] = True
         items.sort(key=lambda item: first[_owner(item)])
         if self._worker_output is not None:
             self._worker_output[ROSTER_KEY] = self.roster
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if isinstance(item, CheckItem) and call.when == "call" and (result := item.spec.result):
-            payload: dict[str, Any] = {"spec": result.path, "index": item.index, "outcome": item.check.outcome}
-            if result.path not in self._sent:
-                self._sent.add(result.path)
-                payload["result"] = result if self._worker_output is None else result_codec().dump_json(result).decode()
-                payload["roster"] = self.roster[result.path]
-            vars(report)["modeleval"] = payload
-        return report
 
 
 def _owner(item: pytest.Item) -> object:

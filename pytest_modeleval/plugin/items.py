@@ -7,54 +7,57 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.evaluation import Settings, broken_spec, run
-from pytest_modeleval.guard import error_check
+from pytest_modeleval.evaluation import broken_spec
 from pytest_modeleval.plan import SUITE, Item, Plan, make_plan
-from pytest_modeleval.report.folder import ReportFolder
+from pytest_modeleval.plugin.courier import Courier, Parcel
 from pytest_modeleval.report.terminal import printable
-from pytest_modeleval.results import Check, SpecResult
+from pytest_modeleval.results import Check
 from pytest_modeleval.spec.document import read_document
 
 
 class CheckFailed(Exception):
-    pass
+    def __init__(self, message: str, details: str) -> None:
+        super().__init__(message)
+        self.details = details
 
 
 class SpecFile(pytest.File):
     """It evaluates in `setup`, so that all its items share one evaluation, and keeps only plain results."""
 
-    def __init__(self, *, settings: Settings, folder: ReportFolder, **kwargs: Any) -> None:
+    def __init__(self, *, courier: Courier, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._settings, self._folder = settings, folder
+        self._courier = courier
         self.spec_path = Path(os.path.relpath(self.path, self.config.rootpath)).as_posix()
         self.planned = [Item("suite", SUITE, None)]
-        self.result: SpecResult | None = None
+        self.roster: list[list[Any]] = []
+        self.parcel: Parcel | None = None
         self._plan: Plan | None = None
+        self._sent = False
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
             self._plan = make_plan(read_document(self.path, self.spec_path))
             self.planned = self._plan.items
         except Exception as error:
-            self.result = broken_spec(self.spec_path, error)
+            self.parcel = Parcel(broken_spec(self.spec_path, error))
         for index, item in enumerate(self.planned):
             name = f"leakage[{item.name}]" if item.kind == "leakage" else printable(item.name).replace("\n", " ")
             yield CheckItem.from_parent(self, name=name, index=index)
 
     def setup(self) -> None:
-        if self.result is None and self._plan and not self.config.getoption("setuponly", False):
-            self.result = run(self._plan, self._settings)
-            write_sheets(self.result, self._folder)
+        if self.parcel is None and self._plan and not self.config.getoption("setuponly", False):
+            self.parcel = self._courier.evaluate(self._plan)
 
-
-def write_sheets(result: SpecResult, folder: ReportFolder) -> None:
-    """Write the spec's own files where it was evaluated, and let go of the arrays behind them."""
-    sheets, result.sheets = result.sheets, []
-    try:
-        result.sheet_names = [folder.write_sheet(sheet, result.path) for sheet in sheets]
-    except (InputError, OSError) as error:
-        result.checks[0] = error_check("suite", SUITE, result.checks[0].line, error)
+    def judged(self, index: int) -> Check:
+        """An item's check, of which the reporting process is told."""
+        assert self.parcel is not None
+        check = self.parcel.result.checks[index]
+        letter = {"key": self.parcel.key, "index": index, "warned": check.outcome == "warned"}
+        if not self._sent:
+            self._sent = True
+            letter |= {"parcel": self._courier.packed(self.parcel), "roster": self.roster}
+        self._courier.post(**letter)
+        return check
 
 
 class CheckItem(pytest.Item):
@@ -67,20 +70,16 @@ class CheckItem(pytest.Item):
         if self.config.getoption("loadgroup", False):
             self.add_marker(pytest.mark.xdist_group(self.spec.spec_path.replace("]", "_").replace("@", "_")))
 
-    @property
-    def check(self) -> Check:
-        assert self.spec.result is not None
-        return self.spec.result.checks[self.index]
-
     def runtest(self) -> None:
-        if self.check.outcome == "skipped":
-            pytest.skip(printable(self.check.message))
-        if self.check.outcome in ("failed", "error"):
-            raise CheckFailed(printable(self.check.message))
+        check = self.spec.judged(self.index)
+        if check.outcome == "skipped":
+            pytest.skip(printable(check.message))
+        if check.outcome in ("failed", "error"):
+            raise CheckFailed(printable(check.message), printable(check.details))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, CheckFailed):
-            return printable(f"{self.check.message}\n\n{self.check.details}".strip())
+            return f"{excinfo.value}\n\n{excinfo.value.details}".strip()
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from xdist.scheduler import LoadScheduling
 
-from pytest_modeleval.plugin import SUFFIXES
+from pytest_modeleval.files import SPEC_SUFFIXES
 
 
 class WholeSpecScheduling(LoadScheduling):  # type: ignore[misc]
@@ -15,4 +15,4 @@ class WholeSpecScheduling(LoadScheduling):  # type: ignore[misc]
 
     def _spec_at(self, position: int) -> str | None:
         path = self.collection[self.pending[position]].partition("::")[0]
-        return path if path.endswith(SUFFIXES) else None
+        return path if path.endswith(SPEC_SUFFIXES) else None

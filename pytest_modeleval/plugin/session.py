@@ -1,55 +1,124 @@
 """The hooks of the process that gathers results, writes the reports and sets the exit status."""
 
 import os
+import shutil
+import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.evaluation import Settings
-from pytest_modeleval.plugin.collection import ROSTER_KEY, Collection, Roster, result_codec
-from pytest_modeleval.report import write_reports
-from pytest_modeleval.report.folder import ReportFolder
+from pytest_modeleval.errors import InputError, listed
+from pytest_modeleval.evaluation import Settings, resolve_base
+from pytest_modeleval.guard import error_check
+from pytest_modeleval.plugin import CLAIMED, COURIER, github, only_lists
+from pytest_modeleval.plugin.collection import ROSTER_KEY, Collection
+from pytest_modeleval.plugin.courier import ATTRIBUTE, Courier
+from pytest_modeleval.plugin.ledger import NOT_RUN, Ledger
+from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
+from pytest_modeleval.progress import hold_terminal
 from pytest_modeleval.report.terminal import printable, spec_lines
-from pytest_modeleval.results import Check, RunResult, SpecResult
+from pytest_modeleval.report.verdict import Verdict
+from pytest_modeleval.results import RunResult, SpecResult
 
-_UNFINISHED = "The run did not finish, so its checks were not all judged. See pytest's output."
+_HANDOVER = "modeleval"
+_HAD_SPECS = "modeleval/had_specs"
+_ENDED_IN_ORDER = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 _NO_SPEC = (
-    "--model-eval found no *.eval.yaml spec, so no model was checked. Name its folder on the command line if "
-    "`testpaths` leaves it out."
+    "--model-eval found no *.eval.yaml spec, and no test used the model_eval fixture, so no model was checked. Name "
+    "the spec's folder on the command line if `testpaths` leaves it out."
 )
 
 
 def register(config: pytest.Config) -> None:
-    given = config.getoption("model_eval_report")
-    path = config.invocation_params.dir / given if given else config.rootpath / config.getini("model_eval_report")
-    folder = ReportFolder(path)
-    collection = Collection(config, Settings(config.getoption("model_eval_update_baseline")), folder)
+    handover = getattr(config, "workerinput", {}).get(_HANDOVER)
+    settings = Settings(config.getoption("model_eval_update_baseline"))
+    if handover:
+        staging = Path(handover["staging"])
+    else:
+        staging = Path(tempfile.gettempdir()) / f"modeleval-report-{os.urandom(8).hex()}"
+        config.add_cleanup(lambda: shutil.rmtree(staging, ignore_errors=True))
+        config.add_cleanup(hold_terminal())
+    if (ref := config.getoption("model_eval_base_ref")) is not None:
+        try:
+            # Workers take the commit, in case a fetch moves the ref during the run.
+            base = resolve_base(handover["commit"] if handover else ref, _checkout(config))
+        except InputError as error:
+            if not (handover or only_lists(config.option)):
+                _announce(RunResult([], [str(error)]), config)
+            raise pytest.UsageError(printable(str(error))) from None
+        settings = replace(settings, base=replace(base, name=ref))
+    courier = config.stash[COURIER] = Courier(settings, staging, remote=bool(handover))
+    collection = Collection(config, courier)
+    config.pluginmanager.register(courier, "modeleval-courier")
     config.pluginmanager.register(collection, "modeleval-collection")
-    if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Reporting(config, folder, collection.roster), "modeleval-reporting")
+    if not handover:
+        reporting = Reporting(config, settings, staging, Ledger(collection.roster))
+        config.pluginmanager.register(reporting, "modeleval-reporting")
+
+
+def _checkout(config: pytest.Config) -> Path:
+    """A folder of the repository under test. An ini file above that repository also moves the root directory there."""
+    start = config.invocation_params.dir
+    inside_root = start.is_relative_to(config.rootpath)
+    return (
+        start
+        if inside_root and any((folder / ".git").exists() for folder in (start, *start.parents))
+        else config.rootpath
+    )
+
+
+def _folder(config: pytest.Config) -> Path:
+    return report_path(config, config.getoption("model_eval_report"))
+
+
+def _announce(run: RunResult, config: pytest.Config, staging: Path | None = None) -> bool:
+    """Write the reports and tell GitHub. Returns whether the reports are whole."""
+    summary = publish(run, _folder(config), config.rootpath, staging)
+    if commands := list(github.annotations(run, config.rootpath)):
+        encoding = sys.stdout.encoding or "utf-8"
+        print("\n".join(["", *commands]).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    try:
+        github.append_step_summary(summary or "## Model evaluation: error\n\nThe reports could not be written.\n")
+    except OSError as error:
+        print(f"\n$GITHUB_STEP_SUMMARY cannot be written: {error.strerror}.", file=sys.stderr)
+    return summary is not None
 
 
 class Reporting:
-    def __init__(self, config: pytest.Config, folder: ReportFolder, roster: Roster) -> None:
-        self._config, self._folder, self._roster = config, folder, roster
-        self._results: dict[str, SpecResult] = {}
-        self._judged: set[tuple[str, int]] = set()
+    def __init__(self, config: pytest.Config, settings: Settings, staging: Path, ledger: Ledger) -> None:
+        self._config, self._settings, self._staging, self._ledger = config, settings, staging, ledger
+        self._folder = _folder(config)
         self._problems: list[str] = []
+        self._worker_items: list[str] = []
+        self._roster_is_whole = False
+        self._rerunning = False
         self._run: RunResult | None = None
-        self._writes = not config.getoption("collectonly") and not config.getoption("help")
+        self._written = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        """Should the process be killed, what it leaves must not be an earlier run's verdict."""
-        if self._writes:
-            try:
-                self._folder.clear()
-                write_reports(RunResult([], [_UNFINISHED]), self._folder)
-            except InputError as error:
-                raise pytest.UsageError(str(error)) from None
+        config = self._config
+        if config.getoption("lf", False):
+            self._rerunning = bool(config.cache.get("cache/lastfailed", {}) and config.cache.get(_HAD_SPECS, False))
+        if only_lists(config.option):
+            return
+        if config.stash.get(CLAIMED, None) != self._folder:
+            placeholder = RunResult([], [UNFINISHED])
+            if publish(placeholder, self._folder, config.rootpath) is None:
+                raise pytest.UsageError(*map(printable, placeholder.problems[1:]))
+        try:
+            # Its files hold data, and the temporary folder may be shared.
+            self._staging.mkdir(mode=0o700)
+        except OSError as error:
+            raise pytest.UsageError(f"{self._staging} cannot be made: {error.strerror}. Set TMPDIR.") from None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        base = self._settings.base
+        node.workerinput[_HANDOVER] = {"staging": str(self._staging), "commit": base and base.commit}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:
@@ -58,83 +127,96 @@ class Reporting:
         return WholeSpecScheduling(config, log) if config.getoption("dist") == "load" else None
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._worker_items = ids
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
-        self._roster.update(getattr(node, "workeroutput", {}).get(ROSTER_KEY, {}))
+        if (roster := getattr(node, "workeroutput", {}).get(ROSTER_KEY)) is not None:
+            self._ledger.roster.update(roster)
+            self._roster_is_whole = True
         if error:
-            self._problems.append(
-                "An xdist worker crashed, so its checks may not have been judged. See pytest's output."
-            )
+            self._problems.append("An xdist worker crashed, so its checks may not have been judged.")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._problems.append(f"pytest could not collect {report.nodeid or 'the tests'}. See its output.")
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if payload := getattr(report, "modeleval", None):
-            self._judged.add((payload["spec"], payload["index"]))
-            if result := payload.pop("result", None):
-                decoded = result_codec().validate_json(result) if isinstance(result, str) else result
-                self._results.setdefault(payload["spec"], decoded)
-                self._roster.setdefault(payload["spec"], payload["roster"])
+        for letter in vars(report).pop(ATTRIBUTE, ()):
+            try:
+                self._ledger.read(letter)
+            except Exception as error:
+                self._problems.append(error_check("suite", report.nodeid, None, error).message)
+            if letter.get("warned"):
+                vars(report)["modeleval_warned"] = True
 
     def pytest_report_teststatus(
         self, report: pytest.TestReport
     ) -> tuple[str, str, tuple[str, dict[str, bool]]] | None:
-        if report.passed and getattr(report, "modeleval", {}).get("outcome") == "warned":
+        if report.passed and report.when == "call" and getattr(report, "modeleval_warned", False):
             return "warned", "w", ("WARNED", {"yellow": True})
         return None
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        status = session.exitstatus
-        # After a green run, --lf may rightly leave every spec out.
-        nothing_found = not self._roster and not (self._config.getoption("lf", False) and session.testscollected)
-        if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED):
-            self._problems.append(_UNFINISHED)
-        elif nothing_found and not self._problems:
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        """It comes last, so that no conftest turns a failed evaluation into exit status 0."""
+        status, config = session.exitstatus or exitstatus, self._config
+        if not self._roster_is_whole:
+            self._ledger.recall(self._worker_items)
+        specs = self._ledger.results()
+        if specs and hasattr(config, "cache"):
+            config.cache.set(_HAD_SPECS, True)
+        if exitstatus not in _ENDED_IN_ORDER:
+            self._problems.append(UNFINISHED)
+        elif not (specs or self._problems or self._may_lack_specs(session)):
             self._problems.append(_NO_SPEC)
             status = status or pytest.ExitCode.NO_TESTS_COLLECTED
-        specs = [self._spec_result(path) for path in sorted(self._roster)] if self._writes else []
-        self._run = RunResult(specs, list(dict.fromkeys(self._problems)))
-        if self._writes:
-            try:
-                _append_step_summary(write_reports(self._run, self._folder))
-            except (InputError, OSError) as error:
-                self._run.problems.append(str(error))
-                self._writes = False
+        if only_lists(config.option):
+            self._run = RunResult([], self._problems)
+        else:
+            if self._settings.update_baseline:
+                self._problems += self._ledger.write_snapshots(specs, finished=UNFINISHED not in self._problems)
+            self._run = RunResult(specs + self._deleted_specs(), list(dict.fromkeys(self._problems)))
+            self._written = _announce(self._run, config, self._staging)
         if self._run.outcome in ("failed", "error"):
             session.exitstatus = status or pytest.ExitCode.TESTS_FAILED
 
-    def _spec_result(self, path: str) -> SpecResult:
-        """The spec's result, in which only the items that ran have a verdict."""
-        result = self._results.get(path) or SpecResult(path)
-        checks = []
-        for index, (kind, name, line, selected) in enumerate(self._roster[path]):
-            if (path, index) in self._judged:
-                checks.append(result.checks[index])
-            elif selected:
-                checks.append(Check(kind, name, "error", "Not judged: this item was selected but did not run.", line))
-            else:
-                checks.append(Check(kind, name, "skipped", "Deselected.", line))
-        return replace(result, checks=checks + result.checks[len(checks) :])
+    def _may_lack_specs(self, session: pytest.Session) -> bool:
+        if only_lists(self._config.option):
+            uses_fixture = any("model_eval" in getattr(item, "fixturenames", ()) for item in session.items)
+            return uses_fixture or not self._config.getoption("collectonly")
+        # --lf rightly leaves out the specs that passed.
+        return self._rerunning and session.testscollected > 0
+
+    def _deleted_specs(self) -> list[SpecResult]:
+        if self._settings.base is None:
+            return []
+        from pytest_modeleval.policy.review import deleted_specs
+
+        try:
+            return list(deleted_specs(self._settings.base, self._config.rootpath))
+        except Exception as error:
+            self._problems.append(error_check("policy", "spec", None, error).message)
+            return []
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._run is None or not (self._writes or self._run.problems):
+        if self._run is None or not (self._written or self._run.problems):
             return
         terminalreporter.section("model evaluation")
         width = self._config.get_terminal_writer().fullwidth
         for spec in self._run.specs:
             terminalreporter.line(printable("\n".join(spec_lines(spec, width))))
             for check in spec.checks:
-                if check.outcome == "warned":
-                    terminalreporter.line(printable(f"  WARNED {check.name}: {check.message}"), yellow=True)
+                # Neither has a failing item to show it.
+                if check.outcome == "warned" or check.kind == "policy":
+                    line = f"  {check.outcome.upper()} {check.name}: {check.message}\n{check.details}"
+                    terminalreporter.line(printable(line.rstrip()), yellow=True)
+            if unjudged := [check.name for check in spec.checks if check.message == NOT_RUN]:
+                terminalreporter.line(printable(f"  ERROR {listed(unjudged)}: {NOT_RUN}"), red=True)
             terminalreporter.line("")
         for problem in self._run.problems:
             terminalreporter.line(printable(problem), red=True)
-        if self._writes:
-            terminalreporter.line(f"Model evaluation: {self._run.outcome}. Report: {self._folder.path / 'report.html'}")
-
-
-def _append_step_summary(summary: str) -> None:
-    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(path).open("a", encoding="utf-8") as file:
-            file.write(summary)
+        if self._written:
+            terminalreporter.line(f"{Verdict.of(self._run).title}. Report: {self._folder / 'report.html'}")

@@ -2,93 +2,178 @@
 
 import csv
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
-from typing import TextIO
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from pytest_modeleval.errors import InputError
-from pytest_modeleval.files import replacing
+from pytest_modeleval.files import drafting, replacing
 from pytest_modeleval.results import Sheet
 
-MANIFEST = ".modeleval-files"
+# Not a hidden file, since CI artifacts and `cp *` leave those behind.
+MANIFEST = "modeleval-files.txt"
+_HEADING = "# pytest-modeleval wrote these files, and removes them when it next runs."
+_RESULTS = "results.json"
+_RESULTS_START = re.compile(rb'\{\s*"format":\s*1,\s*"outcome":\s*"(passed|warned|failed|error)"')
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LONGEST_NAME = 120
 
 
-def spec_folder(spec_path: str) -> str:
-    """The spec's path without its suffix, kept inside the report folder."""
-    path = PurePosixPath(spec_path.removesuffix(".eval.yaml").replace(".eval.yml", ".yml"))
-    return "/".join("_" * len(part) if part in ("..", "/") else part.replace(":", "_") for part in path.parts) or "_"
+def spec_folders(spec_paths: Iterable[str]) -> dict[str, str]:
+    """A folder of its own for each spec: its path without the suffix, inside the report folder on any file system."""
+    folders, taken = {}, set()
+    for path in sorted(spec_paths):
+        stem = re.sub(r"\.eval\.ya?ml$", "", path).replace("::", "/")
+        folder = wanted = "/".join(map(_folder_name, stem.split("/")))
+        number = 1
+        while folder.casefold() in taken:
+            number += 1
+            folder = f"{wanted}-{number}"
+        taken.add(folder.casefold())
+        folders[path] = folder
+    return folders
 
 
-class ReportFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+def _folder_name(part: str) -> str:
+    name = re.sub(r'[<>:"|?*\\\x00-\x1f]', "_", part).encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore")
+    if not name.strip(". "):
+        return "_" * max(len(name), 1)
+    # It must not take the name of a report.
+    return f"{name}_" if name.casefold().endswith((".csv", ".html", ".json", ".md", ".parquet", ".txt")) else name
 
-    def _written(self) -> set[str]:
-        names = set()
-        with suppress(FileNotFoundError), (self.path / MANIFEST).open(encoding="utf-8", errors="replace") as manifest:
-            for line in manifest:
-                with suppress(ValueError):
-                    names.add(str(json.loads(line)))
-        return names
 
-    def _is_inside(self, file: Path) -> bool:
-        return file.parent.resolve().is_relative_to(self.path.resolve())
-
-    def clear(self) -> None:
-        """Remove an earlier run's files."""
-        with self._blaming_the_disk():
-            for file in filter(self._is_inside, (self.path / name for name in self._written())):
-                file.unlink(missing_ok=True)
-                with suppress(OSError):
-                    for parent in file.relative_to(self.path).parents[:-1]:
-                        (self.path / parent).rmdir()
-            (self.path / MANIFEST).unlink(missing_ok=True)
-
-    @contextmanager
-    def _blaming_the_disk(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(
-                f"The reports cannot be written to {self.path}: {error.strerror}. Free some space, or choose another "
-                "folder with --model-eval-report."
-            ) from None
-
-    @contextmanager
-    def _creating(self, name: str) -> Iterator[TextIO]:
-        file = self.path / name
-        with self._blaming_the_disk():
-            if name not in self._written():
-                if file.exists() or not self._is_inside(file):
-                    raise InputError(
-                        f"{file} was not written by pytest-modeleval, so it is left alone. Move it, or choose another "
-                        "folder with --model-eval-report."
-                    )
-                self.path.mkdir(parents=True, exist_ok=True)
-                with (self.path / MANIFEST).open("a", encoding="utf-8") as manifest:
-                    manifest.write(json.dumps(name) + "\n")
-            with replacing(file) as stream:
-                yield stream
-
-    def write_text(self, name: str, text: str) -> None:
-        with self._creating(name) as file:
-            file.write(text)
-
-    def write_sheet(self, sheet: Sheet, spec_path: str | None = None) -> str:
-        """Returns the file's path within the folder."""
-        name = sheet.file_name if spec_path is None else f"{spec_folder(spec_path)}/{sheet.file_name}"
-        with self._creating(name) as file:
-            if sheet.header is None:
-                file.writelines(f"{line}\n" for (line,) in sheet.rows())
-            else:
-                writer = csv.writer(file, lineterminator="\n")
-                writer.writerow(map(_inert, sheet.header))
-                writer.writerows(map(_inert, row) for row in sheet.rows())
-        return name
+def write_sheet(sheet: Sheet, path: Path) -> None:
+    with replacing(path) as file:
+        if sheet.header is None:
+            file.writelines(f"{line}\n" for (line,) in sheet.rows())
+        else:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(map(_inert, sheet.header))
+            writer.writerows(map(_inert, row) for row in sheet.rows())
 
 
 def _inert(cell: object) -> object:
     """Spreadsheets would run text that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+class ReportFolder:
+    """Write to it within `replaced`. A file that cannot be written joins `faults`, and does not stop the others."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.faults: list[str] = []
+
+    @contextmanager
+    def replaced(self) -> Iterator[None]:
+        """Keep other runs out, and remove an earlier run's files. Raises `InputError` if the folder is unusable."""
+        self.faults = []
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(_locked(self.path))
+                self._clear()
+            except OSError as error:
+                raise InputError(self._unwritable(error)) from None
+            yield
+
+    def _unwritable(self, error: OSError) -> str:
+        reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
+        return (
+            f"The reports cannot be written to {self.path}: {reason}. Check permissions and free space, or choose "
+            "another folder with --model-eval-report."
+        )
+
+    def _foreign(self, name: str) -> str:
+        return (
+            f"{self.path / name} was not written by pytest-modeleval, so it is left alone. Move it, or choose another "
+            "folder with --model-eval-report."
+        )
+
+    def _is_plain(self, name: str) -> bool:
+        """The plugin makes no links, so whatever lies behind one is the user's."""
+        return Path(os.path.realpath(self.path / name)) == self.path.resolve() / name and not Path(name).is_absolute()
+
+    def _written(self) -> Iterator[str]:
+        """`results.json` is known by its start too, so that an earlier verdict goes even without the manifest."""
+        with suppress(OSError), (self.path / _RESULTS).open("rb") as results:
+            if _RESULTS_START.match(results.read(100)):
+                yield _RESULTS
+        manifest = self.path / MANIFEST
+        if not os.path.lexists(manifest):
+            return
+        if not (self._is_plain(MANIFEST) and manifest.is_file()):
+            raise InputError(self._foreign(MANIFEST))
+        heading, *lines = manifest.read_text("utf-8", "replace").splitlines() or [""]
+        # A full disk may have cut it.
+        if not _HEADING.startswith(heading):
+            raise InputError(self._foreign(MANIFEST))
+        for line in lines:
+            with suppress(ValueError):
+                yield str(json.loads(line)).replace("\0", "")
+
+    def _clear(self) -> None:
+        for name in self._written():
+            if self._is_plain(name) and (self.path / name).is_file():
+                (self.path / name).unlink()
+                with suppress(OSError):
+                    for parent in Path(name).parents[:-1]:
+                        (self.path / parent).rmdir()
+        (self.path / MANIFEST).unlink(missing_ok=True)
+
+    def _claim(self, name: str) -> bool:
+        if os.path.lexists(self.path / name) or not self._is_plain(name):
+            self.faults.append(self._foreign(name))
+            return False
+        with (self.path / MANIFEST).open("a", encoding="utf-8") as manifest:
+            manifest.write(("" if manifest.tell() else f"{_HEADING}\n") + json.dumps(name) + "\n")
+        return True
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.faults.append(self._unwritable(error))
+
+    def write_text(self, name: str, text: str) -> None:
+        with self._noting_faults():
+            if self._claim(name):
+                with replacing(self.path / name) as file:
+                    file.write(text)
+
+    def write_sheet(self, sheet: Sheet) -> None:
+        with self._noting_faults():
+            if self._claim(sheet.file_name):
+                write_sheet(sheet, self.path / sheet.file_name)
+
+    def take(self, file: Path, name: str) -> bool:
+        """Move a file in, and tell whether that worked."""
+        with self._noting_faults():
+            if self._claim(name):
+                with drafting(self.path / name) as draft:
+                    shutil.move(file, draft)
+                return True
+        return False
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock is on the folder itself, so no file is left, and it ends with the process however that ends."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        # Some network file systems have no locks.
+        with suppress(OSError):
+            fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)

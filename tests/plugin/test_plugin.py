@@ -13,14 +13,14 @@ gates:
 """
 FILES = {"m.eval.yaml": SPEC, "t.csv": "label,prediction\na,a\nb,b\nc,a\n"}
 COUNTING = """
-import pytest_modeleval.plugin.items as items
+import pytest_modeleval.plugin.courier as courier
 
-def counting(plan, settings, run=items.run):
+def counting(plan, settings, run=courier.run):
     with open("runs.txt", "a") as file:
         file.write(plan.document.name + "\\n")
     return run(plan, settings)
 
-items.run = counting
+courier.run = counting
 """
 
 

@@ -1,0 +1,87 @@
+"""Evaluating in the process that has the item, and carrying the outcome to the one that reports.
+
+A spec's own files wait in the run's staging folder, so that two runs never mix theirs in the report folder.
+"""
+
+import os
+from collections.abc import Generator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+from pydantic import TypeAdapter
+
+from pytest_modeleval.errors import InputError
+from pytest_modeleval.evaluation import Settings, run
+from pytest_modeleval.gates.snapshot import Draft
+from pytest_modeleval.guard import error_check
+from pytest_modeleval.plan import SUITE, Plan
+from pytest_modeleval.report.folder import write_sheet
+from pytest_modeleval.results import SpecResult
+
+ATTRIBUTE = "modeleval_mail"
+
+
+@dataclass
+class Parcel:
+    """One evaluation. A spec has several if xdist splits it between workers."""
+
+    result: SpecResult
+    drafts: list[Draft] = field(default_factory=list)
+    key: str = field(default_factory=lambda: os.urandom(8).hex())
+
+
+@cache
+def _codec() -> TypeAdapter[Parcel]:
+    return TypeAdapter(Parcel)
+
+
+def unpacked(parcel: Parcel | str) -> Parcel:
+    return _codec().validate_json(parcel) if isinstance(parcel, str) else parcel
+
+
+class Courier:
+    """Mail rides on the next test report. Between processes it may hold only builtin types."""
+
+    def __init__(self, settings: Settings, staging: Path, remote: bool) -> None:
+        self._settings, self._staging, self._remote = settings, staging, remote
+        self._mail: list[dict[str, Any]] = []
+
+    def evaluate(self, plan: Plan) -> Parcel:
+        drafts: list[Draft] = []
+        parcel = Parcel(run(plan, replace(self._settings, drafts=drafts)), drafts)
+        result = parcel.result
+        # Once they are written, the arrays behind the sheets can go.
+        sheets, result.sheets = result.sheets, []
+        try:
+            for sheet in sheets:
+                name = f"{parcel.key}/{Path(sheet.file_name).name}"
+                write_sheet(sheet, self._staging / name)
+                result.sheet_names.append(name)
+        except Exception as error:
+            if isinstance(error, OSError):
+                advice = "Free some space, or set TMPDIR to another folder."
+                error = InputError(f"The spec's files cannot be written to {self._staging}: {error.strerror}. {advice}")
+            result.checks[0] = error_check("suite", SUITE, result.checks[0].line, error)
+        return parcel
+
+    def packed(self, parcel: Parcel) -> Parcel | str:
+        if not self._remote:
+            return parcel
+        try:
+            return _codec().dump_json(parcel).decode()
+        except Exception as error:
+            checks = [error_check(check.kind, check.name, check.line, error) for check in parcel.result.checks]
+            return _codec().dump_json(Parcel(SpecResult(parcel.result.path, checks=checks), key=parcel.key)).decode()
+
+    def post(self, **letter: Any) -> None:
+        self._mail.append(letter)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if self._mail:
+            vars(report)[ATTRIBUTE], self._mail = self._mail, []
+        return report

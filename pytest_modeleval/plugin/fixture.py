@@ -1,0 +1,131 @@
+"""The `model_eval` fixture: a spec's gates on arrays and data frames, from an ordinary test."""
+
+import os
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.evaluation import Settings, broken_spec, run
+from pytest_modeleval.guard import distinct_faults
+from pytest_modeleval.plan import Plan, make_plan
+from pytest_modeleval.plugin.courier import Courier, Parcel
+from pytest_modeleval.report.terminal import printable
+from pytest_modeleval.results import Check, SpecResult
+from pytest_modeleval.scoring import arrays_spec
+from pytest_modeleval.spec.document import from_mapping
+from pytest_modeleval.spec.model import OUTPUT_KEYS, Spec
+
+_OUTPUTS = ("label", *OUTPUT_KEYS)
+_ROLES = ("weight", "group", "query", "id")
+_ARRAY_KEYS = (*_OUTPUTS, *_ROLES, "classes", "columns")
+
+
+class ModelEval:
+    """Without --model-eval there is no courier, and no report."""
+
+    def __init__(self, node: pytest.Item, courier: Courier | None) -> None:
+        self._node, self._courier = node, courier
+        self._names: list[str] = []
+
+    def __call__(
+        self, task: str | Mapping[str, Any] | None = None, truth: Any = None, *, name: str | None = None, **keys: Any
+    ) -> SpecResult:
+        """Evaluate, and fail the test if a check fails or cannot be judged.
+
+        With `truth`, the keywords are those of `score()`, `group`, `columns` to slice by, and a spec's top-level keys.
+        Without it they are a spec's keys alone, or `task` is a whole spec. Paths are relative to the test's file.
+        """
+        __tracebackhide__ = True
+        path = self._unused(name)
+        try:
+            plan = make_plan(from_mapping(_spec(task, truth, keys), path, self._node.path.parent))
+        except Exception as error:
+            parcel = Parcel(broken_spec(path, error))
+        else:
+            parcel = self._evaluate(plan)
+        result, line = parcel.result, self._calling_line()
+        for check in result.checks:
+            check.line = line
+        if self._courier:
+            self._courier.post(parcel=self._courier.packed(parcel), warned=result.outcome == "warned")
+        elif warned := [check for check in result.checks if check.outcome == "warned"]:
+            print(_told(warned))
+        if faults := [check for check in result.checks if check.outcome in ("failed", "error")]:
+            pytest.fail(_told(faults), pytrace=False)
+        return result
+
+    def _evaluate(self, plan: Plan) -> Parcel:
+        return self._courier.evaluate(plan) if self._courier else Parcel(run(plan, Settings()))
+
+    def _unused(self, name: str | None) -> str:
+        node = self._node
+        file = Path(os.path.relpath(node.path, node.config.rootpath)).as_posix()
+        inner = [link.name for link in node.listchain() if isinstance(link, pytest.Class | pytest.Item)]
+        wanted = "::".join([file, *inner, *([str(name)] if name else [])])
+        self._names.append(wanted)
+        return wanted if (uses := self._names.count(wanted)) == 1 else f"{wanted}-{uses}"
+
+    def _calling_line(self) -> int | None:
+        frames = traceback.walk_stack(None)
+        return next((line for frame, line in frames if Path(frame.f_code.co_filename) == self._node.path), None)
+
+
+def _spec(task: str | Mapping[str, Any] | None, truth: Any, keys: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(task, Mapping) and truth is None:
+        return {**task, **keys}
+    if not isinstance(task, str) and (task is not None or truth is not None):
+        raise InputError('model_eval takes the task first, as in model_eval("binary", truth, probabilities=p).')
+    if truth is None:
+        if key := next((key for key in _ARRAY_KEYS if key in keys), None):
+            raise InputError(f"`{key}` needs the truth beside it, as in model_eval({task!r}, truth, {key}=...).")
+        return {"task": task, **keys}
+    valid = [*_ARRAY_KEYS, *(key for key in Spec.model_fields if key not in ("dataset", "predictions"))]
+    if key := next((key for key in keys if key not in valid), None):
+        raise InputError(f"model_eval takes no {shown(key)} beside the truth. {suggestion(key, valid, 'keywords')}")
+    outputs = {key: keys.pop(key) for key in _OUTPUTS if key in keys}
+    roles = {key: keys.pop(key) for key in _ROLES if key in keys}
+    spec = arrays_spec(
+        str(task),
+        truth,
+        outputs,
+        baseline=_baseline_outputs(keys, outputs),
+        classes=keys.pop("classes", None),
+        roles=roles,
+        columns=_by_name(keys.pop("columns", None)),
+    )
+    return spec | keys
+
+
+def _baseline_outputs(keys: dict[str, Any], outputs: dict[str, Any]) -> Mapping[str, Any] | None:
+    """Take a baseline of arrays out of the keys. A snapshot or a file stays there."""
+    baseline = keys.get("baseline")
+    if isinstance(baseline, str | os.PathLike) or (
+        isinstance(baseline, Mapping) and {"snapshot", "path"} & {*baseline}
+    ):
+        return None
+    keys.pop("baseline", None)
+    if baseline is None or (isinstance(baseline, Mapping) and baseline and set(baseline) <= set(_OUTPUTS)):
+        return baseline
+    if len(outputs) != 1:
+        raise InputError("Say what the baseline's values are, as in baseline={'probabilities': p}.")
+    return dict.fromkeys(outputs, baseline)
+
+
+def _by_name(table: Any) -> Mapping[str, Any] | None:
+    if table is None or isinstance(table, Mapping):
+        return table
+    names = getattr(table, "column_names", getattr(table, "columns", None))
+    if names is None:
+        raise InputError("`columns` must be a data frame, or a dict of arrays by name, as in {'country': countries}.")
+    return {str(name): table[name] for name in names}
+
+
+def _told(checks: list[Check]) -> str:
+    lines = (
+        f"{check.name} {check.outcome}: {check.message}\n{check.details}".strip() for check in distinct_faults(checks)
+    )
+    return printable("\n".join(lines))

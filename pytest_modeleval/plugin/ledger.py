@@ -1,0 +1,97 @@
+"""What the reporting process has heard of each spec, and the results that follow from it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_modeleval.errors import InputError, listed
+from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.gates.snapshot import Draft
+from pytest_modeleval.guard import error_check
+from pytest_modeleval.plan import SUITE
+from pytest_modeleval.plugin.courier import Parcel, unpacked
+from pytest_modeleval.results import Check, SpecResult, worst
+
+# Per spec, each item's kind, name, line and whether it is selected. Only builtin types travel between processes.
+Roster = dict[str, list[list[Any]]]
+NOT_RUN = (
+    "Not judged: this item was selected but did not run, as after -x, a crash, --setup-only or a skip mark. To leave "
+    "a check out, deselect it with -k or --deselect."
+)
+
+
+class Ledger:
+    def __init__(self, roster: Roster) -> None:
+        self.roster = roster
+        self._parcels: dict[str, Parcel] = {}
+        self._latest: dict[str, Parcel] = {}
+        self._judged: dict[tuple[str, int], Check] = {}
+
+    def read(self, letter: dict[str, Any]) -> None:
+        """A letter brings a parcel, or says that an item was judged, or both."""
+        if "parcel" in letter:
+            parcel = unpacked(letter["parcel"])
+            self._parcels[parcel.key] = self._latest[parcel.result.path] = parcel
+        if "index" not in letter:
+            return
+        result, index = self._parcels[letter["key"]].result, letter["index"]
+        if "roster" in letter:
+            self.roster.setdefault(result.path, letter["roster"])
+        check, earlier = result.checks[index], self._judged.get((result.path, index))
+        # With `--dist each`, an item is judged once per worker.
+        if earlier is None or worst([earlier.outcome, check.outcome]) != earlier.outcome:
+            self._judged[result.path, index] = check
+
+    def recall(self, node_ids: Iterable[str]) -> None:
+        """List the specs whose workers died before they could tell of them."""
+        known = set(self.roster)
+        for path, _, name in (node_id.partition("::") for node_id in node_ids):
+            if path.endswith(SPEC_SUFFIXES) and path not in known:
+                kind = "suite" if name == SUITE else "leakage" if name.startswith("leakage[") else "gate"
+                self.roster.setdefault(path, []).append([kind, name[8:-1] if kind == "leakage" else name, None, True])
+
+    def results(self) -> list[SpecResult]:
+        return [self._result(path) for path in sorted({*self.roster, *self._latest})]
+
+    def _result(self, path: str) -> SpecResult:
+        """Only the items that ran have a verdict."""
+        result = self._latest[path].result if path in self._latest else SpecResult(path)
+        checks = []
+        for index, (kind, name, line, selected) in enumerate(self.roster.get(path, ())):
+            if (path, index) in self._judged:
+                checks.append(self._judged[path, index])
+            elif selected:
+                checks.append(Check(kind, name, "error", NOT_RUN, line))
+            else:
+                checks.append(Check(kind, name, "skipped", "Deselected.", line))
+        return replace(result, checks=checks + result.checks[len(checks) :], notes=list(result.notes))
+
+    def write_snapshots(self, specs: list[SpecResult], finished: bool) -> list[str]:
+        """They wait for the end of the run, when it is known which specs share a file. Returns the problems."""
+        problems = []
+        due: dict[Path, list[tuple[SpecResult, Draft]]] = {}
+        for spec in (spec for spec in specs if spec.path in self._latest):
+            parcel, holds = self._latest[spec.path], spec.outcome not in ("failed", "error")
+            if holds and parcel.result.outcome in ("failed", "error"):
+                problems.append(f"{spec.path} has a deselected check that does not hold, so it wrote no snapshot.")
+            for draft in parcel.drafts:
+                if holds and finished:
+                    due.setdefault(draft.path, []).append((spec, draft))
+                else:
+                    spec.notes.append(f"{draft.name} was not written, since the run did not judge every check.")
+        for sharers in due.values():
+            spec, draft = sharers[0]
+            try:
+                if len({draft.text for _, draft in sharers}) > 1:
+                    raise InputError(
+                        f"{listed([spec.path for spec, _ in sharers])} would write different values to {draft.name}, "
+                        "so it was not written. Give each its own snapshot, or update it from one of them alone."
+                    )
+                note = draft.write()
+            except Exception as error:
+                problems.append(error_check("suite", SUITE, None, error).message)
+                continue
+            for spec, _ in sharers:
+                spec.notes.append(note)
+        return problems

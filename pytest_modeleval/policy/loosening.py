@@ -1,0 +1,211 @@
+"""How a spec asks for less than it did. A change that is not known to be at least as strict counts as one."""
+
+import os
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from pytest_modeleval.errors import listed
+from pytest_modeleval.plan import Plan, PlannedGate, PlannedLeakage
+from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Source
+from pytest_modeleval.tasks.slices import View
+
+_STRICTNESS = {"fail_when": ("significant", "observed", "unproven"), "severity": ("warn", "fail")}
+_LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity")
+_GATE_KEYS_COMPARED_APART = {"metric", "name", "classes", "slice", "where", *LIMITS}
+
+
+class Loosening(NamedTuple):
+    name: str
+    how: str
+    line: int | None
+
+
+def loosenings(old: Plan, new: Plan, skipped: Collection[str] = ()) -> Iterator[Loosening]:
+    """`skipped` names the leakage checks that could not apply in this run."""
+    for location, how in _settings(old, new):
+        yield Loosening(".".join(location), how, new.document.line(location))
+    for gate in old.gates:
+        yield from _gate(gate, new)
+    if old.training:
+        for check in old.leakage:
+            yield from _leakage(check, new, skipped)
+
+
+def same_baseline(old: Plan, new: Plan) -> bool:
+    return _baseline(old) == _baseline(new)
+
+
+def _changed(key: str, old: object, new: object) -> str:
+    return f"{key} went from {_spelt(old)} to {_spelt(new)}"
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + listed([f"{key}: {_spelt(item)}" for key, item in value.items()]) + "}" if value else "none"
+    if isinstance(value, list | tuple):
+        return f"[{listed(list(map(_spelt, value)))}]"
+    return "none" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _weakened(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [
+        _changed(key, value, new.get(key)) for key, value in old.items() if not _as_strict(key, value, new.get(key))
+    ]
+
+
+def _as_strict(key: str, old: Any, new: Any) -> bool:
+    if key in _STRICTNESS:
+        return _STRICTNESS[key].index(new) >= _STRICTNESS[key].index(old)
+    if key in _LOWER_IS_STRICTER:
+        return new <= old
+    if key == "columns" and old and new:
+        # Rows that must agree in fewer columns are found more often.
+        return set(new) <= set(old)
+    return new == old
+
+
+def _gate(old: PlannedGate, plan: Plan) -> Iterator[Loosening]:
+    """Each limit on each class must be kept by some gate, so gates may be reordered, renamed, split and merged."""
+    rivals = [gate for gate in plan.gates if gate.request.name == old.request.name]
+    binary = plan.spec.task == "binary"
+    lost: list[str] = []
+    line = plan.document.line(("gates",))
+    for limit in old.gate.limits:
+        for label in _classes(old):
+            gaps = [(_shortfalls(old, limit, label, new, binary), new) for new in rivals]
+            if gaps and all(hows for hows, _ in gaps):
+                hows, nearest = min(gaps, key=lambda gap: (gap[1].view != old.view, len(gap[0])))
+                lost, line = lost + hows, nearest.line
+    if not rivals:
+        limits = ", ".join(f"{limit} {_spelt(bound)}" for limit, bound in old.gate.limits.items())
+        yield Loosening(old.name, f"The gate {old.name} ({limits}) was removed", line)
+    elif lost:
+        yield Loosening(
+            old.name, f"The gate {old.name} was loosened or removed: {'; '.join(dict.fromkeys(lost))}", line
+        )
+
+
+def _classes(gate: PlannedGate) -> list[str | bool]:
+    """True stands for every class, and False for the overall value."""
+    named = gate.gate.classes
+    if named is None or named == "all":
+        return [named == "all"]
+    return [canonical(name) for name in ([named] if isinstance(named, str) else named)]
+
+
+def _shortfalls(old: PlannedGate, limit: str, label: str | bool, new: PlannedGate, binary: bool) -> list[str]:
+    """Why `new` does not keep one limit of `old` on one class."""
+    before, after = (gate.gate.model_dump(exclude=_GATE_KEYS_COMPARED_APART) for gate in (old, new))
+    if limit not in BASELINE_LIMITS:
+        del before["better"]
+    hows = _weakened(before, after)
+    bound, limits = old.gate.limits[limit], new.gate.limits
+    if not _keeps(limit, bound, limits):
+        hows.insert(0, _changed(limit, bound, limits.get(limit)))
+    if label not in _classes(new) and not (new.gate.classes == "all" and (label is not False or binary)):
+        hows.append(_changed("classes", old.gate.classes, new.gate.classes))
+    if old.view != new.view and (limit == "max_gap" or not _has_slices_of(new.view, old.view)):
+        if old.view.by != new.view.by:
+            hows.append(_changed("slice", old.gate.slice, new.gate.slice))
+        if old.view.where != new.view.where:
+            hows.append(_changed("where", old.gate.where, new.gate.where))
+    return hows
+
+
+def _keeps(limit: str, bound: float, limits: dict[str, float]) -> bool:
+    if limit in limits and (limits[limit] >= bound if limit.startswith("min") else limits[limit] <= bound):
+        return True
+    never_worse = "min_improvement" in limits or 0 in (limits.get(key) for key in BASELINE_LIMITS)
+    return never_worse and limit in BASELINE_LIMITS and (limit != "min_improvement" or bound == 0)
+
+
+def _has_slices_of(new: View, old: View) -> bool:
+    """As `slice: country` has the one of `where: {country: DE}`."""
+    sliced = {column for column, values in old.where if len(values) == 1 and column in new.by}
+    rest = tuple(entry for entry in old.where if entry[0] not in sliced)
+    return set(new.by) == set(old.by) | sliced and new.where == rest
+
+
+def _leakage(old: PlannedLeakage, plan: Plan, skipped: Collection[str]) -> Iterator[Loosening]:
+    name, subject = f"leakage[{old.name}]", f"The leakage check {old.name}"
+    new = next((check for check in plan.leakage if check.name == old.name), None)
+    if new is None:
+        yield Loosening(name, f"{subject} was removed or turned off", plan.document.line(("leakage", old.name)))
+    elif hows := _weakened(old.check.model_dump(), new.check.model_dump()):
+        yield Loosening(name, f"{subject} was loosened: {'; '.join(hows)}", new.line)
+    elif old.named and old.name in skipped:
+        yield Loosening(name, f"{subject} is no longer named, and is now skipped", new.line)
+
+
+def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Changes to what the gates and the leakage checks are held against."""
+    before, after = _meanings(old, old), _meanings(new, old)
+    for location, value in before.items():
+        if value != after.get(location):
+            how = _changed(".".join(location), value, after.get(location))
+            yield location, f"What is judged has changed: {how}"
+    evaluated = [plan.spec.dataset.splits[plan.evaluated] for plan in (old, new)]
+    if _identity(evaluated[0], old) != _identity(evaluated[1], new):
+        how = _changed("the evaluated split", *(source.model_dump(exclude_defaults=True) for source in evaluated))
+        yield ("evaluation",), f"What is judged has changed: {how}"
+    trained = [_identity(new.spec.dataset.splits[name], new) for name in new.training]
+    if old.leakage and (
+        lost := [name for name in old.training if _identity(old.spec.dataset.splits[name], old) not in trained]
+    ):
+        yield ("training",), f"Leakage is no longer sought in the same training data: {listed(lost)} changed or left"
+    if any(set(gate.gate.limits) & set(BASELINE_LIMITS) for gate in old.gates) and not same_baseline(old, new):
+        yield ("baseline",), f"The gates have another baseline: {_changed('it', *map(_written_baseline, (old, new)))}"
+    # More confidence makes a fault harder to show, and less makes a limit easier to prove.
+    eased = "significant" if new.spec.confidence > old.spec.confidence else "unproven"
+    if new.spec.confidence != old.spec.confidence and all(_uses(plan, eased) for plan in (old, new)):
+        how = _changed("confidence", old.spec.confidence, new.spec.confidence)
+        yield ("confidence",), f"The gates with `fail_when: {eased}` were loosened: {how}"
+
+
+def _uses(plan: Plan, fail_when: str) -> bool:
+    return any(gate.gate.fail_when == fail_when for gate in plan.gates)
+
+
+def _meanings(plan: Plan, old: Plan) -> dict[tuple[str, ...], object]:
+    """The settings of `plan` on which the checks of `old` depend."""
+    dataset = plan.spec.dataset
+    meanings: dict[tuple[str, ...], object] = {
+        ("dataset", "id"): dataset.id or "id",
+        ("dataset", "label"): dataset.label or "label",
+        ("dataset", "query"): dataset.query,
+    }
+    if old.spec.dataset.group or _uses(old, "significant"):
+        meanings["dataset", "group"] = dataset.group
+    if not old.gates:
+        return meanings
+    meanings |= {("task",): plan.spec.task, ("dataset", "weight"): dataset.weight}
+    if old.spec.dataset.classes:
+        classes = dataset.classes
+        meanings["dataset", "classes"] = sorted(classes) if isinstance(classes, list) else classes
+    if plan.spec.task == old.spec.task:
+        for key, value in plan.options.model_dump().items():
+            meanings["options", key] = sorted(value) if key == "ignore" and isinstance(value, list) else value
+    gated = sorted({column for gate in old.gates for column in gate.view.columns})
+    return meanings | {("bins", column): plan.spec.bins.get(column) for column in gated}
+
+
+def _location(path: str, plan: Plan) -> str:
+    return path if path.startswith("${") else os.path.normpath(plan.document.folder.resolve() / path)
+
+
+def _identity(source: Source, plan: Plan) -> dict[str, Any]:
+    """The rows and columns that a source stands for, however it is spelt."""
+    settings = source.model_dump(exclude={"format", "encoding", "batch_size"})
+    return settings | {"path": source.path and _location(source.path, plan), "where": View.of(None, source.where)}
+
+
+def _baseline(plan: Plan) -> object:
+    if plan.snapshot:
+        return _location(plan.snapshot, plan)
+    return _identity(plan.models[1], plan) if len(plan.models) > 1 else None
+
+
+def _written_baseline(plan: Plan) -> object:
+    baseline = plan.models[1] if len(plan.models) > 1 else plan.spec.baseline
+    return baseline and baseline.model_dump(exclude_defaults=True)
