@@ -17,7 +17,7 @@ from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
 from pytest_modeleval.tasks.detection.data import Detected
 from pytest_modeleval.tasks.detection.metrics import METRICS, VOC_NAMES
 from pytest_modeleval.tasks.detection.reading import images_in, read_examples
-from pytest_modeleval.tasks.detection.tables import Options
+from pytest_modeleval.tasks.detection.tables import IMAGE_COLUMNS, Options
 
 _BARS = 20
 
@@ -65,10 +65,10 @@ class Detection(Task[Detected]):
             raise InputError("detection takes the detected boxes, with their labels and scores, as `label`. Pass them.")
         split, found = _as_columns(truth, "the truth"), _as_columns(outputs["label"], "`label`")
         numbers = {key: values for key, values in outputs.items() if key != "label"}
+        by_position = {} if set(found) & set(IMAGE_COLUMNS) else {"match": "position"}
         return {
             "dataset": {"splits": {"truth": {"data": split | columns}}, **{key: key for key in columns}},
-            "predictions": {"data": found | numbers, **{key: key for key in numbers}}
-            | ({"match": "position"} if "id" in columns else {}),
+            "predictions": {"data": found | numbers, **{key: key for key in numbers}, **by_position},
         }
 
 
@@ -87,7 +87,7 @@ def _pooled_curve(model: Detected, weights: Floats | None) -> Curves:
 def _as_columns(data: Any, name: str) -> dict[str, Any]:
     if isinstance(data, list | tuple) and all(isinstance(record, Mapping) for record in data):
         keys = dict.fromkeys(key for record in data for key in record) or {"labels": None}
-        return {key: [_plain(record.get(key)) for record in data] for key in keys}
+        return {key: [_plain(record.get(key)) if record else [] for record in data] for key in keys}
     columns = data if isinstance(data, Mapping) else getattr(data, "column_names", getattr(data, "columns", None))
     if columns is None:
         raise InputError(

@@ -49,6 +49,7 @@ def read_examples(inputs: Inputs) -> Examples[Detected]:
     inputs.notes.extend(images.annotations.notes)
     named = None if images is inputs.split else inputs.dataset.label
     source = images.annotations.boxes
+    tables.check_box_option([source, *(model.table for model in inputs.models)], options)
     boxes = BoxTable(source, tables.named_or_usual(source, named, tables.LABEL_COLUMNS, "dataset.label"))
     true = _side(boxes, images.annotations.owner[boxes.row], images, options)
     found = [_read_model(model, images, options) for model in inputs.models]

@@ -1,6 +1,7 @@
 """Tables of boxes: which columns hold what, and the images behind them."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ IMAGE_COLUMNS = (known.IMAGE, "image", *known.FILE_NAMES, "id")
 LABEL_COLUMNS = (known.LABEL, "labels", "class", "category", known.CATEGORY)
 SCORE_COLUMNS = (known.SCORE, "scores", "confidence")
 CROWD, DIFFICULT, AREA = "iscrowd", "difficult", "area"
+_OUTLINES = ("masks", "keypoints", "segmentation")
 _LIST_COLUMNS = ("bbox", "box", "boxes")
 _LAYOUTS: list[tuple[tuple[str, ...], BoxFormat | None]] = [
     (known.CORNERS, "xyxy"),
@@ -38,7 +40,9 @@ _FLAGS = {"": False, "0": False, "false": False, "no": False, "true": True, "yes
 
 def _largest(limits: object) -> object:
     """pycocotools takes a list, of which only the largest limits the matching."""
-    return max(limits, key=lambda limit: float(str(limit))) if isinstance(limits, list) and limits else limits
+    if isinstance(limits, list) and limits and all(str(limit).isdecimal() for limit in limits):
+        return max(map(int, limits))
+    return limits
 
 
 class Options(Section):
@@ -47,7 +51,7 @@ class Options(Section):
     max_detections: Annotated[int, BeforeValidator(_largest)] = Field(
         100, ge=1, le=10**6, description="How many detections per image and class COCO's metrics look at"
     )
-    box: Columns | None = Field(None, description="A table's four coordinate columns, or its one column of lists")
+    box: Texts | None = Field(None, description="A table's four coordinate columns, or its one column of lists")
     box_format: BoxFormat | None = Field(None, description="What the coordinates mean, where their names do not say")
 
 
@@ -78,12 +82,25 @@ def named_or_usual(table: Table, named: Columns | None, usual: tuple[str, ...], 
 
 
 def _layout(table: Table, options: Options | None = None) -> tuple[list[str], BoxFormat | None]:
-    named = [options.box] if options and isinstance(options.box, str) else options.box if options else None
-    usual = next((meaning for names, meaning in _LAYOUTS if list(names) == named), None)
-    for names, meaning in [*([(named, usual)] if named else []), *_LAYOUTS]:
+    """The coordinate columns, and their meaning if it is known. `box` may name those of one source only."""
+    layouts = _LAYOUTS
+    if options and options.box:
+        named = tuple(options.box)
+        layouts = [(named, options.box_format or dict(_LAYOUTS).get(named)), *_LAYOUTS]
+    for names, meaning in layouts:
         if all(columns := [table.find(name) for name in names]):
             return list(map(str, columns)), meaning
     return [], None
+
+
+def check_box_option(sources: list[Table], options: Options) -> None:
+    if not options.box:
+        return
+    if len(options.box) not in (1, 4):
+        raise InputError(f"`options.box` names {len(options.box)} columns. Name four, or one with lists of four.")
+    if not any(all(map(table.find, options.box)) or not len(table) for table in sources):
+        for name in options.box:
+            sources[0].require(name, "`options.box`")
 
 
 class BoxTable:
@@ -92,7 +109,8 @@ class BoxTable:
     def __init__(self, table: Table, label: str) -> None:
         self.table, self.label = table, label
         self.nested = bool(len(table)) and table.is_list(label)
-        self._lengths = table.explode(label)[1] if self.nested else None
+        self._explode = cache(table.explode)
+        self._lengths = self._explode(label)[1] if self.nested else None
         self.row = np.arange(len(table)) if self._lengths is None else owners_of(self._lengths)
 
     def __len__(self) -> int:
@@ -102,7 +120,7 @@ class BoxTable:
         """A table with that column and a row per box."""
         if self._lengths is None:
             return self.table
-        entries, lengths = self.table.explode(column)
+        entries, lengths = self._explode(column)
         if len(uneven := np.flatnonzero(lengths != self._lengths)):
             problem = f"a list of {lengths[uneven[0]]} for {self._lengths[uneven[0]]} labels. Give one entry per box."
             raise self.table.error(uneven, column, problem)
@@ -142,7 +160,8 @@ class BoxTable:
             raise self.holding(columns[0]).error(np.zeros(1, int), columns[0], problem)
         shape = np.empty((5, len(self)))
         shape[:4] = values.T
-        size = shape[2:4] - shape[:2] if meaning == "xyxy" else shape[2:4]
+        with np.errstate(over="ignore"):
+            size = shape[2:4] - shape[:2] if meaning == "xyxy" else shape[2:4]
         if size.min() < 0:
             rows = np.flatnonzero((size < 0).any(0))
             axis = int(size[:, rows[0]].argmin())
@@ -150,7 +169,7 @@ class BoxTable:
             problem = f"which gives the box a negative {side}. Correct it; the coordinates are read as {meaning}."
             raise self.holding(column).error(rows, column, problem)
         normalised = shape[:4].max() <= known.LARGEST_SHARE and (meaning == "cxcywh" or (shape[:4] % 1).any())
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             np.multiply(size[0], size[1], out=shape[4])
             if meaning == "cxcywh":
                 shape[:2] -= size / 2
@@ -184,7 +203,7 @@ def images_in(split: Table, dataset: Dataset, options: Options | None = None) ->
     """A row per image, with the columns that are the same for all its boxes. A row without a box names an image."""
     label = named_or_usual(split, dataset.label, LABEL_COLUMNS, "dataset.label")
     coordinates = _layout(split, options)[0]
-    of_boxes = {label, *coordinates, *map(split.find, (CROWD, DIFFICULT, AREA))}
+    of_boxes = {label, *coordinates, *map(split.find, (CROWD, DIFFICULT, AREA, *_OUTLINES))}
     others = [column for column in split.columns if column not in of_boxes]
     if split.is_list(label):
         key = split.require(dataset.id, "`dataset.id`") if dataset.id else first_found(split, IMAGE_COLUMNS)

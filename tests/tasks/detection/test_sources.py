@@ -225,6 +225,7 @@ def test_ambiguous_coordinates_need_a_format(run_spec):
     files = TABLES | {"dt.csv": "image_id,label,x,y,w,h,score\na,cat,5,5,8,8,0.9\n"}
     assert_error(run_spec(spec("gt.csv", "dt.csv"), files), "options.box_format")
     assert run_spec(spec("gt.csv", "dt.csv", more="options: {box_format: cxcywh}"))["map"] == 0.5
+    assert_error(run_spec(spec("gt.csv", "dt.csv", more="options: {box: [x, y, w, hh]}")), "`options.box`")
 
 
 def test_a_snapshot_holds_across_formats_but_not_across_truths(run_spec):
