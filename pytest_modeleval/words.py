@@ -1,18 +1,24 @@
 """Splitting many texts into words at once, as spans of their bytes, with no Python object per word."""
 
 import re
+import sys
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Hashes, Ints
+from pytest_modeleval.arrays import Bools, Hashes, Ints
 
 _WORD = re.compile(r"[^\x00-\x20\s]+")
-_WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
+_WIDE_SPACES = [
+    chr(p).encode() for p in (0x85, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+]
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
-_MOST_SLOT_BITS = 18
+_MOST_SLOT_BITS = 17
+_FIRST_COMBINING = 0x300
+_TEXTS_PER_BLOCK = 1000
 
 
 def words_of(text: str) -> list[str]:
@@ -38,10 +44,10 @@ class Words:
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Words":
-        joined = " \0 ".join(["", *texts, " " * 8])[2:]
+        joined = " \0 ".join([*texts, " " * 8])
+        encoded = b" " + joined.encode(errors="surrogatepass")
         if not joined.isascii():
-            joined = _WIDE_SPACE.sub(" ", joined)
-        encoded = joined.encode(errors="surrogatepass")
+            encoded = _with_plain_spaces(encoded)
         letters = np.frombuffer(encoded, np.uint8)
         if len(letters) - np.count_nonzero(letters) > len(texts):
             return cls.of([text.replace("\0", " ") for text in texts])
@@ -64,9 +70,44 @@ class Words:
         return points.view(f"U{len(points)}").item().split("\0")[:-1]
 
 
+def _eights(encoded: bytes) -> Hashes:
+    """The eight bytes from each position on, as one number."""
+    return np.ndarray(len(encoded) - 7, "<u8", encoded, strides=(1,))
+
+
+def _with_plain_spaces(encoded: bytes) -> bytes:
+    """Looking for a first byte is far quicker than for a whole character, and most texts have none of them."""
+    for lead in {space[0] for space in _WIDE_SPACES}:
+        if lead in encoded:
+            following = _eights(encoded)[np.flatnonzero(np.frombuffer(encoded, np.uint8) == lead)]
+            for space in _WIDE_SPACES:
+                if space[0] == lead and (following & _FIRST_BYTES[len(space)] == int.from_bytes(space, "little")).any():
+                    encoded = encoded.replace(space, b" ")
+    return encoded
+
+
+def composed(texts: list[str]) -> list[str]:
+    """In NFC. Most texts already are, which their distinct characters show sooner than a pass over each."""
+    if all(map(str.isascii, texts)):
+        return texts
+    seen = np.zeros(sys.maxunicode + 1, bool)
+    for start in range(0, len(texts), _TEXTS_PER_BLOCK):
+        points = np.array(["".join(texts[start : start + _TEXTS_PER_BLOCK])]).view(np.uint32)
+        if points.max() >= _FIRST_COMBINING:
+            seen[points.astype(np.intp)] = True
+    if any(map(_may_compose, map(chr, np.flatnonzero(seen).tolist()))):
+        return [unicodedata.normalize("NFC", text) for text in texts]
+    return texts
+
+
+def _may_compose(character: str) -> bool:
+    is_jamo = "\u1100" <= character <= "\u11ff"
+    return is_jamo or unicodedata.category(character)[0] == "M" or not unicodedata.is_normalized("NFC", character)
+
+
 def _keys(encoded: bytes, starts: Ints, lengths: Ints) -> Hashes:
     """Up to eight bytes are their own key, and longer words are hashed. A false match is too rare to matter."""
-    eights: Array = np.ndarray(len(encoded) - 7, "<u8", encoded, strides=(1,))
+    eights = _eights(encoded)
     keys = eights[starts]
     keys &= _FIRST_BYTES.take(lengths, mode="clip")
     longer, done = np.flatnonzero(lengths > 8), 8

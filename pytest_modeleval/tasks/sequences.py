@@ -1,29 +1,29 @@
 """Columns whose cells are sequences: lists of tags or tokens, texts, and a row of scores per step."""
 
 import re
-import unicodedata
+from array import array
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 from operator import iconcat, itemgetter
 from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Ints, factorize, offsets_of, owners_of
+from pytest_modeleval.arrays import Array, Bools, Ints, factorize, offsets_of, owners_of, run_starts
 from pytest_modeleval.errors import InputError
 from pytest_modeleval.metrics.probabilities import first_maximum
-from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.columns import Outputs, only
-from pytest_modeleval.words import Words
+from pytest_modeleval.words import Words, composed
 
 # What PyTorch and Hugging Face put where a sequence has no label.
 PADDING = "-100"
 
 _ENTRY = r"""-?\d+(\.0*)?(?![\d.])|"([^"\\]|\\.)*"|'([^'\\]|\\.)*'"""
 _WRITTEN_LIST = re.compile(rf"\[\s*(({_ENTRY})[\s,]*)*\]")
-_ROWS_PER_BLOCK = 2000
+_ENTRIES_PER_BLOCK = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,21 +57,13 @@ class Sequences:
         return entries.error(np.flatnonzero(self.equal_to(name))[:1], self.column, problem)
 
 
-def _objects(table: Table, column: str) -> Array | None:
-    if isinstance(table, ArrayTable) and (array := table._arrays[column]).dtype == object and array.ndim == 1:
-        return array
-    return None
-
-
 def read_texts(table: Table, column: str) -> Array:
     """`Table.texts`, with a shortcut for cells that are strings already."""
-    if (cells := _objects(table, column)) is not None:
+    if (cells := table.raw_objects(column)) is not None:
         try:
-            texts = list(map(str.strip, cells))
+            texts = composed(list(map(str.strip, cells.tolist())))
         except TypeError:
             return table.texts(column)
-        if not all(map(str.isascii, texts)):
-            texts = [unicodedata.normalize("NFC", text) for text in texts]
         return np.fromiter(texts, object, len(texts))
     return table.texts(column)
 
@@ -102,7 +94,7 @@ def _tidy(spellings: list[str]) -> list[str]:
     whole = list(map(canonical, spellings))
     if all(name.removeprefix("-").isdigit() for name in whole):
         return whole
-    return [unicodedata.normalize("NFC", spelling.strip()) for spelling in spellings]
+    return composed(list(map(str.strip, spellings)))
 
 
 def split_texts(table: Table, column: str, texts: Array) -> Sequences:
@@ -115,30 +107,34 @@ def split_texts(table: Table, column: str, texts: Array) -> Sequences:
 
 
 def _from_python_lists(table: Table, column: str) -> Sequences | None:
-    """A shortcut for lists of up to 256 distinct strings, which looks each up once and builds nothing else."""
-    cells = _objects(table, column)
+    """A shortcut for lists of strings or integers, which looks each entry up once and builds nothing else."""
+    cells = table.raw_objects(column)
     if cells is None or not set(map(type, rows := cells.tolist())) <= {list, tuple}:
         return None
-    known: dict[Any, int] = {}
-    pieces = []
-    for start in range(0, len(rows), _ROWS_PER_BLOCK):
-        if len(entries := reduce(iconcat, rows[start : start + _ROWS_PER_BLOCK], list[Any]())) < 2:
-            return None
-        look_up = itemgetter(*entries)
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+    offsets, known = offsets_of(lengths), dict[Any, int]()
+    codes = np.empty(offsets[-1], np.intp)
+    for start, end in pairwise([*run_starts(offsets[:-1] // _ENTRIES_PER_BLOCK).tolist(), len(rows)]):
         try:
-            try:
-                pieces.append(bytes(look_up(known)))
-            except KeyError:
-                for entry in dict.fromkeys(entries):
-                    known.setdefault(entry, len(known))
-                pieces.append(bytes(look_up(known)))
-        except (TypeError, ValueError):
+            codes[offsets[start] : offsets[end]] = _codes(reduce(iconcat, rows[start:end], []), known)
+        except TypeError:
             return None
     if not all(isinstance(entry, str) or type(entry) is int for entry in known):
         return None
-    lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    names = _tidy(list(map(str, known)))
-    return Sequences(table, column, np.frombuffer(b"".join(pieces), np.uint8), lengths, names)
+    return Sequences(table, column, codes, lengths, _tidy(list(map(str, known))))
+
+
+def _codes(entries: list[Any], known: dict[Any, int]) -> Ints:
+    """New entries join `known`. One `itemgetter` call does all the look-ups without returning to Python."""
+    if len(entries) < 2:
+        return np.array([known.setdefault(entry, len(known)) for entry in entries], np.intp)
+    try:
+        found = itemgetter(*entries)(known)
+    except KeyError:
+        for entry in dict.fromkeys(entries):
+            known.setdefault(entry, len(known))
+        found = itemgetter(*entries)(known)
+    return np.frombuffer(bytearray(found), np.uint8) if len(known) <= 256 else np.asarray(array("L", found))
 
 
 def top_indexes(model: Outputs) -> tuple[Sequences, int | None]:

@@ -75,7 +75,10 @@ def test_match_position_allows_other_spellings(run_spec):
     ],
 )
 def test_the_truth_is_never_its_own_prediction(run_spec, truth, prediction, phrase):
-    assert_error(run_spec(ONE_FILE % ("t.txt", truth, prediction), {"t.txt": BOTH}), phrase)
+    spec = (
+        (ONE_FILE % ("t.txt", truth, prediction)).replace(", label: null", "").replace("predictions: {label: null}", "")
+    )
+    assert_error(run_spec(spec, {"t.txt": BOTH}), phrase)
 
 
 def test_an_empty_field_between_tabs_is_an_error(run_spec):

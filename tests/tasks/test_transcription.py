@@ -1,4 +1,5 @@
 import json
+import unicodedata
 from itertools import groupby
 
 import jiwer
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from pytest_modeleval import score
 from pytest_modeleval.errors import InputError
 from pytest_modeleval.metrics.edits import word_distances
-from pytest_modeleval.words import Words, words_of
+from pytest_modeleval.words import Words, composed, words_of
 from tests.support import assert_error, check
 
 SPEC = "task: transcription\ndataset: {splits: {test: %s}}\n"
@@ -48,6 +49,11 @@ def test_words_in_bulk_are_those_of_each_text(cells):
     assert (
         len(set(flat)) == len(set(words.codes[positions])) == len(set(zip(flat, words.codes[positions], strict=True)))
     )
+
+
+@given(st.lists(st.text("aé語е\u0301\u212b\u1100\u1161\u0b47\u0b3e", max_size=3), max_size=3))
+def test_composing_skips_only_what_is_composed(cells):
+    assert composed(cells) == [unicodedata.normalize("NFC", cell) for cell in cells]
 
 
 @given(texts, texts, texts)

@@ -22,6 +22,7 @@ from pytest_modeleval.words import spans
 TOKENS = "tokens"
 
 _TAB, _LINE_END, _SPACE = b"\t\n "
+_FIELDS_PER_BLOCK = 20_000
 _COLUMN_NUMBER = re.compile(r"-?[1-9]\d{0,5}")
 _SURE_COMMENT = re.compile(r"#+ +([\w.:-]+( \w+)? ?=|new(doc|par)\b)")
 _LIKELY_COMMENT = re.compile(r"#+( |$|begin |end |\w+ ?=)")
@@ -99,17 +100,16 @@ class _Sentences(ArrayTable):
 
 def _read_file(reading: Reading, file: Path) -> Table:
     name = reading.name_of(file)
-    lines = _Lines.filled_in(read_text(file, name, reading.source.encoding))
-    lines = lines.where(~lines.starting_with(b"-DOCSTART-"))
+    text = read_text(file, name, reading.source.encoding)
+    lines = _Lines.filled_in(text)
+    if "-DOCSTART-" in text:
+        lines = lines.where(~lines.starting_with(b"-DOCSTART-"))
     sentence = lines.numbers - np.arange(len(lines.numbers))
     hashed = lines.starting_with(b"#")
-    if hashed.all():
-        if not any(lines.text(line).split()[1:] and not _is_comment(lines, line, 2) for line in range(len(hashed))):
-            raise InputError(f"{name} has no tokens, so there is nothing to check. Export it again.")
-        indexed = False
-    else:
-        indexed = _is_indexed(lines.where(~hashed), sentence[~hashed])
+    indexed = not hashed.all() and _is_indexed(lines.where(~hashed), sentence[~hashed])
     kept = _whole_words(lines) if indexed else ~_comments(lines, sentence, hashed)
+    if not kept.any():
+        raise InputError(f"{name} has no tokens, so there is nothing to check. Export it again.")
     lines, opening = lines.where(kept), run_starts(sentence[kept])
     starts, ends = _fields(lines, name)
     width = starts.shape[1]
@@ -125,8 +125,14 @@ def _read_file(reading: Reading, file: Path) -> Table:
 def _is_indexed(lines: _Lines, sentence: Ints) -> bool:
     """Whether lines start with the token's number, as in CoNLL-U."""
     initials = lines.letters[lines.starts[lines.first]]
-    opening = initials[run_starts(sentence)]
-    return bool(lines.counts.min() > 2 and (initials - np.uint8(ord("0")) < 10).all() and (opening <= ord("1")).all())
+    if lines.counts.min() < 3 or (initials - np.uint8(ord("0")) > 9).any():
+        return False
+    # Tokens can be numbers too, but then they do not count up in every sentence.
+    whole = _whole_words(lines)
+    opening = run_starts(sentence[whole])
+    places = ranges(np.zeros(len(opening), np.intp), np.diff(opening, append=np.count_nonzero(whole)))
+    last_digits = lines.letters[lines.ends[lines.first[whole]] - 1] - ord("0")
+    return any(np.array_equal((places + first) % 10, last_digits) for first in (0, 1))
 
 
 def _whole_words(lines: _Lines) -> Bools:
@@ -199,7 +205,9 @@ def _columns(reading: Reading, width: int, token_column: int) -> dict[str, int]:
 def _joined(letters: Array, starts: Ints, ends: Ints, opening: Ints) -> Array:
     """One column's fields as a string per sentence. A space within a field becomes `_`."""
     lengths = ends - starts + 1
-    picked, offsets = letters[ranges(starts, lengths)], offsets_of(lengths)
+    blocks = [slice(start, start + _FIELDS_PER_BLOCK) for start in range(0, len(starts), _FIELDS_PER_BLOCK)]
+    picked = np.concatenate([letters.take(ranges(starts[block], lengths[block])) for block in blocks])
+    offsets = offsets_of(lengths)
     picked[picked == _SPACE] = ord("_")
     picked[offsets[1:] - 1] = _SPACE
     picked[offsets[opening[1:]] - 1] = _LINE_END

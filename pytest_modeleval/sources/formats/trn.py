@@ -11,7 +11,7 @@ _TAIL = "split_part(line, '(', -1)"
 # Sphinx writes a score after the id.
 _ID = rf"""CASE WHEN ends_with(line, ')') AND contains(line, '(')
     THEN nullif(regexp_replace(trim(left({_TAIL}, -1)), ' -?[\d.]+$', ''), '') END"""
-_WORDS = f"rtrim(left(line, -length({_TAIL}) - 1))"
+_WORDS = f"left(line, -length({_TAIL}) - 1 - ends_with(line, ' (' || {_TAIL})::INT)"
 
 
 def read(reading: Reading) -> Table:

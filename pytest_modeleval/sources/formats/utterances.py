@@ -9,9 +9,19 @@ from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.sql_table import Field, SqlTable
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.words import composed
 
-_SINGLE_SPACED = r"""trim(CASE WHEN contains(line, '  ') OR contains(line, chr(9))
-    THEN regexp_replace(line, '\s+', ' ', 'g') ELSE line END)"""
+_SINGLE_SPACED = r"""CASE
+    WHEN contains(line, '  ') OR contains(line, chr(9)) THEN trim(regexp_replace(line, '\s+', ' ', 'g'))
+    WHEN starts_with(line, ' ') OR ends_with(line, ' ') THEN trim(line)
+    ELSE line END"""
+
+
+class _Utterances(SqlTable):
+    """Cells are trimmed and composed as the file is read."""
+
+    def _cell(self, column: str, as_text: bool) -> str:
+        return super()._cell(column, as_text=False)
 
 
 def utterances(reading: Reading, file: Path, layout: str, id_sql: str, words_sql: str, kept: str = "true") -> Table:
@@ -20,7 +30,7 @@ def utterances(reading: Reading, file: Path, layout: str, id_sql: str, words_sql
     A split has its words as `label`, and again as `text` for the leakage checks, which never compare labels.
     """
     name, workspace = reading.name_of(file), reading.workspace
-    lines = np.array(read_text(file, name, reading.source.encoding).split("\n"), object)
+    lines = np.array(composed(read_text(file, name, reading.source.encoding).split("\n")), object)
     numbered = workspace.register({"number": np.arange(1, len(lines) + 1), "line": lines})
     relation = workspace.store(
         f"SELECT number, {id_sql} AS id, {words_sql} AS words "
@@ -38,4 +48,4 @@ def utterances(reading: Reading, file: Path, layout: str, id_sql: str, words_sql
 
     names = ["prediction"] if reading.is_predictions else ["label", "text"]
     fields = {"id": Field("id")} | dict.fromkeys(names, Field("words"))
-    return SqlTable(name, workspace, relation, fields, position=position)
+    return _Utterances(name, workspace, relation, fields, position=position)
