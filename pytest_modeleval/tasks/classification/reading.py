@@ -63,7 +63,7 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
     data = []
     for model, decided, numbers in zip(models, decisions, outputs, strict=True):
         labelled = classes.encode(decided[0], model.table, decided[1]) if decided else None
-        ordered = numbers and _in_class_order(model, numbers, classes, settled, positive)
+        ordered = _in_class_order(model, numbers, classes, settled, positive) if numbers else None
         threshold = options.threshold if isinstance(options, BinaryOptions) else None
         data.append(Classified(classes, actual, labelled, ordered, model.key, positive, threshold))
     if isinstance(options, BinaryOptions) and options.threshold is not None:

@@ -11,7 +11,7 @@ from pytest_modeleval.arrays import Array, Bools, Floats, Hashes, Ints, mix, off
 from pytest_modeleval.errors import NotApplicable
 from pytest_modeleval.metrics.gradients import two_sided_gradients
 from pytest_modeleval.metrics.layout import by_column
-from pytest_modeleval.metrics.probabilities import logit
+from pytest_modeleval.metrics.probabilities import logit, sigmoid
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.tasks.classes import Classes
 
@@ -124,7 +124,12 @@ class Labelled:
             raise NotApplicable("it needs the model's `probabilities` or `logits`.")
         return self.numbers
 
+    @property
+    def probabilities(self) -> Floats:
+        return sigmoid(self.numbers) if self.kind == "logits" else self.likelihoods
+
     def errors(self) -> Floats:
+        """The share of the classes that are decided wrongly."""
         return self.wrong_per_row / len(self.classes)
 
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:

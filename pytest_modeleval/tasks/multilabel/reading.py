@@ -49,7 +49,7 @@ def read_examples(inputs: Inputs) -> Examples[Labelled]:
     outputs = [output_columns(model) for model in models]
     scored = next(filter(None, outputs), None)
     known = declared.names if declared else (scored and scored.selected.names) or []
-    width = len(declared) if declared else scored and scored.width
+    width = len(declared) if declared else scored.width if scored else None
     truth: Side
     if inputs.format == "image-list":
         truth = image_labels(split, only(selected, "dataset.label"), declared)
@@ -72,8 +72,8 @@ def read_examples(inputs: Inputs) -> Examples[Labelled]:
         Labelled(
             classes,
             actual,
-            decided and marks(decided),
-            numbers and numbers.in_class_order(classes, settled),
+            marks(decided) if decided else None,
+            numbers.in_class_order(classes, settled) if numbers else None,
             model.key,
             None if model.key == "scores" and options.threshold is None else thresholds,
         )
