@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from pytest_modeleval.arrays import Array, Floats, Ints
-from pytest_modeleval.errors import NotApplicable
+from pytest_modeleval.errors import InputError, NotApplicable
 from pytest_modeleval.inspection.subject import Column, Subject
 from pytest_modeleval.metrics.probabilities import row_blocks
 from pytest_modeleval.results import Sheet
@@ -19,7 +19,9 @@ from pytest_modeleval.tasks.base import Differentiable
 _SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 
 
-def errors(subject: Subject, _: Inspection) -> Sheet:
+def errors(subject: Subject, entry: Inspection) -> Sheet:
+    if entry.columns is not None:
+        raise InputError("it takes no `columns`. Move them to an entry with `show: values`.")
     rows = np.arange(len(subject.examples))
     truth, decision = map(_objects, subject.data.describe(rows))
     columns = [("error", subject.data.errors()), ("truth", truth), ("decision", decision)]
@@ -36,8 +38,8 @@ def top_k(subject: Subject, entry: Inspection) -> Sheet:
     if entry.columns is None:
         names, outputs = _differentiable(subject).named_outputs()
     else:
-        names, parts = zip(*_numbers(subject, entry.columns), strict=True)  # type: ignore[assignment]
-        outputs = np.column_stack(parts)
+        named = _numbers(subject, entry.columns)
+        names, outputs = [name for name, _ in named], np.column_stack([cells for _, cells in named])
     best = np.concatenate([_largest(outputs[rows], entry.k or 1) for rows in row_blocks(outputs)])
     classes, found = np.array(names, object), np.take_along_axis(outputs, best, 1)
     columns = []

@@ -20,7 +20,11 @@ _LAYOUT_MARKS = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 def top_frames(subject: Subject, entry: Inspection) -> Sheet:
     table, column = subject.list_column(entry.columns, (*OUTPUT_KEYS, "label"))
-    frames, lengths = _exploded(table, column)
+    frames, lengths = table.explode(column)
+    if (lengths == 1).all() and not table.is_list(column):
+        raise NotApplicable(
+            f"column {shown(column)} of {table.name} has one value per row. Name a column of lists with `columns`."
+        )
     scores = frames.matrix([column]).max(1) if len(frames) else np.zeros(0)
     offsets, order = offsets_of(lengths), descending_order(scores)
     order = order[order_by(owners_of(lengths)[order], len(lengths))]
@@ -37,7 +41,7 @@ def top_frames(subject: Subject, entry: Inspection) -> Sheet:
 def text(subject: Subject, entry: Inspection) -> Sheet:
     """In the layout of PaddlePaddle's sequence printer."""
     table, column = subject.list_column(entry.columns, ("label",))
-    tokens, lengths = _exploded(table, column)
+    tokens, lengths = table.explode(column)
     nested = bool(len(tokens)) and tokens.is_list(column)
     sequence_counts = lengths if nested else np.ones(len(table), np.int64)
     if nested:
@@ -59,20 +63,14 @@ def text(subject: Subject, entry: Inspection) -> Sheet:
     return Sheet("text.txt", None, lines)
 
 
-def _exploded(table: Table, column: str) -> tuple[Table, Ints]:
-    if table.kind(column) in ("integer", "number"):
-        raise NotApplicable(
-            f"column {shown(column)} of {table.name} has one number per row. Name a column of lists with `columns`."
-        )
-    return table.explode(column)
-
-
 def _words(subject: Subject, entry: Inspection, tokens: Table, column: str) -> Array:
     """Each token as it is printed. Without a dictionary, tokens stand for themselves."""
     labels = tokens.labels(column)
     names = labels.names
     if deeper := [name for name in names if name.startswith("[") and name[1:].lstrip("[ ")[:1].isdigit()]:
-        raise tokens.error(labels.rows_with(*deeper), column, "a list where a token is expected. Nest two levels at most.")
+        raise tokens.error(
+            labels.rows_with(*deeper), column, "a list where a token is expected. Nest two levels at most."
+        )
     if entry.dictionary is not None:
         dictionary = read_symbols(entry.dictionary, subject.folder)
         if strays := [name for name in names if not INDEX.fullmatch(name) or int(name) >= len(dictionary)]:

@@ -144,3 +144,51 @@ def test_the_truth_cannot_be_its_own_prediction(run_spec):
     for predictions in ("{label: label}", "t.csv"):
         spec = f"task: multiclass\ndataset: {{splits: {{test: t.csv}}}}\npredictions: {predictions}"
         assert_error(run_spec(spec, files), "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("ignore", "phrase"), [("unsuer", "Did you mean 'unsure'"), (["unsure", "7"], "'7', which is no class")]
+)
+def test_a_misspelt_ignore_is_refused(ignore, phrase):
+    with pytest.raises(InputError, match=phrase):
+        score("multiclass", ["a", "b", "unsure"], label=["a", "b", "a"], options={"ignore": ignore})
+
+
+def test_padding_need_not_occur():
+    assert score("multiclass", [0, 1], label=[0, 1], options={"ignore": -100})["accuracy"] == 1
+
+
+TWO_MODELS = 'label,p_spam,p_ham,q_ham,q_spam,listed\nspam,.8,.2,.1,.9,"[0.9, 0.1]"\nham,.3,.7,.6,.4,"[0.4, 0.6]"\n'
+
+
+@pytest.mark.parametrize(
+    ("classes", "candidate", "baseline", "accuracy"),
+    [
+        ("", "p_*", "listed", None),
+        ("", "p_*", "[q_spam, q_ham]", 1),
+        ("", "[p_spam, p_ham]", "listed", 1),
+        ("", "[p_spam, p_ham]", "[q_ham, q_spam]", 1),
+        ("", "[p_spam, p_ham]", "q_*", 1),
+        (", classes: [spam, ham]", "p_*", "listed", 1),
+        (", classes: [spam, ham]", "p_*", "[q_ham, q_spam]", 1),
+    ],
+)
+def test_a_baseline_never_takes_another_class_order(run_spec, classes, candidate, baseline, accuracy):
+    spec = f"""
+        task: multiclass
+        dataset: {{splits: {{test: t.csv}}{classes}}}
+        predictions: {{probabilities: {candidate}}}
+        baseline: {{probabilities: {baseline}}}
+    """
+    result = run_spec(spec, {"t.csv": TWO_MODELS})
+    if accuracy is None:
+        assert_error(result, "baseline.probabilities", "dataset.classes")
+    else:
+        assert (result["accuracy"], result.find("accuracy").baseline) == (1, accuracy)
+
+
+@pytest.mark.parametrize("candidate", ["[1, 0]", "[p1, p0]"])
+def test_numbered_columns_in_any_order(run_spec, candidate):
+    spec = f"task: binary\ndataset: {{splits: {{test: t.csv}}}}\npredictions: {{scores: {candidate}}}"
+    result = run_spec(spec + "\nbaseline: {scores: listed}", {"t.csv": "label,1,0,p1,p0,listed\n1,9,1,9,1,[1 9]\n"})
+    assert (result["accuracy"], result.find("accuracy").baseline) == (1, 1)

@@ -1,10 +1,11 @@
 """The metrics of `binary` and `multiclass`, and the evidence that they share."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
+from pytest_modeleval.arrays import Floats, ratio
 from pytest_modeleval.metrics import decisions, probabilities
 from pytest_modeleval.metrics.curves import curve_metrics
 from pytest_modeleval.metrics.ranked import Scores
@@ -30,6 +31,10 @@ def positive_counts(data: Classified) -> Addends:
     actual, predicted = data.truth == data.positive, data.decision == data.positive
     parts = {"hits": actual & predicted, "actual": actual, "predicted": predicted}
     return Addends(len(actual), {name: Terms(part[:, None]) for name, part in parts.items()})
+
+
+def right_decisions(data: Classified) -> Addends:
+    return per_example(data.decision == data.truth)
 
 
 def top_hits(data: Classified, k: int) -> Addends:
@@ -67,25 +72,30 @@ def positive_scores(data: Classified) -> Scores:
     return Scores(data.positive_score[:, None], (data.truth == data.positive)[:, None])
 
 
-def _error_rate(sums: Sums) -> Floats:
-    return (sums["actual"] - sums["hits"]).sum(-1) / sums["actual"].sum(-1)
+def complement(sums: Sums) -> Floats:
+    """1 - `mean`, without the dust of a subtraction from 1."""
+    return ratio(sums["weight"] - sums["sum"], sums["weight"])
+
+
+def _of_all_classes(name: str, summary: str, formula: Formula, **traits: Any) -> Metric:
+    return Metric(name, summary, counts, formula, rests_on=decisions.each_class, **traits)
 
 
 _TOP = Parameter("k", (1, 1e6), customary=(5,), whole=True, in_evidence=True)
 _ONE_CLASS = "the truth has only one class"
-_WORST_LOSS = -float(np.log(probabilities.EPSILON))
+WORST_LOSS = -float(np.log(probabilities.EPSILON))
 
 _PER_CLASS = [*decisions.decision_metrics(counts), *curve_metrics(class_scores, pooled_scores)]
 _OVERALL = [
-    Metric("accuracy", "Share of right decisions", counts, decisions.accuracy),
+    Metric("accuracy", "Share of right decisions", right_decisions, mean),
     Metric("accuracy", "Share of rows with the true class among the top k", top_hits, mean, parameter=_TOP),
-    Metric("error_rate", "1 - `accuracy`", counts, _error_rate, better="lower"),
-    Metric("error_rate", "1 - `accuracy@k`", top_hits, lambda sums: 1 - mean(sums), better="lower", parameter=_TOP),
-    Metric("balanced_accuracy", "Mean recall of the classes in the truth", counts, decisions.balanced_accuracy),
-    Metric("mcc", "Matthews correlation coefficient", counts, decisions.mcc, bounds=(-1, 1), undefined=_ONE_CLASS),
-    Metric("kappa", "Cohen's kappa", counts, decisions.kappa, bounds=(-1, 1), undefined=_ONE_CLASS),
-    Metric("f1_of_means", "F1 of macro precision and macro recall", counts, decisions.f1_of_means),
-    Metric("log_loss", "Mean cross-entropy, in nats", losses, mean, better="lower", bounds=(0, _WORST_LOSS)),
+    Metric("error_rate", "1 - `accuracy`", right_decisions, complement, better="lower"),
+    Metric("error_rate", "1 - `accuracy@k`", top_hits, complement, better="lower", parameter=_TOP),
+    _of_all_classes("balanced_accuracy", "Mean recall of the classes in the truth", decisions.balanced_accuracy),
+    _of_all_classes("mcc", "Matthews correlation coefficient", decisions.mcc, bounds=(-1, 1), undefined=_ONE_CLASS),
+    _of_all_classes("kappa", "Cohen's kappa", decisions.kappa, bounds=(-1, 1), undefined=_ONE_CLASS),
+    _of_all_classes("f1_of_means", "F1 of macro precision and macro recall", decisions.f1_of_means),
+    Metric("log_loss", "Mean cross-entropy, in nats", losses, mean, better="lower", bounds=(0, WORST_LOSS)),
     Metric("brier", "Mean squared error of the probabilities", squared_errors, mean, better="lower", bounds=(0, 2)),
     Metric(
         "ece", "Expected calibration error, in 10 bins", calibration, probabilities.calibration_error, better="lower"

@@ -4,6 +4,7 @@ import numpy as np
 
 from pytest_modeleval.figures import Bars, Figure
 from pytest_modeleval.tasks import plots
+from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
 from pytest_modeleval.tasks.classification import of_each_model
 from pytest_modeleval.tasks.multilabel.data import Labelled
@@ -39,9 +40,8 @@ class Multilabel(Task[Labelled]):
                 values = np.array([METRICS.request(metric).compute(tally, per_class=True)[0] for tally in found])
                 chosen = np.argsort(values[0], kind="stable")[:_MOST_BARS]
                 scope = "by class" if values.shape[1] <= _MOST_BARS else f"of the {_MOST_BARS} weakest classes"
-                bars = np.where(np.isnan(values), np.array(None), values)[:, chosen].tolist()
                 names = examples.models[0].classes.spelt(chosen)
-                figures.append(Bars(f"{title} {scope}", metric, names, *bars))
+                figures.append(model_bars(f"{title} {scope}", metric, names, list(values[:, chosen])))
         if ranked := of_each_model(tallies, "average_precision_micro", len(examples.models)):
             curves = [tally.curves for tally in ranked]
             figures.append(plots.precision_recall_plot(curves, "Precision-recall curve (all classes pooled)"))

@@ -14,8 +14,9 @@ from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.columns import Selected
 from pytest_modeleval.tasks.multilabel.data import Marks
 
-_YES = frozenset(("1", "true", "yes"))
-_NO = frozenset(("0", "false", "no"))
+# numpy prints a float as `1.`.
+_YES = frozenset(("1", "1.", "true", "yes"))
+_NO = frozenset(("0", "0.", "false", "no"))
 _NOT_AN_INDICATOR = "but an indicator is 0 or 1. Correct it; name a model's numbers under `probabilities`."
 _SEPARATORS = ",;| "
 # No cell holds this, so splitting at it leaves each whole.
@@ -87,7 +88,10 @@ class LabelReader:
         """Whether the lists hold a yes or no per class, or are meant to, rather than the classes themselves."""
         names, length = lists.labels.names, int(lists.lengths.max())
         two_valued = {name.lower() for name in names} <= _YES | _NO
-        if not names or not (two_valued or all(map(_is_near_unit, names))):
+        numbers = [number for name in names if (number := _number(name)) is not None]
+        # Fractions, or fewer values than a row has entries, are not what lists of classes hold.
+        like_a_matrix = len(numbers) == len(names) and (len(names) < length or all(abs(n) <= 1 for n in numbers))
+        if not names or not (two_valued or like_a_matrix):
             return False
         if (lists.lengths != length).any():
             # Lists of the classes 0 and 1 would have two entries at most.
@@ -111,11 +115,11 @@ def image_labels(table: Table, column: str, declared: Classes | None) -> Lists:
     return Lists(entries, column, as_indexes(entries.labels(column), declared, entries, column), lengths)
 
 
-def _is_near_unit(name: str) -> bool:
+def _number(name: str) -> float | None:
     try:
-        return abs(float(name)) <= 1
+        return float(name)
     except ValueError:
-        return False
+        return None
 
 
 def _indicator_columns(table: Table, columns: Sequence[str]) -> Bools:

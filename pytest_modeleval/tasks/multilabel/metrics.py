@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, in_threads, ratio
+from pytest_modeleval.arrays import Floats, in_threads
 from pytest_modeleval.metrics import decisions
 from pytest_modeleval.metrics.curves import curve_metrics, eleven_point_precision
-from pytest_modeleval.metrics.probabilities import EPSILON, cross_entropy, row_blocks, sigmoid
+from pytest_modeleval.metrics.probabilities import cross_entropy, row_blocks, sigmoid
 from pytest_modeleval.metrics.ranked import Ranked, Scores
 from pytest_modeleval.metrics.registry import Metric, Registry
-from pytest_modeleval.metrics.sums import Addends, Sums, mean, per_example
+from pytest_modeleval.metrics.sums import Addends, mean, per_example
+from pytest_modeleval.tasks.classification.metrics import WORST_LOSS, complement
 from pytest_modeleval.tasks.multilabel.data import Labelled
 
 
@@ -45,17 +46,13 @@ def pooled_scores(data: Labelled) -> Scores:
     return Scores(data.numbers, data.truth.mask, pooled=True)
 
 
-def _hamming_accuracy(sums: Sums) -> Floats:
-    return ratio(sums["weight"] - sums["sum"], sums["weight"])
-
-
 def _eleven_points(ranked: Ranked) -> Floats:
     return eleven_point_precision(ranked.curves)
 
 
 METRICS = Registry(
     [
-        Metric("hamming_accuracy", "Share of the (row, class) cells decided rightly", wrong_shares, _hamming_accuracy),
+        Metric("hamming_accuracy", "Share of the (row, class) cells decided rightly", wrong_shares, complement),
         Metric("hamming_loss", "1 - `hamming_accuracy`", wrong_shares, mean, better="lower"),
         Metric("subset_accuracy", "Share of the rows with every class decided rightly", exact_rows, mean),
         Metric(
@@ -64,7 +61,7 @@ METRICS = Registry(
             losses,
             mean,
             better="lower",
-            bounds=(0, -float(np.log(EPSILON))),
+            bounds=(0, WORST_LOSS),
         ),
         Metric(
             "map_voc07",
