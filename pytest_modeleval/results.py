@@ -143,6 +143,16 @@ class SpecResult:
     def __getitem__(self, key: str | tuple[str, object]) -> float | None:
         return (self.find(key) if isinstance(key, str) else self.find(*key)).value
 
+    def __repr__(self) -> str:
+        from pytest_modeleval.display import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from pytest_modeleval.display import as_html
+
+        return as_html(self)
+
 
 @dataclass
 class RunResult:

@@ -43,11 +43,16 @@ def score(
     result = SpecResult("score()", task, plan.task.unit)
     with Workspace() as workspace:
         measurements = suite.load(plan, plan.task, Sources(plan.spec.dataset, Path(), workspace), result.notes)
-        if metrics is None:
-            suite.measure_suite(plan, plan.task, measurements)
+        requests = suite.measure_suite(plan, plan.task, measurements) if metrics is None else plan.metrics
         for request in plan.metrics:
             suite.measure_named(measurements, request, WHOLE)
         result.examples, result.metrics = len(measurements.examples), list(measurements.rows.values())
+    suite.name_headline(result, plan, plan.task, requests)
+    if metrics is not None:
+        result.headline = [request.name for request in requests if request.metric.overall]
+        result.class_headline = [
+            request.name for request in requests if request.metric.per_class and not request.metric.overall
+        ]
     return result
 
 

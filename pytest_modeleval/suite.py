@@ -95,17 +95,23 @@ def _measure(measurements: Measurements, request: Request, view: View, per_class
         measurements.measure(request, view, per_class=True)
 
 
+def name_headline(result: SpecResult, plan: Plan, task: Task[Any], requests: list[Request]) -> None:
+    """Say which of the measured metrics a summary shows, and which way each gets better."""
+    names = {request.name for request in requests}
+    result.directions = {r.name: r.metric.better for r in requests if r.metric.better}
+    result.directions |= {gate.request.name: gate.direction for gate in plan.gates if gate.direction}
+    named = [*plan.metrics, *(r for r in requests if r.metric not in task.metrics)]
+    usual = [name for name in task.headline if name in names]
+    result.headline = list(dict.fromkeys(usual + [r.name for r in named if r.metric.overall]))
+    result.class_headline = [name for name in task.class_headline if name in names]
+
+
 def describe(
     result: SpecResult, plan: Plan, task: Task[Any], measurements: Measurements, requests: list[Request]
 ) -> None:
     """Fill in what the reports need beside the values."""
-    examples, names = measurements.examples, {request.name for request in requests}
-    result.directions = {r.name: r.metric.better for r in requests if r.metric.better}
-    result.directions |= {gate.request.name: gate.direction for gate in plan.gates if gate.direction}
-    result.headline = [name for name in task.headline if name in names]
-    named = [*plan.metrics, *(r for r in requests if r.metric not in task.metrics)]
-    result.headline = list(dict.fromkeys(result.headline + [r.name for r in named if r.metric.overall]))
-    result.class_headline = [name for name in task.class_headline if name in names]
+    examples = measurements.examples
+    name_headline(result, plan, task, requests)
     result.figures += task.figures(examples, lambda name, model: measurements.tally(task.metrics.request(name), model))
     result.figures += distribution_plots(measurements, requests)
     result.sheets += task.sheets(examples)

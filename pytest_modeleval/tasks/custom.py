@@ -93,6 +93,9 @@ def _weight_parameter(entry: UserMetric) -> str | None:
 def _arrays(entry: UserMetric, task: str, data: Any) -> tuple[Array, Array]:
     if task not in _ONE_CLASS_PER_ROW:
         truth, decisions = data.arrays()
+        if task == "multilabel" and entry.outputs == "decisions":
+            # It would give scores where nothing decides.
+            decisions = data.decision.mask
         return truth, decisions if entry.outputs == "decisions" else _numbers(entry, task, data)
     labels = _as_labels(data.classes)
     if entry.outputs == "decisions":

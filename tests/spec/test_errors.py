@@ -49,3 +49,50 @@ def test_paths_read_the_environment(run_spec, monkeypatch):
     assert_error(run_spec(spec, files), "PART", "not set")
     monkeypatch.setenv("PART", "t")
     assert run_spec(spec, files)["accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("dataset", "rest", "phrase"),
+    [
+        ("{splits: {t: t.csv}, query: q}", "", "task: ranking"),
+        ("{splits: {t: {path: t.csv, sheet: one}}}", "", "no sheets"),
+        ("{splits: {t: {path: t.parquet, encoding: latin1}}}", "", "not text"),
+        ("{splits: {t: t.csv}}", "bins: {age: [18]}\nslices: [Age]", "'Age'"),
+        ("{splits: {t: t.csv}}", "predictions: {path: p.csv, batch_size: 8}", "`call`"),
+        ("{splits: {t: t.csv}}", "predictions: {call: m:f, where: {a: b}}", "evaluated split"),
+        ("{splits: {t: t.csv}}", "predictions: {where: {a: b}}", "no `path`"),
+        ("{splits: {t: t.csv}}", "baseline: {label: old, id: key}", "no `path`"),
+        ("{splits: {t: t.csv}}", "predictions: {path: p.csv, id: key, match: position}", "no effect"),
+        ("{splits: {t: t.csv}}", "predictions: [a.csv, b.csv]", "mapping"),
+        ("{splits: {t: t.csv}}", "inspect: [{show: errors, k: 3}]", "`k`"),
+    ],
+)
+def test_no_key_is_ignored(run_spec, dataset, rest, phrase):
+    assert_error(run_spec(f"task: multiclass\ndataset: {dataset}\n{rest}"), "line", phrase)
+
+
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(28))
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("#" * (2**20 + 1), "1 MiB"),
+        ("[" * 500_000, "nest"),
+        ("- " * 500_000, "nest"),
+        (LAUGHS, "aliases expanded"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 10_000}]", "aliases expanded"),
+        ("a: &a [*a, *a, *a]", "nest"),
+        ("a: 1\n---\na: 2", "not valid YAML"),
+        ("a: \0", "not valid YAML"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_hostile_specs_are_refused(run_spec, text, phrase):
+    assert_error(run_spec(text), phrase)
+
+
+def test_gates_may_share_keys_through_anchors(run_spec):
+    gates = "gates:\n  - &a {metric: accuracy, min: 1}\n  - &b {<<: *a, min: 0}\n  - {<<: [*b, *a], metric: f1_macro}"
+    result = run_spec(START + gates, {"t.csv": "label,prediction\na,a\nb,a\n"})
+    assert [check.outcome for check in result.checks[1:4]] == ["failed", "passed", "passed"]

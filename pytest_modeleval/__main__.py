@@ -1,0 +1,3 @@
+from pytest_modeleval.cli import main
+
+raise SystemExit(main())

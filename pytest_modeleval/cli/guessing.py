@@ -1,0 +1,312 @@
+"""What the columns of a user's files most likely mean. Only `modeleval init` guesses, and it says what it assumed."""
+
+import re
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.sources.labels import Labels, canonical
+from pytest_modeleval.sources.table import Table, folded
+
+TRUTH_NAMES = (
+    "label", "y_true", "true_label", "ground_truth", "truth", "target", "actual", "gold", "y", "y_test", "labels",
+    "class", "relevance", "grade", "rel", "reference", "ref", "transcript", "ner_tags", "tags", "expected", "observed",
+)  # fmt: skip
+DECISION_NAMES = (
+    "prediction", "predictions", "y_pred", "pred", "preds", "predicted", "y_hat", "hypothesis", "hyp", "forecast",
+    "output", "estimate",
+)  # fmt: skip
+NUMBER_NAMES = (
+    "probability", "probabilities", "proba", "prob", "probs", "y_prob", "y_proba", "y_score", "p", "logit", "logits",
+    "score", "scores",
+)  # fmt: skip
+_QUERY_NAMES = ("query_id", "qid", "query", "topic_id")
+_DOCUMENT_NAMES = ("doc_id", "document_id", "docno", "doc", "document", "item_id", "item", "id")
+_ID = re.compile(r"(.*[\s_.-])?(id|uuid|key)|file_?name|file|path", re.IGNORECASE)
+_TRUTH_AFFIX = re.compile(r"(true|actual|gold)[\s_.-].+|.+[\s_.-](true|actual|gold)", re.IGNORECASE)
+_DECISION_AFFIX = re.compile(r"pred(icted|iction)?[\s_.-].+|.+[\s_.-](pred|predicted|prediction|hat)", re.IGNORECASE)
+_NUMBER_WORD = re.compile(r"prob|score|logit", re.IGNORECASE)
+_USUAL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"false", "true"})
+_MOST_NUMBERED_CLASSES = 20
+_SAMPLE = 1000
+
+
+@dataclass
+class Guess:
+    """The keys of a spec, and a sentence for each that the user did not give."""
+
+    task: str = ""
+    dataset: dict[str, Any] = field(default_factory=dict)
+    predictions: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    aggregated: list[str] = field(default_factory=list)
+    sliceable: list[str] = field(default_factory=list)
+    assumed: list[str] = field(default_factory=list)
+
+
+def guessed(split: Table, outputs: Table, given: Namespace) -> Guess:
+    """`outputs` is the split itself without a file of predictions."""
+    guess = Guess()
+    if given.task == "values":
+        return _of_values(split, outputs, guess)
+    truth = _truth(split, outputs, given, guess)
+    query = _named(split, _QUERY_NAMES, truth) if given.task in (None, "ranking") else None
+    free = [column for column in outputs.columns if outputs is not split or column != truth]
+    is_ranking = given.task == "ranking" or (
+        query is not None and _is_numeric(split, truth) and not _is_unique(split, query)
+    )
+    if is_ranking:
+        _ranking_keys(split, query, guess)
+    else:
+        _id(split, outputs, [truth, given.prediction], guess)
+    keys = {folded(name) for name in (guess.dataset.get("id"), guess.dataset.get("query")) if name}
+    free = [column for column in free if folded(column) not in keys]
+    decision = _decision(outputs, free, truth if outputs is not split else None, given)
+    guess.task = given.task or ("ranking" if is_ranking else _task(split, truth, outputs, decision, free))
+    if not given.task:
+        guess.assumed.append(f"The task is {guess.task} (--task).")
+    _outputs(split, truth, outputs, decision, free, given, guess)
+    used = {truth, *keys, decision}
+    guess.sliceable = [column for column in split.columns[:50] if column not in used and _is_category(split, column)]
+    return guess
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", folded(name))
+
+
+def _named(
+    table: Table, names: Sequence[str], but: str | None = None, among: Sequence[str] | None = None
+) -> str | None:
+    columns = {_plain(column): column for column in (table.columns if among is None else among) if column != but}
+    return next((columns[_plain(name)] for name in names if _plain(name) in columns), None)
+
+
+def _only(columns: Sequence[str]) -> str | None:
+    return columns[0] if len(columns) == 1 else None
+
+
+def _is_numeric(table: Table, column: str) -> bool:
+    return not table.is_list(column) and bool(np.isfinite(table.raw_numbers([column])).mean() > 0.9)
+
+
+def _is_fractional(table: Table, column: str) -> bool:
+    return _is_numeric(table, column) and bool(np.nanmax(table.raw_numbers([column]) % 1) > 0)
+
+
+def _is_unique(table: Table, column: str) -> bool:
+    return not table.is_list(column) and len(np.unique(table.keys(column))) == len(table)
+
+
+def _is_category(table: Table, column: str) -> bool:
+    if table.kind(column) != "text" or table.is_list(column) or _is_numeric(table, column):
+        return False
+    return 1 < len(np.unique(table.keys(column))) <= min(20, len(table) // 5)
+
+
+def _sample(table: Table, column: str) -> list[str]:
+    return table.texts(column, np.arange(min(len(table), _SAMPLE))).tolist()
+
+
+def _columns(table: Table) -> str:
+    return f"Its columns are {listed([*map(shown, table.columns)], 20)}."
+
+
+def _truth(split: Table, outputs: Table, given: Namespace, guess: Guess) -> str:
+    if given.label:
+        column: str | None = split.require(given.label, "--label")
+    else:
+        others = [column for column in split.columns if not _ID.fullmatch(column)]
+        # A prediction is often headed like the truth, or so with an affix.
+        echoes = {
+            _plain(re.sub(r"(?i)pred(icted|iction)?", "", name))
+            for name in outputs.columns
+            if outputs is not split or _DECISION_AFFIX.fullmatch(name)
+        }
+        column = (
+            _named(split, TRUTH_NAMES)
+            or _only([*filter(_TRUTH_AFFIX.fullmatch, others)])
+            or _only([name for name in others if _plain(name) in echoes])
+            or _only(
+                [
+                    name
+                    for name in others
+                    if outputs is not split or not _named(split, DECISION_NAMES + NUMBER_NAMES, among=[name])
+                ]
+            )
+        )
+    if column is None:
+        raise InputError(f"{split.name}: which column is the truth? Name it with --label. {_columns(split)}")
+    if not split.is_array:
+        guess.dataset["label"] = column
+        if not given.label:
+            guess.assumed.append(f"The truth is column {shown(column)} (--label).")
+    return column
+
+
+def _id(split: Table, outputs: Table, taken: Sequence[str | None], guess: Guess) -> None:
+    candidates = [column for column in split.columns if column not in taken]
+    named = sorted(filter(_ID.fullmatch, candidates), key=lambda column: outputs.find(column) is None)
+    shared = [c for c in candidates if outputs is not split and outputs.find(c) and not _is_fractional(split, c)]
+    column = split.find("id") or next((c for c in (*named, *shared) if _is_unique(split, c)), None)
+    if column:
+        guess.dataset["id"] = column
+        guess.assumed.append(f"Column {shown(column)} identifies each example.")
+    if outputs is split or (column and outputs.find(column)):
+        return
+    own = _only([name for name in outputs.columns if _ID.fullmatch(name)])
+    if column and own:
+        guess.predictions["id"] = own
+        guess.assumed.append(f"Column {shown(own)} of {outputs.name} holds those ids.")
+        return
+    if column and not outputs.is_array:
+        guess.predictions["match"] = "position"
+    guess.assumed.append(f"The rows of {outputs.name} are in the order of {split.name}, since they share no ids.")
+
+
+def _ranking_keys(split: Table, query: str | None, guess: Guess) -> None:
+    if query is None:
+        raise InputError(f"{split.name} has no column of queries. Name it `query_id`. {_columns(split)}")
+    guess.dataset["query"] = query
+    guess.assumed.append(f"Column {shown(query)} is the query.")
+    if document := _named(split, _DOCUMENT_NAMES):
+        guess.dataset["id"] = document
+        guess.assumed.append(f"Column {shown(document)} is the document.")
+
+
+def _decision(outputs: Table, free: list[str], truth_name: str | None, given: Namespace) -> str | None:
+    """`truth_name` is given for a file of predictions, whose column of that name may hold them."""
+    if given.prediction:
+        return outputs.require(given.prediction, "--prediction")
+    affixed = [name for name in free if _DECISION_AFFIX.fullmatch(name) and not _NUMBER_WORD.search(name)]
+    if found := _named(outputs, DECISION_NAMES, among=free) or _only(affixed):
+        return found
+    return _only([name for name in free if not _ID.fullmatch(name)]) if truth_name else None
+
+
+def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: list[str]) -> str:
+    cells = _sample(split, truth)
+    if any(re.search(r"(^|[\s\[,'\"])B-\w", cell) and re.search(r"[\s,]", cell) for cell in cells):
+        return "tagging"
+    if split.is_list(truth):
+        return "tagging" if "tag" in folded(truth) and split.find("tokens") else "multilabel"
+    distinct = len(np.unique(split.keys(truth)))
+    if distinct <= 2:
+        return "binary"
+    if _is_numeric(split, truth):
+        if _per_class(outputs, free, split.labels(truth, allow_empty=True).names if distinct <= 1000 else []):
+            return "multiclass"
+        many = distinct > _MOST_NUMBERED_CLASSES and distinct > len(split) / 3
+        real = _is_fractional(split, truth) or (decision is not None and _is_fractional(outputs, decision))
+        return "regression" if many or real else "multiclass"
+    is_prose = np.mean([" " in cell for cell in cells]) > 0.5 and len(set(cells)) > 0.8 * len(cells)
+    return "transcription" if is_prose else "multiclass"
+
+
+def _per_class(outputs: Table, free: Sequence[str], classes: Sequence[str]) -> str | list[str] | None:
+    """A pattern that has a numeric column for every class; or those columns, if they are headed by the names alone."""
+    if len(classes) < 2:
+        return None
+    first, columns = folded(classes[0]), set(map(folded, free))
+    for column in free:
+        for found in re.finditer(re.escape(first), column, re.IGNORECASE):
+            before, after = column[: found.start()], column[found.end() :]
+            if all(folded(before + name + after) in columns for name in classes) and _is_numeric(outputs, column):
+                return f"{before}*{after}" if before or after else [str(outputs.find(name)) for name in classes]
+    return None
+
+
+def _outputs(
+    split: Table, truth: str, outputs: Table, decision: str | None, free: list[str], given: Namespace, guess: Guess
+) -> None:
+    numbers: str | list[str] | None = None
+    if guess.task in ("binary", "multiclass", "multilabel", "ranking"):
+        others = [name for name in free if name != decision]
+        lone = _named(outputs, NUMBER_NAMES, among=others) or _only([*filter(_NUMBER_WORD.search, others)])
+        if guess.task == "ranking":
+            numbers, decision = decision or lone, None
+        elif decision and (_is_fractional(outputs, decision) or _holds_fractions(outputs, decision)):
+            numbers, decision = decision, None
+        elif not given.prediction:
+            labels = (split.explode(truth)[0] if split.is_list(truth) else split).labels(truth, allow_empty=True)
+            # Among a split's features, `age_0` and `age_1` are not a model's outputs.
+            eligible = [
+                c
+                for c in others
+                if outputs is not split or not decision or re.match("(?i)p[_(r]", c) or _NUMBER_WORD.search(c)
+            ]
+            numbers = _per_class(outputs, eligible, labels.names)
+            if (
+                not numbers
+                and lone
+                and (outputs.is_list(lone) or (guess.task == "binary" and _is_numeric(outputs, lone)))
+            ):
+                numbers = lone
+    if decision is None and numbers is None:
+        raise InputError(
+            f"{outputs.name}: which column holds the model's outputs? Name it with --prediction, or give their file "
+            f"with --predictions. {_columns(outputs)}"
+        )
+    if decision and not outputs.is_array:
+        guess.predictions["label"] = decision
+        if not given.prediction:
+            guess.assumed.append(f"The model's decision is column {shown(decision)} (--prediction).")
+    if numbers:
+        _numbers(outputs, numbers, guess)
+    if guess.task == "binary":
+        _positive(split.labels(truth), numbers, given, guess)
+        if "scores" in guess.predictions and decision is None:
+            guess.assumed.append("Scores decide nothing without `options.threshold`, so only their ranking is gated.")
+    elif isinstance(numbers, str) and outputs.find(numbers) and guess.task != "ranking":
+        names = (split.explode(truth)[0] if split.is_list(truth) else split).labels(truth).names
+        if not all(name.isdecimal() for name in names):
+            guess.dataset["classes"] = names
+            guess.assumed.append(f"Each row's numbers are in the order {listed([*map(shown, names)])}.")
+
+
+def _holds_fractions(table: Table, column: str) -> bool:
+    return table.is_list(column) and _is_fractional(table.explode(column)[0], column)
+
+
+def _numbers(outputs: Table, named: str | list[str], guess: Guess) -> None:
+    columns = named if isinstance(named, list) else [named] if outputs.find(named) else list(outputs.matching(named))
+    values = outputs.matrix(columns)
+    sums_fit = values.shape[1] == 1 or guess.task == "multilabel" or np.abs(values.sum(1) - 1).max() <= 0.01
+    if guess.task != "ranking" and "logit" in folded(columns[0]):
+        key, reason = "logits", ", by their name"
+    elif guess.task != "ranking" and values.min() >= 0 and values.max() <= 1 and sums_fit:
+        key, reason = "probabilities", ", since they lie between 0 and 1"
+    else:
+        key, reason = "scores", ": numbers that only rank"
+    guess.predictions[key] = "*" if outputs.is_array else named
+    where = (
+        outputs.name if outputs.is_array else shown(named) if isinstance(named, str) else counted(len(named), "column")
+    )
+    guess.assumed.append(f"The numbers in {where} are {key}{reason}.")
+
+
+def _positive(labels: Labels, numbers: object, given: Namespace, guess: Guess) -> None:
+    if given.positive:
+        guess.options["positive"] = canonical(given.positive)
+    elif not any(set(labels.names) <= pair for pair in _USUAL_PAIRS):
+        words = re.split(r"[\W_]+", folded(numbers)) if isinstance(numbers, str) else []
+        counts = Counter(dict(zip(labels.names, np.bincount(labels.codes).tolist(), strict=True)))
+        named = [name for name in labels.names if folded(name) in (*words, "yes", "y", "positive", "pos")]
+        guess.options["positive"] = positive = _only(named) or counts.most_common()[-1][0]
+        guess.assumed.append(
+            f"The positive class is {shown(positive)}{'' if _only(named) else ', the rarer'} (--positive)."
+        )
+
+
+def _of_values(split: Table, outputs: Table, guess: Guess) -> Guess:
+    guess.task = "values"
+    _id(split, outputs, [], guess)
+    guess.aggregated = [c for c in outputs.columns if not _ID.fullmatch(c) and _is_numeric(outputs, c)][:10]
+    if not guess.aggregated:
+        raise InputError(f"{outputs.name} has no column of numbers to aggregate. {_columns(outputs)}")
+    return guess

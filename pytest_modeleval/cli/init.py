@@ -1,0 +1,204 @@
+"""`modeleval init`: a commented spec whose limits are a little short of what the present model reaches."""
+
+import json
+import os
+import re
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from pathlib import Path
+from typing import Any
+
+from pytest_modeleval.cli.guessing import DECISION_NAMES, NUMBER_NAMES, TRUTH_NAMES, Guess, guessed
+from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.evaluation import Settings, run
+from pytest_modeleval.plan import Plan, make_plan
+from pytest_modeleval.report.terminal import printable
+from pytest_modeleval.results import SpecResult, digits
+from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.spec.document import parse_document
+from pytest_modeleval.spec.model import Dataset, Predictions
+from pytest_modeleval.tasks.custom import request_for
+
+_SUFFIXES = (".eval.yaml", ".eval.yml")
+_FORMAT_OF_EXTENSION = {".conll": "conll", ".conllu": "conll", ".iob": "conll", ".trn": "trn", ".qrels": "trec"}
+_TASK_OF_FORMAT = {
+    **dict.fromkeys(("coco", "voc", "yolo"), "detection"),
+    **dict.fromkeys(("kaldi", "trn"), "transcription"),
+    "conll": "tagging",
+    "trec": "ranking",
+}
+_GATED = {
+    "binary": ("roc_auc", "average_precision", "precision", "recall", "log_loss"),
+    "multiclass": ("accuracy", "f1_macro", "log_loss"),
+    "multilabel": ("f1_micro", "f1_macro", "average_precision_macro"),
+    "regression": ("mae", "rmse", "r2"),
+    "ranking": ("ndcg@10", "map", "mrr"),
+    "tagging": ("f1_micro", "token_accuracy"),
+    "transcription": ("wer", "cer"),
+    "detection": ("map", "map@0.5", "map_voc07", "map_voc12"),
+}
+# A limit leaves this share of the value as slack; on a scale that ends at 1, at most this much.
+_RELATIVE_SLACK, _MOST_SLACK = 0.05, 0.02
+_PLAIN = re.compile(r"[^\W\d][\w./*@()-]*|\.\.?/[\w./*-]*")
+
+
+def write_spec(given: Namespace) -> Iterator[str]:
+    """Yields what to tell the user."""
+    path: Path = given.output or Path(f"{re.sub(r'[*?]', '', given.file.name.partition('.')[0]) or 'model'}.eval.yaml")
+    if not path.name.endswith(_SUFFIXES):
+        raise InputError(f"pytest would not collect {path}. Choose a name that ends in .eval.yaml.")
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists, and is left as it is. Choose another name with --output.")
+    if not (folder := path.absolute().parent).is_dir():
+        raise InputError(f"there is no folder {path.parent}. Create it, or choose another place with --output.")
+    given.format = given.format or _FORMAT_OF_EXTENSION.get(given.file.suffix.lower())
+    files = {"train": given.train, "test": given.file, "predictions": given.predictions}
+    sources = {role: _source(file, folder, given) for role, file in files.items() if file}
+    guess = _guess(sources, folder, given)
+    head = "\n".join(_head(sources, guess))
+    plan = make_plan(parse_document((head + _aggregates(guess)).encode(errors="replace"), str(path), folder))
+    result = run(plan, Settings())
+    if result.checks[0].outcome == "error":
+        assumed = "".join(f"\n  {sentence}" for sentence in guess.assumed)
+        raise InputError(f"{result.checks[0].message}\nNothing was written." + (assumed and f" Assumed:{assumed}"))
+    if not (gates := list(_gates(plan, result, guess))):
+        raise InputError("no metric has a value that a limit could protect, so nothing was written. Check the data.")
+    _create(path, "\n".join([head, "", "gates:", *gates, "", *_tail(guess, gates)]) + "\n")
+    yield from map(printable, _account(path, guess, gates, result))
+
+
+def _source(file: Path, folder: Path, given: Namespace) -> dict[str, str]:
+    try:
+        path = Path(os.path.relpath(file.parent.resolve() / file.name, folder.resolve()))
+    except ValueError:
+        # Windows has no relative path to another drive.
+        path = file.absolute()
+    is_text = file.suffix.lower() not in (".parquet", ".pq", ".xlsx", ".npy", ".npz")
+    keys = {"format": given.format if file is not given.predictions else None, "encoding": is_text and given.encoding}
+    return {"path": path.as_posix()} | {key: value for key, value in keys.items() if value}
+
+
+def _guess(sources: Mapping[str, dict[str, str]], folder: Path, given: Namespace) -> Guess:
+    task = given.task or _TASK_OF_FORMAT.get(given.format)
+    if given.format in _TASK_OF_FORMAT or task == "detection":
+        guess = Guess(str(task), assumed=[] if given.task else [f"The task is {task}, by the format (--task)."])
+        if given.label:
+            guess.dataset["label"] = given.label
+        elif given.format == "conll" and not given.predictions:
+            guess.dataset["label"] = "-2"
+            guess.assumed.append("The last two columns are the truth and the prediction (--label).")
+        if given.prediction:
+            guess.predictions["label"] = given.prediction
+        return guess
+    dataset = Dataset.model_validate({"splits": {"test": sources["test"]}})
+    headers = [*TRUTH_NAMES, *DECISION_NAMES, *NUMBER_NAMES, "id", *filter(None, (given.label, given.prediction))]
+    with Workspace() as workspace:
+        opened = Sources(dataset, folder, workspace, headers)
+        split = outputs = opened.split("test")
+        if "predictions" in sources:
+            source = Predictions.model_validate(sources["predictions"])
+            if not opened.same_rows(dataset.splits["test"], source):
+                outputs = opened.open(source, "predictions", opened.format_of(dataset.splits["test"]))
+        if not len(outputs):
+            raise InputError(f"{outputs.name} has no rows. Export it again.")
+        return guessed(split, outputs, given)
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_yaml(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    if _PLAIN.fullmatch(value):
+        return value
+    quoted = json.dumps(value, ensure_ascii=False)
+    return "".join(mark if mark.isprintable() else f"\\U{ord(mark):08x}" for mark in quoted)
+
+
+def _head(sources: Mapping[str, dict[str, str]], guess: Guess) -> Iterator[str]:
+    yield "# Run with `pytest --model-eval`. Paths are relative to this file."
+    yield f"task: {guess.task}\ndataset:\n  splits:"
+    for name in ("train", "test"):
+        if source := sources.get(name):
+            yield f"    {name}: {_yaml(source if len(source) > 1 else source['path'])}"
+        else:
+            yield "    # train: train.csv  # with it, the test rows are checked for leakage"
+    yield from (f"  {key}: {_yaml(value)}" for key, value in guess.dataset.items())
+    yield "evaluation: {split: test}"
+    for section, keys in {
+        "predictions": sources.get("predictions", {}) | guess.predictions,
+        "options": guess.options,
+    }.items():
+        if keys:
+            yield f"{section}:"
+            yield from (f"  {key}: {_yaml(value)}" for key, value in keys.items())
+
+
+def _aggregates(guess: Guess) -> str:
+    return f"\nmetrics: {_yaml([f'mean({column})' for column in guess.aggregated])}" if guess.aggregated else ""
+
+
+def _gates(plan: Plan, result: SpecResult, guess: Guess) -> Iterator[str]:
+    assert plan.task is not None
+    values = {row.metric: row.value for row in result.metrics if row.class_name is None and not row.slice}
+    for name in _GATED.get(guess.task) or [request.name for request in plan.metrics]:
+        if (value := values.get(name)) is None:
+            continue
+        metric = request_for(plan.task, name).metric
+        low, high = metric.bounds
+        slack = abs(value) * _RELATIVE_SLACK
+        if high == 1 and abs(value) <= 1:
+            slack = min(slack, _MOST_SLACK) if metric.better == "higher" else max(slack, _MOST_SLACK / 4)
+        # An aggregate has no direction, so it is held from both sides.
+        floor, ceiling = _rounded(value - slack, ROUND_FLOOR), _rounded(value + slack, ROUND_CEILING)
+        limits = [f"min: {floor}"] * (metric.better != "lower" and float(floor) > low)
+        limits += [f"max: {ceiling}"] * (metric.better != "higher" and float(ceiling) < high)
+        if limits:
+            yield f"  - {{metric: {_yaml(name)}, {', '.join(limits)}}}  # now {digits(value)}"
+
+
+def _rounded(value: float, rounding: str) -> str:
+    """To three significant digits."""
+    exact = Decimal(f"{value:.12g}")
+    return f"{exact.quantize(Decimal(1).scaleb(exact.adjusted() - 2), rounding).normalize():f}"
+
+
+def _tail(guess: Guess, gates: list[str]) -> Iterator[str]:
+    first = gates[0].partition("metric: ")[2].partition(", m")[0]
+    better = ", better: higher" * bool(guess.aggregated)
+    yield "# More gates to try:"
+    if guess.task in ("multiclass", "multilabel", "tagging"):
+        yield "#  - {metric: recall, classes: all, min: 0.5, min_support: 20}"
+    if guess.sliceable:
+        yield f"#  - {{metric: {first}, slice: {_yaml(guess.sliceable[0])}, max_gap: 0.1, min_support: 20}}"
+    yield f"#  - {{metric: {first}, max_relative_regression: 0.01{better}}}"
+    yield "# That last one needs a baseline: another model's predictions, or a snapshot that"
+    yield "# `pytest --model-eval --model-eval-update-baseline` writes."
+    yield "# baseline: {snapshot: baseline.json}"
+
+
+def _create(path: Path, text: str) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            try:
+                file.write(text)
+                file.flush()
+            except OSError:
+                path.unlink()
+                raise
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place with --output.") from None
+
+
+def _account(path: Path, guess: Guess, gates: list[str], result: SpecResult) -> Iterator[str]:
+    if guess.assumed:
+        yield "Assumed:"
+        yield from (f"  {sentence}" for sentence in guess.assumed)
+    yield f"Wrote {path}, with {counted(len(gates), 'gate')} from {counted(result.examples, result.unit)}:"
+    yield from gates
+    for check in result.checks:
+        if check.kind == "leakage" and check.outcome in ("warned", "failed", "error"):
+            yield f"The leakage check {shown(check.name)} does not hold: {check.message}"
+    yield "Next: pytest --model-eval"

@@ -1,0 +1,31 @@
+"""`modeleval metrics`: the metric reference, from the registries."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_modeleval.metrics.registry import Metric
+from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.aggregates import AGGREGATES
+from pytest_modeleval.tasks.custom import as_metric
+from pytest_modeleval.user_metrics import load_installed, registered
+
+_DIRECTIONS = {"higher": "higher", "lower": "lower", "zero": "nearer 0", None: "as you say"}
+
+
+def metric_lines(tasks: Sequence[str]) -> Iterator[str]:
+    broken = load_installed()
+    for task in tasks:
+        metrics = [*task_named(task).metrics, *(as_metric(entry, task) for entry in registered(task))]
+        if metrics:
+            yield from _table(task, [(metric.pattern, metric) for metric in metrics])
+    yield from _table("any column x", [(f"{metric.name}(x)", metric) for metric in AGGREGATES])
+    yield from (f"{str(error).partition(' Its traceback')[0]}" for error in broken)
+
+
+def _table(title: str, metrics: Sequence[tuple[str, Metric]]) -> Iterator[str]:
+    rows = [(title, "better", "value", "meaning")]
+    for spelling, metric in metrics:
+        scope = " and ".join(["overall"] * bool(metric.overall) + ["per class"] * bool(metric.per_class))
+        rows.append((f"  {spelling}", _DIRECTIONS[metric.better], scope, metric.summary.replace("`", "")))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    yield ""

@@ -1,0 +1,64 @@
+"""`modeleval schema`: the JSON Schema of a spec as editors see it, once YAML has given its scalars types."""
+
+from typing import Any
+
+from pydantic.json_schema import models_json_schema
+
+from pytest_modeleval.spec.model import LIMITS, TASK_NAMES, Section, Spec
+from pytest_modeleval.tasks import task_named
+
+Schema = dict[str, Any]
+
+# YAML 1.1 reads 1e-3 as text.
+_NUMBER_AS_TEXT = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_LISTS = ("anyOf", "allOf", "prefixItems")
+
+
+def spec_schema() -> Schema:
+    tasks = [task_named(name) for name in TASK_NAMES]
+    models: list[type[Section]] = [Spec, *dict.fromkeys(task.options for task in tasks)]
+    references, whole = models_json_schema([(model, "validation") for model in models])
+    sections = {name: _as_written(section) for name, section in whole["$defs"].items()}
+    for name in ("Source", "Predictions", "Baseline"):
+        del sections[name]["properties"]["data"]
+    sections["Source"]["required"] = ["path"]
+    sections["Gate"]["anyOf"] = [{"required": [limit]} for limit in LIMITS]
+    by_task = []
+    for task in tasks:
+        # Editors offer `examples` as completions, and custom metrics and other parameters stay valid.
+        names = {"examples": list(dict.fromkeys(request.name for request in task.metrics.customary()))}
+        keys = {
+            "options": references[task.options, "validation"],
+            "metrics": {"items": names},
+            "gates": {"items": {"properties": {"metric": names}}},
+        }
+        by_task.append(
+            {"if": {"properties": {"task": {"const": task.name}}, "required": ["task"]}, "then": {"properties": keys}}
+        )
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "pytest-modeleval spec",
+        **sections.pop("Spec"),
+        "allOf": by_task,
+        "$defs": sections,
+    }
+
+
+def _as_written(schema: Schema) -> Schema:
+    """Names may look like numbers or booleans, and a key is left out rather than null."""
+    schema = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    for key in _LISTS:
+        if key in schema:
+            schema[key] = [_as_written(choice) for choice in schema[key] if choice != {"type": "null"}]
+    if len(schema.get("anyOf", ())) == 1:
+        return schema.pop("anyOf")[0] | schema
+    for key in ("items", "additionalProperties"):
+        if isinstance(schema.get(key), dict):
+            schema[key] = _as_written(schema[key])
+    if "properties" in schema:
+        schema["properties"] = {name: _as_written(part) for name, part in schema["properties"].items()}
+    if schema.get("type") == "string" and not schema.keys() & {"enum", "const"}:
+        schema["type"] = ["string", "number", "boolean"]
+    elif schema.get("type") == "number":
+        schema |= {"type": ["number", "string"], "pattern": _NUMBER_AS_TEXT}
+    return schema

@@ -1,0 +1,96 @@
+"""Importing `module:function` from a spec's folder, so that folders with equally named modules never mix."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module, invalidate_caches
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pytest_modeleval.errors import shown, suggestion
+from pytest_modeleval.spec.document import Document
+from pytest_modeleval.user_code import blaming
+
+# Each folder's modules while they are out of `sys.modules`, so that a model loads once however many specs call it.
+_set_aside: dict[Path, dict[str, ModuleType]] = {}
+
+
+@contextmanager
+def imported(call: Any, document: Document, role: str) -> Iterator[Callable[..., Any]]:
+    """The folder stays importable within the block, for lazy imports and for the classes of a saved model."""
+    if not isinstance(call, str):
+        yield call
+        return
+    module_name, _, attributes = call.partition(":")
+    with _first_on_path(document.folder.resolve()):
+        with blaming(f"Importing {module_name}", f"for `{role}.call`"):
+            target: Any = import_module(module_name) if _exists(module_name) else None
+        if target is None:
+            hint = suggestion(module_name, sorted(file.stem for file in document.folder.glob("*.py")), "modules there")
+            message = f"there is no module {shown(module_name)} in the spec's folder, and none is installed. {hint}"
+            raise document.error((role, "call"), message)
+        for attribute in attributes.split("."):
+            with blaming(f"Looking up {call}", f"for `{role}.call`"):
+                owner, target = target, getattr(target, attribute, None)
+            if target is None:
+                hint = suggestion(attribute, [name for name in dir(owner) if not name.startswith("_")], "names there")
+                raise document.error((role, "call"), f"{shown(call)} does not exist. {hint}")
+        if not callable(target):
+            message = f"{shown(call)} is a {type(target).__name__}, not a function. Name one that takes a batch."
+            raise document.error((role, "call"), message)
+        yield target
+
+
+def _exists(name: str) -> bool:
+    """Unlike catching the import's error, this tells a missing model from a model that lacks a dependency."""
+    if name in sys.modules:
+        return True
+    if parent := name.rpartition(".")[0]:
+        return _exists(parent) and hasattr(import_module(parent), "__path__") and find_spec(name) is not None
+    return find_spec(name) is not None
+
+
+@contextmanager
+def _first_on_path(folder: Path) -> Iterator[None]:
+    local = {entry.name.partition(".")[0] for entry in folder.iterdir()} - sys.stdlib_module_names - {"__main__"}
+    rivals = {_top(name) for name, module in _loaded(local) if _is_rival(name, module, folder)}
+    displaced = {name: sys.modules.pop(name) for name, _ in _loaded(rivals)}
+    already = set(sys.modules)
+    for name, module in _set_aside.get(folder, {}).items():
+        sys.modules.setdefault(name, module)
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
+    try:
+        yield
+    finally:
+        own = [name for name, module in _loaded(local) if name not in already and _is_from(name, module, folder)]
+        _set_aside[folder] = {name: sys.modules.pop(name) for name in own}
+        sys.modules.update(displaced)
+        with suppress(ValueError):
+            sys.path.remove(str(folder))
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _loaded(top_names: set[str]) -> list[tuple[str, ModuleType]]:
+    return [(name, module) for name, module in list(sys.modules.items()) if _top(name) in top_names]
+
+
+def _is_from(name: str, module: ModuleType, folder: Path) -> bool:
+    """Whether the folder is where it was found. A virtual environment within the folder does not count."""
+    file = getattr(module, "__file__", None)
+    places = [file] if file else list(getattr(module, "__path__", ()))
+    stems = (Path(place).parent.resolve() / _top(Path(place).name) for place in places)
+    home = folder / _top(name)
+    return any(stem.is_relative_to(home) or stem.is_relative_to(home.resolve()) for stem in stems)
+
+
+def _is_rival(name: str, module: ModuleType, folder: Path) -> bool:
+    """Whether it came from elsewhere, though the folder has a module of that name."""
+    place = folder.joinpath(*name.split("."))
+    has_own = (place / "__init__.py").is_file() or place.with_name(f"{place.name}.py").is_file()
+    return has_own and not _is_from(name, module, folder)
