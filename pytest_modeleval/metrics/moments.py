@@ -1,6 +1,6 @@
 """Variances and covariances of two columns, exact for constants and whatever offset each group has."""
 
-from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -71,24 +71,22 @@ class Moments(Sums):
         return Moments.of(plain, self.origin, x.moved(other_x, share), y.moved(other_y, share), scatter)
 
 
-@dataclass(frozen=True, eq=False)
 class Paired(Addends):
     """Evidence for `Moments`. The terms are measured from an origin that depends on x alone, so models share it."""
 
-    x: Floats
-    y: Floats
-    origin: float
+    def __init__(self, x: Floats, y: Floats, squared_difference: Floats) -> None:
+        object.__setattr__(self, "examples", len(x))
+        self.x, self.y, self.origin, self._difference = x, y, float(x.mean()), {"difference": Terms(squared_difference)}
 
-    @classmethod
-    def of(cls, x: Floats, y: Floats, squared_difference: Floats) -> "Paired":
-        origin = float(x.mean())
-        from_x, from_y = x - origin, y - origin
-        parts = {"x": from_x, "y": from_y, "xx": from_x * from_x, "yy": from_y * from_y, "xy": from_x * from_y}
-        terms = {name: Terms(part) for name, part in parts.items()} | {"difference": Terms(squared_difference)}
-        return cls(len(x), terms, x, y, origin)
+    @cached_property
+    def terms(self) -> dict[str, Terms]:
+        """Only the test of noise reads them."""
+        x, y = self.x - self.origin, self.y - self.origin
+        parts = {"x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
+        return {name: Terms(part) for name, part in parts.items()} | self._difference
 
     def tally(self, grouping: Grouping) -> Moments:
-        plain = Addends(self.examples, {"difference": self.terms["difference"]}).tally(grouping)
+        plain = Addends(self.examples, self._difference).tally(grouping)
         weights = grouping.weights
         pivots = np.zeros(grouping.count, np.intp)
         if grouping.index is not None:
@@ -110,8 +108,9 @@ def _centred(values: Floats, pivot: Floats, grouping: Grouping, weight: Floats) 
 
 def scatter_of_deviations(x: Floats, y: Floats, grouping: Grouping) -> Scatter:
     def total(first: Floats, second: Floats) -> Floats:
-        if grouping.index is None and grouping.weights is None:
-            return np.full(grouping.count, np.einsum("i,i", first, second))
+        if grouping.index is None:
+            factors = [first, second] if grouping.weights is None else [first, second, grouping.weights]
+            return np.full(grouping.count, np.einsum(",".join("i" * len(factors)) + "->", *factors))
         return Terms(first * second).total(grouping, len(first))
 
     return Scatter(total(x, x), total(y, y), total(x, y))

@@ -1,6 +1,5 @@
 """Quantiles that interpolate, as numpy's do."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,20 +10,17 @@ from pytest_modeleval.metrics.rows import Rows
 from pytest_modeleval.metrics.tally import Grouping
 
 
-@dataclass(frozen=True, eq=False)
-class Sortable:
+class Sortable(Rows):
     """Evidence for `quantile`. Weighted quantiles need the values in order, and all resamples share one sort."""
-
-    values: Floats
 
     @cached_property
     def _rising(self) -> tuple[Floats, Ints]:
-        order = descending_order(self.values)[::-1]
-        return self.values[order], order
+        order = descending_order(self.arrays[0])[::-1]
+        return self.arrays[0][order], order
 
     def tally(self, grouping: Grouping) -> Rows:
         if grouping.weights is None:
-            return Rows((self.values,), grouping)
+            return super().tally(grouping)
         values, order = self._rising
         return Rows((values,), grouping.of_entries(order))
 

@@ -11,6 +11,8 @@ from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.metrics.rows import Rows
 from pytest_modeleval.metrics.tally import Grouping
 
+_PROBE = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Ranks:
@@ -23,8 +25,27 @@ class Ranks:
         order = descending_order(self.values)
         return order, self.values[order]
 
+    @cached_property
+    def _steps(self) -> Ints | None:
+        """How far below the highest each value is, if they are whole numbers in a narrow range: ratings, counts."""
+        head = self.values[:_PROBE]
+        if (head != np.round(head)).any():
+            return None
+        low, high = self.values.min(), self.values.max()
+        if high - low > len(self.values) or max(high, -low) > 2**52:
+            return None
+        whole = self.values.astype(np.intp)
+        return np.subtract(int(high), whole, out=whole) if np.array_equal(whole, self.values) else None
+
+    @staticmethod
+    def _centred_by_counting(steps: Ints, weights: Floats | None) -> Floats:
+        passed = np.r_[0.0, np.cumsum(np.bincount(steps, weights))]
+        return (passed[:-1] + passed[1:] - passed[-1])[steps]
+
     def centred(self, grouping: Grouping) -> Floats:
         """Twice each example's distance from the middle rank of its group: the weight above it less that below it."""
+        if grouping.index is None and self._steps is not None:
+            return self._centred_by_counting(self._steps, grouping.weights)
         order, ordered = self._sorted
         count = len(order)
         is_new = np.ones(count, bool)
@@ -37,18 +58,23 @@ class Ranks:
         np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
         is_new[firsts] = True
         # A running total stands still over examples of weight 0, so the ranks of a constant are exactly 0.
-        passed = np.arange(count + 1.0) if grouping.weights is None else np.r_[0, np.cumsum(grouping.weights[order])]
-        if is_new.all():
-            distances = passed[:-1] + passed[1:]
+        passed = None if grouping.weights is None else np.r_[0, np.cumsum(grouping.weights[order])]
+        if passed is None and is_new.all():
+            distances = np.arange(1.0, 2 * count, 2)
         else:
             edges = np.append(np.flatnonzero(is_new), count)
-            distances = np.repeat(passed[edges[:-1]] + passed[edges[1:]], np.diff(edges))
+            distances = np.repeat(_twice_the_middles(edges, passed), np.diff(edges))
         bounds = np.append(firsts, count)
-        middles = passed[bounds[:-1]] + passed[bounds[1:]]
+        middles = _twice_the_middles(bounds, passed)
         distances -= middles if len(middles) == 1 else np.repeat(middles, np.diff(bounds))
         ranks = np.empty(count)
         ranks[order] = distances
         return ranks
+
+
+def _twice_the_middles(edges: Ints, passed: Floats | None) -> Floats:
+    at_edges = edges.astype(float) if passed is None else passed[edges]
+    return at_edges[:-1] + at_edges[1:]
 
 
 @dataclass(frozen=True, eq=False)

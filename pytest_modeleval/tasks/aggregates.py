@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -24,20 +25,26 @@ def _kept_whole(values: Floats) -> Rows:
     return Rows((values,))
 
 
-def _aggregate(name: str, summary: str, evidence: Callable[[Floats], Evidence], formula: Formula) -> Metric:
-    return Metric(name, summary, evidence, formula, better=None, bounds=UNBOUNDED, smooth=evidence is per_example)
+def _sortable(values: Floats) -> Rows:
+    return Sortable((values,))
+
+
+def _aggregate(
+    name: str, summary: str, evidence: Callable[[Floats], Evidence], formula: Formula, share: float | None = None
+) -> Metric:
+    return Metric(name, summary, evidence, formula, better=None, bounds=UNBOUNDED, smooth=share is None, quantile=share)
 
 
 def _percentile(name: str, share: float) -> Metric:
     summary = "A percentile, interpolated; any number may follow the `p`"
-    return _aggregate(name, summary, Sortable, lambda rows: rows.each(lambda x, weights: quantile(x, weights, share)))
+    return _aggregate(name, summary, _sortable, lambda rows: rows.each(partial(quantile, share=share)), share)
 
 
 AGGREGATES = [
     _aggregate("sum", "The weighted total", per_example, lambda sums: sums["sum"]),
     _aggregate("mean", "The weighted mean", per_example, mean),
-    _aggregate("min", "The lowest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.min())),
-    _aggregate("max", "The highest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.max())),
+    _aggregate("min", "The lowest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.min()), 0),
+    _aggregate("max", "The highest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.max()), 1),
     _percentile("p95", 0.95),
 ]
 

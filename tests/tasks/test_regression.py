@@ -75,7 +75,7 @@ def test_each_slice_keeps_its_digits_whatever_its_offset():
 
 def test_the_plain_sums_of_the_terms_equal_the_moments():
     truth, predicted, weights = sample(50, 3)
-    evidence = Paired.of(truth + 1e8, predicted + 1e8, (predicted - truth) ** 2)
+    evidence = Paired(truth + 1e8, predicted + 1e8, (predicted - truth) ** 2)
     grouping = Grouping(np.arange(50) % 3, 3, weights.astype(float))
     exact, plain = evidence.tally(grouping), Addends(evidence.examples, evidence.terms).tally(grouping)
     assert exact.keys() == plain.keys()
@@ -132,6 +132,20 @@ def test_gradients_equal_finite_differences():
 )
 def test_a_bad_number_is_named(run_spec, row, phrase):
     assert_error(run_spec(SPEC, {"test.csv": f"label,prediction\n1,2\n{row}\n"}), "test.csv, line 3", phrase)
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "pearson", "spearman", "median_absolute_error", "pinball@0.9"])
+def test_a_clear_regression_is_significant_and_a_rerun_is_not(metric):
+    truth, noise, other_noise = np.random.default_rng(0).normal(size=(3, 300))
+    table = {"label": 1e9 + truth, "old": 1e9 + truth + noise / 2}
+    for spread, outcome in ((2, "failed"), (0.5, "passed")):
+        spec = {
+            "task": "regression",
+            "dataset": {"splits": {"test": {"data": table | {"prediction": 1e9 + truth + spread * other_noise}}}},
+            "baseline": {"label": "old"},
+            "gates": [{"metric": metric, "max_regression": 0, "fail_when": "significant"}],
+        }
+        assert evaluate(spec).outcome == outcome
 
 
 def test_logits_are_not_predictions():

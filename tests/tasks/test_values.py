@@ -43,6 +43,12 @@ def test_each_model_is_read_from_its_own_file(run_spec):
     assert curves["Distribution of tokens"] == [[10, 20, 30]]
 
 
+@pytest.mark.parametrize(("limit", "outcome"), [(150, "failed"), (188, "passed")])
+def test_a_percentile_must_break_its_limit_beyond_noise(run_spec, limit, outcome):
+    gates = f"gates: [{{metric: p95(ms), max: {limit}, fail_when: significant}}]"
+    assert run_spec(SPEC + gates, {"test.csv": "\n".join(["ms", *map(str, range(200))])}).outcome == outcome
+
+
 def test_a_column_of_the_split_cannot_regress(run_spec):
     result = run_spec(MODELS + "gates: [{metric: mean(tokens), better: lower, max_regression: 0}]", FILES)
     assert check(result, "mean(tokens)").outcome == "error"

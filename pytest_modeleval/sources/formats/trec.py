@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from pytest_modeleval.errors import InputError, counted, shown
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.sql_table import Field, SqlTable
@@ -15,7 +17,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import text_chunks
 from pytest_modeleval.sources.workspace import Workspace
 
-_COMMENT = re.compile(r"^#.*", re.MULTILINE)
+_COMMENT = re.compile(rb"^#.*", re.MULTILINE)
 _OTHER_SPACE = re.compile(r"[^\S\n]")
 
 
@@ -44,17 +46,9 @@ def _read_file(reading: Reading, file: Path) -> Table:
     name, workspace = reading.name_of(file), reading.workspace
     layout = _RUN if reading.is_predictions else _JUDGMENTS
     copy = workspace.scratch_file()
-
-    def stored(blocks: Iterable[str]) -> str | None:
-        with copy.open("w", encoding="utf-8", newline="") as stream:
-            stream.writelines(blocks)
-        return _stored(workspace, copy, layout)
-
-    def blocks() -> Iterator[str]:
-        return map(_plain, _whole_lines(text_chunks(file, name, reading.source.encoding)))
-
-    # Most files have one space between fields, and looking for the exceptions costs more than a second try.
-    relation = stored(blocks()) or stored(map(_tidied, blocks()))
+    with copy.open("wb") as stream:
+        stream.writelines(map(_tidied, _whole_lines(text_chunks(file, name, reading.source.encoding))))
+    relation = _stored(workspace, copy, layout)
     if relation is None:
         raise _malformed(name, copy, layout)
 
@@ -85,30 +79,29 @@ def _whole_lines(chunks: Iterable[str]) -> Iterator[str]:
     yield rest and rest + "\n"
 
 
-def _plain(block: str) -> str:
-    if block.isascii():
-        return block.replace("\t", " ")
-    return _OTHER_SPACE.sub(" ", unicodedata.normalize("NFC", block))
-
-
-def _tidied(block: str) -> str:
-    """One space between fields, none around them, and comments blanked. Lines keep their numbers."""
-    while len(shorter := block.replace("  ", " ")) < len(block):
-        block = shorter
-    block = block.replace(" \n", "\n").replace("\n ", "\n").removeprefix(" ")
-    return _COMMENT.sub("", block) if block.startswith("#") or "\n#" in block else block
+def _tidied(lines: str) -> bytes:
+    """Composed, with one space between fields, none around them, and comments blanked. Lines keep their numbers."""
+    if not lines.isascii():
+        lines = _OTHER_SPACE.sub(" ", unicodedata.normalize("NFC", lines))
+    block = lines.replace("\t", " ").encode()
+    # This is several times quicker than the searches that it saves for a file without padding.
+    is_gap = np.frombuffer(block, np.uint8) <= ord(" ")
+    if block.startswith(b" ") or (is_gap[1:] & is_gap[:-1]).any():
+        while len(shorter := block.replace(b"  ", b" ")) < len(block):
+            block = shorter
+        block = block.replace(b" \n", b"\n").replace(b"\n ", b"\n").removeprefix(b" ")
+    has_comment = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
+    return _COMMENT.sub(b"", block) if has_comment else block
 
 
 def _stored(workspace: Workspace, copy: Path, layout: Layout) -> str | None:
-    """None unless every line has the layout's fields, one space apart."""
+    """None unless every filled line has the layout's fields."""
     import duckdb
 
     columns = ", ".join(f"{field}: '{'DOUBLE' if field == layout.number else 'VARCHAR'}'" for field in layout.fields)
-    complete = " AND ".join(f"{field} IS NOT NULL" for field in layout.fields)
     try:
         return workspace.store(f"""
-            SELECT CASE WHEN {complete} AND NOT starts_with(query, '#') THEN query ELSE error('untidy') END AS query,
-                document, {layout.number} AS number
+            SELECT query, document, {layout.number} AS number
             FROM read_csv({workspace.bind(glob.escape(str(copy)))}, auto_detect = false, header = false,
                 columns = {{{columns}}}, delim = ' ', quote = '', escape = '', comment = '', new_line = '\\n',
                 max_line_size = 65536, hive_partitioning = false)""")

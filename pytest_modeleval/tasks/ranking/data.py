@@ -25,7 +25,7 @@ class Ranked:
     depth: int
 
     def _total(self, hits: Hits, values: Floats | None, k: int | None) -> Floats:
-        within = slice(None) if k is None else np.flatnonzero(hits.rank <= k)
+        within = slice(None) if k is None or k >= hits.depth else np.flatnonzero(hits.rank <= k)
         totals = np.bincount(hits.query[within], None if values is None else values[within], len(self.truth.queries))
         return totals.astype(np.float64, copy=False)
 

@@ -22,6 +22,10 @@ class Hits:
     rank: Ints
     grade: Floats
 
+    @cached_property
+    def depth(self) -> int:
+        return int(self.rank.max(initial=0))
+
     def take(self, kept: Ints) -> "Hits":
         return Hits(self.query[kept], self.rank[kept], self.grade[kept])
 

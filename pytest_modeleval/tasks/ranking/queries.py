@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Hashes, Ints, run_starts
+from pytest_modeleval.arrays import Hashes, Ints, offsets_of, run_starts
 from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.sources.table import Selection, Table
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -26,10 +27,17 @@ class Queries:
         row_keys = filled_keys(table, column, "a query")
         # A query's rows usually come together, so there are few stretches to sort.
         starts = run_starts(row_keys)
-        keys, first, stretch = np.unique(row_keys[starts], return_index=True, return_inverse=True)
-        order = np.argsort(first)
-        codes = np.repeat(np.argsort(order)[stretch], np.diff(starts, append=len(row_keys)))
-        return cls(table, column, codes, keys[order], starts[first[order]])
+        # Without its two top bits a hash reads as a finite float, and those have a quick stable sort.
+        short_keys = row_keys[starts] >> np.uint64(2)
+        order = descending_order(short_keys.view(np.float64))
+        heads = run_starts(short_keys[order])
+        is_first = np.zeros(len(starts), bool)
+        is_first[order[heads]] = True
+        codes = np.empty(len(starts), np.intp)
+        codes[order] = np.repeat(offsets_of(is_first)[order[heads]], np.diff(heads, append=len(order)))
+        first_rows = starts[is_first]
+        codes = np.repeat(codes, np.diff(starts, append=len(row_keys)))
+        return cls(table, column, codes, row_keys[first_rows], first_rows)
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -79,7 +79,7 @@ def _joined(queries: Queries, truth: Judgments, notes: list[str]) -> Run:
             f"{table.name} has none of the queries of {split.name}, such as {shown(truth.queries.names(first)[0])}: "
             f"{own}. Run the model on the judged queries; their ids match as text."
         )
-    if len(lacking := np.setdiff1d(np.arange(len(truth.queries)), judged_query)):
+    if len(lacking := np.flatnonzero(np.bincount(judged_query + 1, minlength=len(truth.queries) + 1)[1:] == 0)):
         names = listed(truth.queries.names(lacking[:5]), total=len(lacking))
         notes.append(f"{table.name} lacks {counted(len(lacking), 'judged query')}, scored as 0: {names}.")
     if unjudged := int(np.count_nonzero(judged_query < 0)):

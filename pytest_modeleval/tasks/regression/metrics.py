@@ -37,11 +37,11 @@ def relative_errors(data: Regressed) -> Addends:
 
 def errors_by_side(data: Regressed) -> Addends:
     over = np.maximum(data.residuals, 0)
-    return Addends(len(over), {"over": Terms(over), "under": Terms(data.absolute - over)})
+    return Addends(len(over), {"over": Terms(over), "both": Terms(data.absolute)})
 
 
 def sortable_errors(data: Regressed) -> Sortable:
-    return Sortable(data.absolute)
+    return Sortable((data.absolute,))
 
 
 def every_error(data: Regressed) -> Rows:
@@ -49,7 +49,7 @@ def every_error(data: Regressed) -> Rows:
 
 
 def moments(data: Regressed) -> Paired:
-    return Paired.of(data.truth, data.predicted, data.squared)
+    return Paired(data.truth, data.predicted, data.squared)
 
 
 def ranks(data: Regressed) -> RankedPairs:
@@ -61,7 +61,7 @@ def _mape(sums: Sums) -> Floats:
 
 
 def _pinball(sums: Sums, level: float) -> Floats:
-    return ratio(level * sums["under"] + (1 - level) * sums["over"], sums["weight"])
+    return ratio(level * (sums["both"] - sums["over"]) + (1 - level) * sums["over"], sums["weight"])
 
 
 _error = partial(Metric, better="lower", bounds=NON_NEGATIVE)
@@ -78,6 +78,7 @@ METRICS = Registry(
             sortable_errors,
             lambda rows: rows.each(partial(quantile, share=0.5)),
             smooth=False,
+            quantile=0.5,
         ),
         _error(
             "max_absolute_error",
@@ -85,6 +86,7 @@ METRICS = Registry(
             every_error,
             lambda rows: rows.each(lambda errors, _: errors.max()),
             smooth=False,
+            quantile=1,
         ),
         _error(
             "mape",
