@@ -113,10 +113,32 @@ def from_arrays(shape):
     return prepare
 
 
+def from_folders(format_name):
+    """No peer reads these folders, so the time stands alone."""
+
+    def prepare(folder, size):
+        truth, rows = scenes(size, *LIKE_COCO)
+        true = np.array([[box["image_id"], *box["bbox"], 0, box["category_id"]] for box in truth["annotations"]])
+        for name, boxes in (("truth", true), ("found", rows)):
+            (folder / name).mkdir()
+            corner, sides, scores = boxes[:, 1:3], boxes[:, 3:5], boxes[:, 5 : 5 + (name == "found")]
+            voc, yolo = (scores, corner, corner + sides), ((corner + sides / 2) / 1000, sides / 1000, scores)
+            lines = np.hstack([boxes[:, 6:], *(voc if format_name == "voc" else yolo)])
+            for image, part in enumerate(np.split(lines, len(truth["images"]))):
+                np.savetxt(folder / name / f"a{image}.txt", part, "%.6g")
+        spec = SPEC.replace(".json", "").replace("coco", format_name)
+        (folder / "case.eval.yaml").write_text(spec)
+        return {"ours": lambda: overall(evaluate(folder / "case.eval.yaml"))}
+
+    return prepare
+
+
 CASES = [
     Case("evaluate: COCO files, 80 classes", from_files(LIKE_COCO, FAST), (10_000, 500_000)),
     Case("evaluate: COCO files, beside pycocotools", from_files(LIKE_COCO, USUAL), (10_000, 150_000)),
     Case("evaluate: COCO files, crowded images", from_files(CROWDED, FAST), (500_000,)),
+    Case("evaluate: VOC text folders", from_folders("voc"), (500_000,)),
+    Case("evaluate: YOLO folders", from_folders("yolo"), (500_000,)),
     Case("pytest: COCO files, 80 classes", whole_process, (10_000, 500_000)),
     Case("score: boxes, 80 classes", from_arrays(LIKE_COCO), (10_000, 1_000_000)),
     Case("score: boxes, crowded images", from_arrays(CROWDED), (500_000,)),

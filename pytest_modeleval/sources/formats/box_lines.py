@@ -69,6 +69,7 @@ def read_lines(
     names = [*columns, *([optional] if optional else [])]
     cells = ", ".join(f"words[named + {index + 1}] AS c{index}" for index in range(len(names)))
     number = "try_cast(replace({}, ',', '.') AS DOUBLE) IS NOT NULL"
+    spaced = "replace(replace(text::VARCHAR, chr(9), ' '), chr(160), ' ')"
     lines = workspace.store(f"""
         SELECT file, image, line, len(words) - named AS count, {cells},
             CASE WHEN named = 1 THEN words[1] ELSE array_to_string(words[:named], ' ') END AS label
@@ -79,7 +80,7 @@ def read_lines(
                 SELECT file, image, line, list_filter(string_split(text, ' '), lambda w: w <> '') AS words
                 FROM (
                     SELECT file, image, unnest(lines) AS text, generate_subscripts(lines, 1) AS line
-                    FROM (SELECT *, string_split(replace(text::VARCHAR, chr(9), ' '), chr(10)) AS lines FROM {source})
+                    FROM (SELECT *, string_split({spaced}, chr(10)) AS lines FROM {source})
                 )
             ) WHERE len(words) > 0
         )""")

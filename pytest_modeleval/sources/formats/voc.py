@@ -54,7 +54,9 @@ def _read_xml(reading: Reading, files: Sequence[Path]) -> tuple[Table, Ints, dic
         for entry in objects:
             # An object's parts (head, hand) have boxes too, one level further down.
             corners = (entry.findtext(f"bndbox/{corner}") for corner in CORNERS)
-            boxes.append((entry.findtext("name"), entry.findtext("difficult"), *corners))
+            # Any run of white space is one space, as it is in the detections' text files.
+            label = " ".join(entry.findtext("name", "").split())
+            boxes.append((label, entry.findtext("difficult"), *corners))
     owner, starts = owners_of(np.array(counts)), offsets_of(np.array(counts))
 
     def position(row: int) -> str:

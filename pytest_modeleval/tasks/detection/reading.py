@@ -133,7 +133,7 @@ def _images_named(images: Images, table: Table, column: str) -> Ints:
             if tries[-1].min() >= 0:
                 return tries[-1]
     unknown = np.flatnonzero(max(tries, key=lambda rows: np.count_nonzero(rows >= 0)) < 0)
-    advice = " ".join(images.annotations.notes) or "Predict the images of that split only."
+    advice = " ".join(images.annotations.notes) or "Drop such detections, or add the image to the split without boxes."
     problem = f"not an image of {images.name}, whose ids look like {shown(images.ids(np.zeros(1, int))[0])}. {advice}"
     raise table.error(unknown, column, problem)
 
