@@ -110,12 +110,15 @@ def _keys(encoded: bytes, starts: Ints, lengths: Ints) -> Hashes:
     eights = _eights(encoded)
     keys = eights[starts]
     keys &= _FIRST_BYTES.take(lengths, mode="clip")
-    longer, done = np.flatnonzero(lengths > 8), 8
+    # The rest is read from the word's end, so that no read passes it.
+    longer = np.flatnonzero(lengths > 8)
+    first, left = starts[longer], lengths[longer] - 8
     while len(longer):
-        left, state = lengths[longer] - done, keys[longer] * _SPREAD
+        state = keys.take(longer) * _SPREAD
         state ^= state >> np.uint64(29)
-        keys[longer] = state * _SPREAD + (eights[starts[longer] + done] & _FIRST_BYTES.take(left, mode="clip"))
-        longer, done = longer[left > 8], done + 8
+        keys[longer] = (state + left.view(np.uint64)) * _SPREAD + eights[first + left]
+        more = np.flatnonzero(left > 8)
+        longer, first, left = longer.take(more), first.take(more), left.take(more) - 8
     return keys
 
 

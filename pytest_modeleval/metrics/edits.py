@@ -15,6 +15,7 @@ from pytest_modeleval.words import Words, words_of
 
 # Blocks of this many characters keep their scratch arrays in the processor's cache.
 _BLOCK = 400_000
+_SAMPLED = 5000
 
 
 class Distances(NamedTuple):
@@ -57,8 +58,9 @@ def _lengths(sequences: Sequence[Any] | Array) -> Ints:
 
 
 def _in_blocks(work: Callable[..., Array], references: Array, *others: Array) -> Array:
-    sizes = np.cumsum(_lengths(references) + 4)
-    starts = run_starts(sizes // _BLOCK).tolist()
+    step = 1 + len(references) // _SAMPLED
+    sizes = np.cumsum(_lengths(references[::step]) + 4) * step
+    starts = (run_starts(sizes // _BLOCK) * step).tolist()
     blocks = [slice(*bounds) for bounds in zip(starts, [*starts[1:], None], strict=True)]
     parts = in_threads(lambda rows: work(references[rows], *(other[rows] for other in others)), blocks, int(sizes[-1]))
     return np.concatenate(parts, axis=1)

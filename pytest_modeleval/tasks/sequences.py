@@ -61,10 +61,10 @@ def read_texts(table: Table, column: str) -> Array:
     """`Table.texts`, with a shortcut for cells that are strings already."""
     if (cells := table.raw_objects(column)) is not None:
         try:
-            texts = composed(list(map(str.strip, cells.tolist())))
+            texts = composed(list(map(str.strip, given := cells.tolist())))
         except TypeError:
             return table.texts(column)
-        return np.fromiter(texts, object, len(texts))
+        return cells if texts == given else np.fromiter(texts, object, len(texts))
     return table.texts(column)
 
 
