@@ -95,7 +95,7 @@ def _differentiable(subject: Subject) -> Differentiable:
 
 def _numbers(subject: Subject, names: list[str]) -> list[Column]:
     """A column of equally long lists gives a column per entry."""
-    columns = []
+    columns: list[Column] = []
     for table, column in subject.find(names, "columns"):
         matrix = table.matrix([column])
         headers = [f"{column}[{index}]" for index in range(matrix.shape[1])] if table.is_list(column) else [column]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.figures import Bars, Figure
+from pytest_modeleval.figures import Figure
 from pytest_modeleval.tasks import plots
 from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task

@@ -1,13 +1,16 @@
 """The ways in which a table says which classes a row has: indicator columns, lists or separated text."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Ints, owners_of
+from pytest_modeleval.arrays import Bools, Ints, factorize, offsets_of, owners_of, ranges
 from pytest_modeleval.errors import InputError, listed, shown
+from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.labels import Labels
+from pytest_modeleval.sources.sql_table import entry_position
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.class_columns import ClassColumns, as_indexes
 from pytest_modeleval.tasks.classes import Classes
@@ -19,6 +22,7 @@ _YES = frozenset(("1", "1.", "true", "yes"))
 _NO = frozenset(("0", "0.", "false", "no"))
 _NOT_AN_INDICATOR = "but an indicator is 0 or 1. Correct it; name a model's numbers under `probabilities`."
 _SEPARATORS = ",;| "
+_TORN_LIST = re.compile(r"""[\[{(](["']|[^\]})]*$)""")
 # No cell holds this, so splitting at it leaves each whole.
 _UNSPLIT = "\x1f"
 
@@ -35,6 +39,39 @@ class Lists:
     def marks(self, classes: Classes) -> Marks:
         columns = classes.encode(self.labels, self.entries, self.column)
         return Marks.of_pairs(owners_of(self.lengths), columns, len(self.lengths), len(classes))
+
+
+def _exploded(table: Table, column: str, separator: str | None = None) -> Lists:
+    entries, lengths = table.explode(column, separator)
+    return Lists(entries, column, entries.labels(column), lengths)
+
+
+class _DistinctCells:
+    """A column of text. Rows repeat few sets of labels, so each different cell is split only once."""
+
+    def __init__(self, table: Table, column: str) -> None:
+        codes, spellings = table.raw_labels(column)
+        used, self._codes = factorize(codes)
+        self.table, self.column, self.texts = table, column, [spellings[code].strip() for code in used.tolist()]
+        self.bracketed = any(self.texts) and all(map(_is_bracketed, filter(None, self.texts)))
+
+    def split(self, separator: str | None) -> Lists:
+        table, column, codes = self.table, self.column, self._codes
+
+        def first_use(code: int) -> str:
+            return table.place(int(np.argmax(codes == code)))
+
+        cells = ArrayTable(table.name, table.workspace, {column: np.array(self.texts, object)}, position=first_use)
+        distinct = _exploded(cells, column, separator)
+        lengths = distinct.lengths[codes]
+        found = distinct.labels.codes[ranges(offsets_of(distinct.lengths)[codes], lengths)]
+        names = {column: np.array(distinct.labels.names, object)[found]}
+        entries = ArrayTable(table.name, table.workspace, names, position=entry_position(table, lengths))
+        return Lists(entries, column, Labels(found, distinct.labels.names), lengths)
+
+
+def _is_bracketed(text: str) -> bool:
+    return text.startswith("[") and text.endswith("]")
 
 
 @dataclass(frozen=True)
@@ -55,9 +92,12 @@ class LabelReader:
         stored = table.raw_matrix(column)
         if stored is not None and stored.shape[1] > 2 and ((mask := stored == 1) | (stored == 0)).all():
             return ClassColumns(where, selected, mask)
-        separator, bracketed = self._separator(table, column)
-        entries, lengths = table.explode(column, None if separator == " " else separator)
-        lists = Lists(entries, column, entries.labels(column), lengths)
+        if table.kind(column) == "list":
+            separator, bracketed, lists = _UNSPLIT, True, _exploded(table, column)
+        else:
+            cells = _DistinctCells(table, column)
+            separator, bracketed = self.separator or self._separator(cells), cells.bracketed
+            lists = cells.split(None if separator == " " else separator)
         if self._are_indicators(lists, bracketed):
             mask = _indicators(lists.labels, entries, column).reshape(len(table), -1)
             return ClassColumns(where, selected, mask)
@@ -67,22 +107,16 @@ class LabelReader:
             self.notes.append(f"{where} was split into labels at {shown(separator)}.")
         return lists
 
-    def _separator(self, table: Table, column: str) -> tuple[str, bool]:
-        """What to split text at, and whether the cells are lists already."""
-        if table.kind(column) != "text":
-            return _UNSPLIT, table.kind(column) == "list"
-        if self.separator is not None:
-            return self.separator, table.is_list(column)
-        bits = " + ".join(f"{1 << bit} * contains({{0}}, '{mark}')::INT" for bit, mark in enumerate(_SEPARATORS))
-        found = table.computed(column, f"CASE WHEN starts_with({{0}}, '[') THEN 0 ELSE {bits} END")
-        seen, inside = int(np.bitwise_or.reduce(found)), "".join(self.known)
-        marks = [mark for bit, mark in enumerate(_SEPARATORS) if seen >> bit & 1 and mark not in inside]
+    def _separator(self, cells: _DistinctCells) -> str:
+        """The mark that the cells hold and that no known class has in its name."""
+        seen, inside = "".join(text for text in cells.texts if not _is_bracketed(text)), "".join(self.known)
+        marks = [mark for mark in _SEPARATORS if mark in seen and mark not in inside]
         if len(punctuation := [mark for mark in marks if mark != " "]) > 1:
             raise InputError(
-                f"{table.name}: column {shown(column)} holds {' and '.join(map(shown, punctuation))}. Say which "
-                f'separates the labels, as in `options: {{separator: "{punctuation[-1]}"}}`.'
+                f"{cells.table.name}: column {shown(cells.column)} holds {' and '.join(map(shown, punctuation))}. "
+                f'Say which separates the labels, as in `options: {{separator: "{punctuation[-1]}"}}`.'
             )
-        return (marks[0], False) if marks else (_UNSPLIT, table.is_list(column))
+        return marks[0] if marks else _UNSPLIT
 
     def _are_indicators(self, lists: Lists, bracketed: bool) -> bool:
         """Whether the lists hold a yes or no per class, or are meant to, rather than the classes themselves."""
@@ -111,8 +145,8 @@ class LabelReader:
 
 def image_labels(table: Table, column: str, declared: Classes | None) -> Lists:
     """An image list holds indexes, whatever they look like."""
-    entries, lengths = table.explode(column)
-    return Lists(entries, column, as_indexes(entries.labels(column), declared, entries, column), lengths)
+    lists = _DistinctCells(table, column).split(None)
+    return replace(lists, labels=as_indexes(lists.labels, declared, lists.entries, column))
 
 
 def _number(name: str) -> float | None:
@@ -142,9 +176,7 @@ def _indicators(labels: Labels, table: Table, column: str) -> Bools:
 def _check_split(lists: Lists, separator: str, where: str) -> None:
     """Where no classes are known, nothing else would show that text was cut in the wrong places."""
     names = lists.labels.names
-    if torn := [name for name in names if name[0] in "[{(" and name[-1] not in "]})"] or [
-        name for name in names if name[:2] in ("('", "{'")
-    ]:
+    if torn := [name for name in names if _TORN_LIST.match(name)]:
         problem = "which is part of a list. Write lists in square brackets, or as separated text."
         raise lists.entries.error(lists.labels.rows_with(*torn), lists.column, problem)
     if separator != " ":
