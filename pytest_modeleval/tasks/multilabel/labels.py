@@ -99,7 +99,7 @@ class LabelReader:
             separator, bracketed = self.separator or self._separator(cells), cells.bracketed
             lists = cells.split(None if separator == " " else separator)
         if self._are_indicators(lists, bracketed):
-            mask = _indicators(lists.labels, entries, column).reshape(len(table), -1)
+            mask = _indicators(lists.labels, lists.entries, column).reshape(len(table), -1)
             return ClassColumns(where, selected, mask)
         if not bracketed and self.separator is None and not self.known:
             _check_split(lists, separator, where)
