@@ -80,6 +80,6 @@ def test_a_score_prints_what_was_asked_and_no_verdict():
 
 def test_a_notebook_gets_the_report_with_text_kept_as_text():
     names = ["<script>x", '"><b>']
-    html = evaluate({"task": "multiclass", "dataset": {"splits": {"t": names}}, "predictions": names})._repr_html_()
+    html = evaluate({"task": "multiclass", "dataset": {"splits": {"t": names}}, "predictions": [*names]})._repr_html_()
     assert html.count("<") == 2
     assert "&lt;script&gt;x" in unescape(html)
