@@ -90,5 +90,5 @@ if __name__ == "__main__":
             measure_images(side, rounds, arguments.seed)
     if arguments.check != "images":
         print("| Similarity | Grams per text | Pairs found |\n|---|--:|--:|")
-        for shape in ((0.8, 8, 1), (0.8, 48, 6), (0.9, 54, 3), (0.5, 40, 20)):
+        for shape in ((0.8, 8, 1), (0.8, 48, 6), (0.8, 400, 50), (0.9, 54, 3), (0.5, 40, 20)):
             measure_text(*shape)

@@ -14,7 +14,8 @@ train, test = pd.read_parquet("train.parquet"), pd.read_parquet("test.parquet")
 features = [column for column in test if column not in ("id", "label")]
 for table in (train, test):
     for column in table[features].select_dtypes(exclude="number"):
-        table[column] = table[column].str.normalize("NFKC").str.casefold().str.strip().str.replace(r"\s+", " ", regex=True)
+        folded = table[column].str.normalize("NFKC").str.casefold()
+        table[column] = folded.str.strip().str.replace(r"\s+", " ", regex=True)
 print(json.dumps({
     "id": test[["id"]].merge(train[["id"]], on="id").id.nunique(),
     "duplicates": test.merge(train, on=features).id_x.nunique(),
@@ -24,7 +25,8 @@ print(json.dumps({
 MINHASH = """
 import json, unicodedata, pyarrow.parquet as pq
 def folded(name):
-    return [" ".join(unicodedata.normalize("NFKC", t).casefold().split()) for t in pq.read_table(name)["text"].to_pylist()]
+    texts = pq.read_table(name)["text"].to_pylist()
+    return [" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts]
 def grams(text):
     return [text[at : at + 5] for at in range(len(text) - 4)]
 train, test = folded("train.parquet"), folded("test.parquet")
@@ -53,7 +55,8 @@ candidates = map(index.query, hashed(test))
 MATRIX_PRODUCT = """
 import json, numpy as np, pyarrow.parquet as pq
 from sklearn.neighbors import NearestNeighbors
-train, test = (pq.read_table(n)["v"].combine_chunks().flatten().to_numpy().reshape(-1, 128) for n in ("train.parquet", "test.parquet"))
+columns = (pq.read_table(name)["v"].combine_chunks() for name in ("train.parquet", "test.parquet"))
+train, test = (column.flatten().to_numpy().reshape(-1, 128) for column in columns)
 distances, _ = NearestNeighbors(n_neighbors=1, metric="cosine").fit(train).kneighbors(test)
 print(json.dumps({"embeddings": int((distances <= 0.01).sum())}))
 """

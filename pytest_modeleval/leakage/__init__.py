@@ -16,6 +16,7 @@ from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Twins
 from pytest_modeleval.measurements import Measurements
 from pytest_modeleval.plan import Plan, PlannedLeakage
+from pytest_modeleval.progress import progress
 from pytest_modeleval.results import Check, Outcome, SpecResult
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.sql_table import reading
@@ -70,7 +71,8 @@ class _Search:
         try:
             if not self._plan.training:
                 raise NotApplicable("there is no training split. Add one under `dataset.splits`.")
-            with reading(f"One of {listed([table.name for table in self._splits.tables])}"):
+            names = listed([table.name for table in self._splits.tables])
+            with progress(f"Checking for leakage: {planned.name}"), reading(f"One of {names}"):
                 return self._judged(planned)
         except NotApplicable as reason:
             if planned.named:

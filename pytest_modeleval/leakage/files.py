@@ -12,6 +12,7 @@ from pytest_modeleval.arrays import Array, Ints, in_threads
 from pytest_modeleval.errors import InputError
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Matches, Twins, equal_keys
+from pytest_modeleval.progress import progress
 from pytest_modeleval.sources.paths import files_of, resolved
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import ColumnCheck
@@ -28,7 +29,8 @@ class Files:
     def __init__(self, splits: Splits, split: str, table: Table, name: str, check: str) -> None:
         self.table, self.column = table, table.require(name, f"`leakage.{check}`")
         self._paths, folder = table.texts(self.column), splits.sources.folder
-        folders = [folder]
+        # A detection split knows where its pictures are.
+        folders = [*filter(None, [getattr(table, "picture_folder", None)]), folder]
         if path := splits.dataset.splits[split].path:
             folders += [resolved(path, folder), *(file.parent for file in files_of(path, folder)[:1])]
         self._folder = max(folders, key=lambda start: sum(_exists(start / path) for path in self._paths[:20]))
@@ -46,11 +48,14 @@ class Files:
                 raise _Unreadable(row, getattr(error, "strerror", None) or str(error)) from None
 
         def read_some(some: Ints) -> Array:
-            return np.array([read_one(row) for row in some.tolist()], dtype)
+            contents = np.array([read_one(row) for row in some.tolist()], dtype)
+            advance(len(some))
+            return contents
 
         tasks = np.array_split(rows, len(rows) // _FILES_PER_TASK + 1)
         try:
-            return np.concatenate(in_threads(read_some, tasks, len(rows) * _WORK_PER_FILE))
+            with progress(f"Reading the files of {self.table.name}", len(rows), "file") as advance:
+                return np.concatenate(in_threads(read_some, tasks, len(rows) * _WORK_PER_FILE))
         except _Unreadable as unreadable:
             raise self._error(*unreadable.args) from None
 

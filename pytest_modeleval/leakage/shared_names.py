@@ -58,12 +58,12 @@ def _names(table: Table, column: str) -> str:
 
 
 def are_row_numbers(table: Table) -> bool:
-    """Whether the ids are each number from 0 or from 1 once, in any order."""
+    """Whether the ids are each number from 0 or from 1 once, in any order, with or without leading zeros."""
     column, size = _id_column(table), len(table)
     if table.kind(column) == "integer":
         numbers = f"SELECT try_cast(c0 AS BIGINT) AS number FROM ({table.sql([column])})"
     else:
-        number = "CASE WHEN try_cast(name AS BIGINT)::VARCHAR = name THEN name::BIGINT END"
+        number = "CASE WHEN ltrim(name, '0123456789') = '' THEN try_cast(name AS BIGINT) END"
         numbers = f"SELECT {number} AS number FROM ({_names(table, column)})"
     ((count, low, high, total),) = table.workspace.rows(
         f"SELECT count(number), min(number), max(number), sum(hash(number)) FROM ({numbers})"

@@ -34,19 +34,16 @@ def band_keys(texts: Array, lengths: Ints, threshold: float) -> Array:
     The texts come in order of length, so that neighbours fill a matrix with little padding.
     """
     bands, hashes = band_shape(threshold)
-    multipliers = (mix(np.arange(bands * hashes)) >> np.uint64(32)).astype(np.uint32) | np.uint32(1)
+    multipliers = (mix(np.arange((bands * hashes + 1) // 2)) >> np.uint64(32)).astype(np.uint32) | np.uint32(1)
     keys = np.empty((bands, len(texts)), np.uint64)
 
     def fill(piece: slice) -> None:
         sizes = lengths[piece]
         # Padding repeats a text's last gram, which changes no minimum.
         places = offsets_of(sizes)[:-1] + np.minimum(np.arange(sizes.max() - GRAM + 1)[:, None], sizes - GRAM)
-        grams = (gram_hashes(texts[piece]) >> np.uint64(32)).astype(np.uint32)[places]
-        # numpy is quick only along the axis that is contiguous.
-        grams = np.asfortranarray(grams) if len(grams) > len(sizes) else grams
-        scratch, least = np.empty_like(grams), np.empty((len(multipliers), len(sizes)), np.uint32)
-        for multiplier, out in zip(multipliers, least, strict=True):
-            np.minimum.reduce(np.multiply(grams, multiplier, out=scratch), axis=0, out=out)
+        # An even number would keep its low zero bits under every multiplier.
+        grams = (gram_hashes(texts[piece]) >> np.uint64(32)).astype(np.uint32) | np.uint32(1)
+        least = _minima(grams[places], multipliers)[: bands * hashes]
         combined = np.zeros((bands, len(sizes)), np.uint64)
         for part in least.reshape(hashes, bands, -1):
             combined += part
@@ -63,6 +60,23 @@ def band_keys(texts: Array, lengths: Ints, threshold: float) -> Array:
     in_threads(fill, work, int(lengths.sum()))
     keys.sort(axis=1)
     return keys
+
+
+def _minima(grams: Array, multipliers: Array) -> Array:
+    """From shape (grams, texts) to (hashes, texts). The low and the high half of each product are a hash each."""
+    length, count = grams.shape
+    least = np.empty((len(multipliers), count, 2), "<u2")
+    # numpy is quick only along the contiguous axis, so that must be the longer one.
+    if length <= count:
+        products = np.empty(grams.shape, "<u4")
+        for multiplier, out in zip(multipliers, least.reshape(len(least), -1), strict=True):
+            np.minimum.reduce(np.multiply(grams, multiplier, out=products).view("<u2"), axis=0, out=out)
+    else:
+        whole = np.ascontiguousarray(grams.T)
+        low = whole.astype(np.uint16)
+        for multiplier, out in zip(multipliers, least, strict=True):
+            out[:, 0], out[:, 1] = (low * multiplier.astype(np.uint16)).min(1), (whole * multiplier).min(1) >> 16
+    return least.transpose(0, 2, 1).reshape(-1, count)
 
 
 def colliding(own_keys: Array, wanted: Bools, other_keys: Array) -> Candidates:
