@@ -25,6 +25,12 @@ class WithAlias(Selection):
     def computed(self, column: str, expression: str, as_text: bool = True) -> Array:
         return self._base.computed(self._originals[column], expression, as_text)
 
+    def stored(self, column: str) -> Array:
+        return self._base.stored(self._originals[column])
+
+    def raw_objects(self, column: str) -> Array | None:
+        return self._base.raw_objects(self._originals[column])
+
     def raw_numbers(self, columns: Sequence[str]) -> Floats:
         return self._base.raw_numbers([self._originals[column] for column in columns])
 

@@ -45,8 +45,16 @@ class Sequences:
         used, codes = factorize(self.codes[kept])
         return replace(self, codes=codes, lengths=lengths, names=[self.names[code] for code in used.tolist()])
 
-    def equal_to(self, name: str) -> Bools:
-        return np.array([own == name for own in self.names], bool)[self.codes]
+    def equal_to(self, *names: str) -> Bools:
+        return np.array([name in names for name in self.names], bool)[self.codes]
+
+    def joined(self, pieces: list[str]) -> Array:
+        """Each row as one text, trimmed and single-spaced, from the piece of text that each name stands for."""
+        known = np.array([*(piece.replace("\0", " ") for piece in pieces), "\0"], object)
+        order = np.full(len(self.codes) + len(self.lengths), len(pieces))
+        order[np.arange(len(self.codes)) + owners_of(self.lengths)] = self.codes
+        texts = re.sub("  +", " ", "".join(known[order].tolist())).split("\0")[:-1]
+        return np.fromiter(composed(list(map(str.strip, texts))), object, len(texts))
 
     def error(self, name: str, problem: str) -> InputError:
         """An error at the first entry with this name. `problem` follows the value."""
@@ -63,6 +71,8 @@ def read_texts(table: Table, column: str) -> Array:
         try:
             texts = composed(list(map(str.strip, given := cells.tolist())))
         except TypeError:
+            if len(lists := np.flatnonzero([isinstance(cell, list | tuple | np.ndarray) for cell in cells])):
+                raise table.error(lists, column, "a list where other rows hold text. Use one kind.") from None
             return table.texts(column)
         return cells if texts == given else np.fromiter(texts, object, len(texts))
     return table.texts(column)

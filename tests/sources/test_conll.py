@@ -93,3 +93,9 @@ dataset: {label: -2, splits: {train: {path: a.txt, format: conll}, test: {path: 
 evaluation: {split: test}"""
     result = run_spec(task + spec, {"a.txt": "Bo O\n\nAda O\nKing O\nran O\n", "b.txt": BOTH})
     assert (result.examples, check(result, "duplicates").outcome, check(result, "duplicates").count) == (2, "failed", 1)
+
+
+def test_lists_of_tokens_are_compared_with_conll_sentences(run_spec):
+    spec = "task: tagging\ndataset: {splits: {a: {path: a.txt, format: conll}, b: b.jsonl}}\nevaluation: {split: b}"
+    record = '{"tokens": ["Ada", "King", "%s"], "label": "O O O", "prediction": "O O O"}\n'
+    assert check(run_spec(spec, {"a.txt": GOLD, "b.jsonl": record % "ran" + record % "sat"}), "duplicates").count == 1

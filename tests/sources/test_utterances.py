@@ -95,3 +95,7 @@ def test_shared_transcripts_and_ids_are_leaks(run_spec, task, format, train, tes
     assert [(check(result, name).outcome, check(result, name).count) for name in ("id", "duplicates")] == [
         ("failed", 1)
     ] * 2
+
+
+def test_the_references_are_never_their_own_predictions(run_spec):
+    assert_error(run_spec(SPEC % ("kaldi", "{label: text}"), {"ref": "u1 a\n"}), "only the references")

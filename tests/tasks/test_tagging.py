@@ -178,3 +178,14 @@ def test_a_sentence_in_two_splits_is_a_leak(run_spec):
     spec = "task: tagging\ndataset: {splits: {train: a.jsonl, test: b.jsonl}}\nevaluation: {split: test}"
     result = run_spec(spec, {"a.jsonl": lines("Ada ran", "Bo sat"), "b.jsonl": lines("Cy hid", "ada ran")})
     assert (check(result, "duplicates").outcome, check(result, "duplicates").count) == ("failed", 1)
+
+
+def test_a_row_per_token_is_refused():
+    with pytest.raises(InputError, match=r"row 2.*row per sentence"):
+        micro(["B-X", "I-X", "O"], ["B-X", "O", "O"])
+
+
+@pytest.mark.parametrize("separator", ",;|")
+def test_other_separators_are_not_read_as_one_type(separator):
+    with pytest.raises(InputError, match="spaces between them"):
+        micro([f"B-X{separator}I-X"], [f"B-X{separator}O"])

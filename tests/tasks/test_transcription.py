@@ -151,6 +151,7 @@ def test_vocabulary_files(run_spec, name, content):
     ("truth", "outputs", "options", "message"),
     [
         ([[0, 2]], {"scores": frames([[0]], 3)}, {}, "row 1, entry 2.*the blank"),
+        (["a", ["b"]], {"label": ["a", "b"]}, {}, "row 2.*a list where other rows hold text"),
         ([[7]], {"scores": frames([[0]], 3)}, {}, "a frame has 3 scores"),
         (["hi"], {"scores": frames([[0]], 3)}, {}, "options.vocabulary"),
         (["hi there"], {"label": [[3, 4]]}, {}, "options.vocabulary"),
@@ -191,3 +192,18 @@ def test_a_snapshot_notices_another_reference(run_spec):
     run_spec(spec % "t.jsonl", {"t.jsonl": '{"label": ["a", "b"], "prediction": ["a"]}'}, update_baseline=True)
     assert run_spec(spec % "t.csv", {"t.csv": "label,prediction\na b,b\n"}).outcome == "passed"
     assert_error(run_spec(spec % "t.csv", {"t.csv": "label,prediction\nb a,b\n"}), "s.json")
+
+
+def test_padding_is_no_token():
+    assert score("transcription", np.array([[0, 1, -100]]), label=np.array([[0, 1, -1]]))["wer"] == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.jsonl", '{"label": ["1", "2"], "prediction": [1, 2]}'),
+        ("t.csv", "label,prediction\n['1' '2'],[1 2]"),
+    ],
+)
+def test_quoted_digits_are_symbols_and_bare_ones_indexes(run_spec, name, content):
+    assert run_spec(SPEC % name + "options: {vocabulary: [9, 2, 1]}", {name: content})["sequence_error"] == 1

@@ -5,10 +5,14 @@ import numpy as np
 from pytest_modeleval.arrays import Floats
 from pytest_modeleval.figures import Figure
 from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
+from pytest_modeleval.tasks.sequences import read_sequences
 from pytest_modeleval.tasks.tagging.data import METRICS, Tagged
-from pytest_modeleval.tasks.tagging.reading import read_examples
+from pytest_modeleval.tasks.tagging.reading import TOKENS, read_examples
 from pytest_modeleval.tasks.tagging.schemes import TaggingOptions
 
 _MOST_TYPES_DRAWN = 30
@@ -25,6 +29,18 @@ class Tagging(Task[Tagged]):
 
     def read(self, inputs: Inputs) -> Examples[Tagged]:
         return read_examples(inputs)
+
+    def leakage_view(self, split: Table, dataset: Dataset) -> Table:
+        """Beside a CoNLL file, a table's lists of tokens are written as that file's are, so that they compare."""
+        beside_conll = any(source.format == "conll" for source in dataset.splits.values())
+        if not (beside_conll and (column := split.find(TOKENS)) and split.is_list(column)):
+            return split
+        tokens = read_sequences(split, column)
+        cells = {split.id_column: split.texts(split.id_column)} if split.id_column else {}
+        cells[column] = tokens.joined([" " + "_".join(name.split()) for name in tokens.names])
+        view = ArrayTable(split.name, split.workspace, cells, position=split.position)
+        view.id_column = split.id_column
+        return view
 
     def figures(self, examples: Examples[Tagged], tallies: Tallies) -> list[Figure]:
         truth, f1 = examples.models[0].truth, self.metrics.request("f1")

@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_modeleval.arrays import Ints
 from pytest_modeleval.errors import InputError, counted, listed, shown
-from pytest_modeleval.metrics.chunks import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE
+from pytest_modeleval.metrics.chunks import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE, Chunks
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Inputs
 from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes, declared_classes
@@ -27,7 +27,7 @@ from pytest_modeleval.tasks.tagging.schemes import (
     are_tags,
 )
 
-_TOKENS = "tokens"
+TOKENS = "tokens"
 
 
 def read_examples(inputs: Inputs) -> Examples[Tagged]:
@@ -52,6 +52,8 @@ def read_examples(inputs: Inputs) -> Examples[Tagged]:
     truth, *predicted = (
         Annotation(sentences, _encoded(own, classes).take(side.codes)) for side, own in zip(sides, tags, strict=True)
     )
+    if sentences.prefixed and inputs.format != "conll":
+        _refuse_token_rows(truth, sides[0])
     inputs.notes.append(_mode(reader.scheme, truth))
     return Examples(
         split,
@@ -107,14 +109,14 @@ def _check_conll(inputs: Inputs) -> None:
                 f"`{model.role}`; for a file that ends in the truth and the prediction, write `label: -2` under "
                 "`dataset`."
             )
-        comparable = all(_TOKENS in t.columns and t.kind(_TOKENS) == "text" for t in (split, model.table))
-        if comparable and not (model.in_split or model.spec.match == "position" or model.table.is_list(_TOKENS)):
+        comparable = all(TOKENS in t.columns and t.kind(TOKENS) == "text" for t in (split, model.table))
+        if comparable and not (model.in_split or model.spec.match == "position" or model.table.is_list(TOKENS)):
             _check_tokens(split, model.table, model.role)
 
 
 def _check_tokens(split: Table, predictions: Table, role: str) -> None:
     shared = min(len(split), len(predictions))
-    expected, given = (read_texts(table, _TOKENS)[:shared] for table in (split, predictions))
+    expected, given = (read_texts(table, TOKENS)[:shared] for table in (split, predictions))
     differing = np.flatnonzero(expected != given).tolist()
     if (row := next((r for r in differing if expected[r].casefold() != given[r].casefold()), None)) is None:
         return
@@ -122,7 +124,7 @@ def _check_tokens(split: Table, predictions: Table, role: str) -> None:
     index, tokens = next((i, pair) for i, pair in pairs if pair[0].casefold() != pair[1].casefold())
     places = []
     for table, token in zip((split, predictions), tokens, strict=True):
-        entries, lengths = table.explode(_TOKENS)
+        entries, lengths = table.explode(TOKENS)
         place = entries.position(int(lengths[:row].sum()) + min(index, int(lengths[row]) - 1))
         places.append(f"{place} {f'has the token {shown(token)}' if token else 'ends the sentence'}")
     raise InputError(
@@ -141,6 +143,19 @@ def _check_lengths(truth: Sequences, predicted: Sequences) -> None:
             f"{counted(int(predicted.lengths[row]), 'tag')}, but the truth{origin} has {truth.lengths[row]:,}.{others} "
             "Give one tag per token, and check that long sentences were not cut."
         )
+
+
+def _refuse_token_rows(truth: Annotation, side: Sequences) -> None:
+    """With a row per token, every token would count as a chunk of its own."""
+    if (side.lengths != 1).any() or side.table.is_list(side.column):
+        return
+    chunks = Chunks.of(truth.tags, side.offsets[[0, -1]])
+    if len(longer := chunks.first[chunks.last > chunks.first]):
+        problem = (
+            "which continues a chunk from the row before, so the rows seem to be tokens. Give a row per sentence, "
+            "with a list of tags, or use `format: conll`."
+        )
+        raise side.table.error(longer[:1] + 1, side.column, problem)
 
 
 def _tags(side: Sequences, reader: TagReader) -> list[Tag]:

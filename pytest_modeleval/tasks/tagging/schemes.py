@@ -35,6 +35,7 @@ PREFIXES = {INSIDE: "I", BEGIN: "B", END: "E", SINGLE: "S"}
 _ROLES = {prefix: role for role, prefix in PREFIXES.items()} | {"M": INSIDE, "L": END, "U": SINGLE}
 _PREFIXED = re.compile(r"(?P<role>[BIESMLU])(?:[-_](?P<type>.+))?", re.IGNORECASE)
 _SUFFIXED = re.compile(r"(?P<type>.+)-(?P<role>[BIESMLU])")
+_SEVERAL = re.compile(r"[,;|\s]\s*(O\b|[BIES]-)")
 _INTEGER = re.compile(r"-?\d{1,18}")
 # seqeval's name for the type of a bare B or I.
 _UNTYPED = "_"
@@ -114,7 +115,7 @@ class TagReader:
         parts = _PREFIXED.fullmatch(name) or _SUFFIXED.fullmatch(name)
         if self.scheme is PLAIN and not (parts and name[1:2] == "-"):
             return Tag(canonical(name))
-        if parts is None or ("," in name and re.search(r",\s*(O|[BIES]-)", name)):
+        if parts is None or _SEVERAL.search(name):
             raise BadTag(
                 "not a tag such as B-PER, I-PER or O. Correct it, or set `options.scheme: plain` for tags without a "
                 "prefix. A cell holds a list, or tags with spaces between them."

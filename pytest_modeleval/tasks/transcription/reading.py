@@ -36,6 +36,9 @@ from pytest_modeleval.tasks.transcription.vocabulary import (
     read_symbols,
 )
 
+# Keras pads decoded sequences with -1.
+_PADDINGS = (PADDING, "-1")
+
 Step = Literal["lowercase", "punctuation"]
 # Texts, or lists of tokens.
 Side = Array | Sequences
@@ -54,6 +57,8 @@ def read_examples(inputs: Inputs) -> Examples[Transcribed]:
     split, options = inputs.split, inputs.options
     selected = truth_columns(split, inputs.dataset)
     column = only(selected, "dataset.label")
+    if inputs.format in ("kaldi", "trn") and (absent := [model.role for model in inputs.models if model.in_split]):
+        raise InputError(f"{split.name} holds only the references. Give the `path` of the outputs under `{absent[0]}`.")
     models = matched_outputs(_with_trn_ids(inputs), selected)
     truth = _side(split, column)
     symbols = None if options.vocabulary is None else read_symbols(options.vocabulary, inputs.folder)
@@ -117,7 +122,10 @@ def _side(table: Table, column: str) -> Side:
     if table.kind(column) != "list" and not are_written_lists(texts := read_texts(table, column)):
         return texts
     tokens = read_sequences(table, column)
-    return tokens.where(~tokens.equal_to(PADDING)) if PADDING in tokens.names else tokens
+    padding = [name for name in tokens.names if name in _PADDINGS]
+    if padding and all(name in padding or INDEX.fullmatch(name) for name in tokens.names):
+        return tokens.where(~tokens.equal_to(*padding))
+    return tokens
 
 
 def _are_indexes(side: Side) -> bool:

@@ -2,13 +2,12 @@
 
 import json
 import re
-import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, owners_of
+from pytest_modeleval.arrays import Array
 from pytest_modeleval.errors import InputError, shown, suggestion
 from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.text import read_text
@@ -83,6 +82,14 @@ def _continues(symbol: str) -> bool:
     return symbol.startswith(_CONTINUATION) and len(symbol) > len(_CONTINUATION)
 
 
+def _are_quoted(sequences: Sequences) -> bool:
+    """Whether digits were given as text, and so are symbols of a vocabulary of digits and not indexes into it."""
+    table, column, row = sequences.table, sequences.column, sequences.lengths.argmax(0, keepdims=True)
+    if table.kind(column) == "list":
+        return table.explode(column)[0].kind(column) == "text"
+    return any(quote in table.texts(column, row)[0] for quote in "'\"")
+
+
 @dataclass(frozen=True)
 class Speller:
     """Without `symbols`, entries stand for themselves. With `spells_out` they join into words; else each is a word."""
@@ -97,15 +104,11 @@ class Speller:
                 problem = f"but the vocabulary has {len(self.symbols):,} symbols, counted from 0. List them all."
                 raise sequences.error(stray, problem)
             names = [self.symbols[int(name)] for name in names]
-        pieces = np.array([*self._pieces(names), "\0"], object)
-        entries, rows = len(sequences.codes), len(sequences.lengths)
-        order = np.full(entries + rows, len(names))
-        order[np.arange(entries) + owners_of(sequences.lengths)] = sequences.codes
-        joined = unicodedata.normalize("NFC", "".join(pieces[order].tolist()))
-        return np.fromiter(map(str.strip, re.sub("  +", " ", joined).split("\0")), object, rows)
+            if names != sequences.names and set(sequences.names) <= set(self.symbols) and _are_quoted(sequences):
+                names = sequences.names
+        return sequences.joined(self._pieces(names))
 
     def _pieces(self, names: list[str]) -> list[str]:
-        names = [name.replace("\0", " ") for name in names]
         if not self.spells_out:
             # A token stays one word, even if it is a space or holds one.
             return [" " + ("␣".join(name.split()) or "␣") for name in names]
