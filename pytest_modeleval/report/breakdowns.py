@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from heapq import nlargest
 
-from pytest_modeleval.report.phrases import badness, clipped, judges_change, worsening
+from pytest_modeleval.report.phrases import badness, clipped, difference_text, judges_change, worsening
 from pytest_modeleval.report.strips import Mark, Scale
 from pytest_modeleval.report.tables import Cell, Table, comparison, comparison_header, number
 from pytest_modeleval.results import Finding, MetricValue, SpecResult, digits
@@ -108,13 +108,11 @@ class Breakdowns:
     def _name(self, row: MetricValue) -> Cell:
         parts = [*row.slice.values(), *([] if row.class_name is None else [row.class_name])]
         name, fault = clipped(" · ".join(part or "(empty)" for part in parts)), self._fault(row)
-        return Cell(name, f"fault {fault.outcome}", [f"{fault.outcome} {fault.limit}"]) if fault else Cell(name)
+        return Cell(name, f"fault {fault.outcome}", [f"{fault.outcome} on {fault.limit}"]) if fault else Cell(name)
 
-    def _companion(self, row: MetricValue | None) -> Cell:
-        if row is None:
-            return Cell()
-        change = comparison(row, self._spec)[-1]
-        return number(digits(row.value), change.text, change.style.replace("n", "aside", 1))
+    @staticmethod
+    def _companion(row: MetricValue | None) -> Cell:
+        return Cell() if row is None else number(digits(row.value), difference_text(row), "aside")
 
     def _value_strips(self, rows: list[MetricValue]) -> tuple[Scale, list[list[Mark]]]:
         bounds = [[f.bound for f in self._findings_of(row) if f.limit in ("min", "max")] for row in rows]

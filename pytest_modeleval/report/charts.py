@@ -114,7 +114,9 @@ def bars_table(bars: Bars) -> Table:
     whole = all(value is None or float(value).is_integer() for _, *values in entries for value in values)
 
     def cell(value: float | None, style: str = "") -> Cell:
-        return number(amount(value) if whole and value is not None else digits(value), style=style)
+        if value is not None and (whole or scale.high >= 0.1 > value >= 1e-4):
+            return number(amount(value) if whole else f"{value:.4f}", style=style)
+        return number(digits(value), style=style)
 
     rows = [
         [

@@ -1,10 +1,12 @@
 """The templates, and keeping what they give within a size."""
 
+import html
 import re
 from collections.abc import Callable
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from pytest_modeleval.report.phrases import MARKS, clipped
 
@@ -23,6 +25,11 @@ def markdown_text(text: str) -> str:
     return _MARKUP.sub(lambda mark: _NAMED_ENTITIES.get(mark[0]) or f"&#{ord(mark[0])};", unlinked)
 
 
+def _with_code(message: str) -> Markup:
+    """Messages put a spec's keys in backticks."""
+    return Markup(re.sub(r"(?<!\S)`([^`\n]+)`", r"<code>\1</code>", html.escape(message)))
+
+
 @cache
 def _templates() -> Environment:
     environment = Environment(
@@ -34,7 +41,7 @@ def _templates() -> Environment:
         auto_reload=False,
         optimized=False,
     )
-    environment.filters.update(text=markdown_text)
+    environment.filters.update(text=markdown_text, prose=_with_code)
     environment.globals.update(marks=MARKS)
     return environment
 

@@ -152,7 +152,7 @@ def _sections(run: RunResult) -> dict[tuple[str, str], list[Concern]]:
 
 
 def attention(run: RunResult, template: str, rows: int, room: int) -> str:
-    """The sections, with about `rows` faults each. None can crowd out the next, nor one gate the others."""
+    """The sections, with about `rows` failures. None can crowd out the next, nor one gate the others."""
 
     def first(outcome: str, title: str, concerns: list[Concern], count: int) -> str:
         return render(
@@ -160,7 +160,9 @@ def attention(run: RunResult, template: str, rows: int, room: int) -> str:
             outcome=outcome,
             title=title,
             told=[concern for concern in concerns[:count] if not concern.faults],
-            table=_fault_table([concern for concern in concerns[:count] if concern.faults], rows),
+            table=_fault_table(
+                [concern for concern in concerns[:count] if concern.faults], rows if outcome == "failed" else rows // 3
+            ),
             cut=sum(len(concern.checks) for concern in concerns[count:]),
         )
 

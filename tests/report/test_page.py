@@ -59,8 +59,12 @@ def test_specs_beyond_any_room_are_counted():
     assert f"keep this page small: {2000 - page.count('card spec')}." in page
 
 
+def test_a_messages_keys_show_as_code():
+    assert "Set <code>a: &lt;b&gt;</code>." in page_of(spec_with(Check("gate", "g", "passed", "Set `a: <b>`.")))
+
+
 def test_names_stay_text_everywhere():
-    name = '"><script>x()</script>'
+    name = '`"><script>x()</script>`'
     spec = full_spec(name, [name, "b", "c"], [name])
     spec.figures.append(Plot(name, name, name, [Series("candidate", [0], [0], name)]))
     spec.sheet_names = [f"javascript:{name}"]

@@ -11,7 +11,9 @@ from tests.report.samples import PRIVATE, full_spec, numbered
 
 
 def written(folder, spec):
-    write_reports(RunResult([spec]), ReportFolder(folder / "report"), folder)
+    reports = ReportFolder(folder / "report")
+    with reports.replaced():
+        write_reports(RunResult([spec]), reports, folder)
     return json.loads((folder / "report" / "results.json").read_text())
 
 
