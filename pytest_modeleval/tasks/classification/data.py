@@ -9,7 +9,7 @@ import numpy as np
 from pytest_modeleval.arrays import Array, Floats, Ints
 from pytest_modeleval.errors import NotApplicable
 from pytest_modeleval.metrics.gradients import loss_slope, two_sided_gradients
-from pytest_modeleval.metrics.layout import by_column
+from pytest_modeleval.metrics.layout import by_column, mapped_rows
 from pytest_modeleval.metrics.probabilities import first_maximum, log_softmax, logit, pick, rank_of_truth, sigmoid
 from pytest_modeleval.tasks.classes import Classes
 
@@ -71,7 +71,7 @@ class Classified:
         """What ranks the examples within each class."""
         if self.numbers.shape[1] == 1:
             return self._both_sides(self.positive_score, -self.positive_score)
-        return by_column(log_softmax(self.numbers) if self.kind == "logits" else self.numbers)
+        return mapped_rows(log_softmax, self.numbers) if self.kind == "logits" else by_column(self.numbers)
 
     @cached_property
     def pooled_scores(self) -> Floats:
@@ -94,13 +94,17 @@ class Classified:
 
     @cached_property
     def probability_of_truth(self) -> Floats:
+        if self.kind == "logits" and self.numbers.shape[1] > 1:
+            return np.exp(pick(self.class_scores, self.truth))
         return pick(self.probabilities, self.truth)
 
     @cached_property
     def rank_of_truth(self) -> Ints:
         if self.numbers.shape[1] == 1:
             return (self.decision != self.truth).astype(np.intp)
-        return rank_of_truth(self.numbers, self.truth)
+        # Counting along short rows is slow, so few classes are compared column by column.
+        by_class = self.kind != "logits" and len(self.classes) < 64
+        return rank_of_truth(self.class_scores if by_class else self.numbers, self.truth)
 
     def _both_sides(self, positive: Floats, negative: Floats) -> Floats:
         return np.stack([negative, positive] if self.positive else [positive, negative]).T
