@@ -69,3 +69,45 @@ def test_a_file_of_the_user_is_not_overwritten(run_spec, tmp_path):
 def test_format_1_opens(run_spec):
     result = run_spec(SPEC, {"t.csv": GOOD, "base.json": FORMAT_1})
     assert (result.outcome, result.find("accuracy").baseline) == ("passed", 0.75)
+
+
+def test_a_leaking_split_is_not_recorded(run_spec, tmp_path):
+    spec = SPEC.replace("{test: t.csv}}", "{train: u.csv, test: t.csv}}\nevaluation: {split: test}")
+    result = run_spec(spec, {"t.csv": GOOD, "u.csv": "id,label\n3,c\n9,a\n"}, update_baseline=True)
+    assert (result.outcome, (tmp_path / "base.json").exists()) == ("failed", False)
+
+
+def test_a_regression_can_be_recorded_on_purpose(run_spec, snapshot):
+    assert run_spec(SPEC, {"t.csv": GOOD.replace("2,b,b", "2,b,a")}, update_baseline=True).outcome == "passed"
+    assert run_spec(SPEC).find("accuracy").baseline == 0.5
+
+
+def test_an_update_keeps_a_link_and_the_files_mode(run_spec, snapshot, tmp_path):
+    target = snapshot.rename(tmp_path / "v1.json")
+    target.chmod(0o640)
+    snapshot.symlink_to(target)
+    run_spec(SPEC, {"t.csv": GOOD.replace("3,c,a", "3,c,c")}, update_baseline=True)
+    assert (snapshot.is_symlink(), target.stat().st_mode & 0o777) == (True, 0o640)
+    assert run_spec(SPEC).find("accuracy").baseline == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        (FORMAT_1[:-20], "not a whole snapshot"),
+        (FORMAT_1.replace("0.75", "NaN"), "not a whole snapshot"),
+        (FORMAT_1.replace("0.75", "9" * 400), "not a whole snapshot"),
+        (FORMAT_1.replace(": 4", ': "4"'), "not a whole snapshot"),
+        (FORMAT_1.replace("0.75}", '0.75}, {"metric": "accuracy", "class": null, "slice": {}, "value": 0}'), "whole"),
+        (FORMAT_1.replace('"format": 1', '"format": 2'), "Upgrade"),
+        ("version https://git-lfs.github.com/spec/v1\n", "LFS"),
+    ],
+)
+def test_a_damaged_one_is_an_error(run_spec, text, phrase):
+    assert_error(run_spec(SPEC, {"t.csv": GOOD, "base.json": text}), phrase)
+
+
+def test_other_values_in_a_gated_slice_column_are_other_data(run_spec):
+    spec, data = SPEC.replace("min: 0.5", "slice: site"), "label,prediction,site\na,a,x\nb,b,x\na,b,y\n"
+    run_spec(spec, {"t.csv": data}, update_baseline=True)
+    assert_error(run_spec(spec, {"t.csv": data.replace("b,b,x", "b,b,y")}), "slice column 'site'")

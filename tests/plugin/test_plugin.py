@@ -88,7 +88,7 @@ def test_xdist_evaluates_each_spec_once_with_the_same_results(run_plugin, pytest
     files = FILES | {f"{name}.eval.yaml": SPEC for name in "abc"}
     serial = run_plugin(files)
     parallel = run_plugin({"conftest.py": COUNTING}, "-n", "2", subprocess=True)
-    assert (parallel.ret, parallel.results) == (1, serial.results)
+    assert (parallel.ret, parallel.results["specs"]) == (1, serial.results["specs"])
     assert sorted((pytester.path / "runs.txt").read_text().split()) == [f"{name}.eval.yaml" for name in "abcm"]
 
 
