@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint packaging bench
 
 demo: .venv/.installed
 	$(BIN)/pytest --model-eval examples/digits
@@ -13,6 +13,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+packaging:
+	PYTHON=$(PYTHON) bash .ci/packaging
 
 bench: .venv/.installed-dev
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt

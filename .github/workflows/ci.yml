@@ -5,6 +5,9 @@ on:
   pull_request:
 permissions:
   contents: read
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 jobs:
   test:
     runs-on: ubuntu-latest
@@ -17,3 +20,36 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
+
+  packaging:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Render a report from the built wheel, and from a git install
+        run: bash .ci/packaging
+        env:
+          REPORT_DIR: ${{ runner.temp }}/reports
+      - uses: actions/upload-artifact@v4
+        with:
+          name: report-from-the-wheel
+          path: ${{ runner.temp }}/reports/wheel
+
+  examples:
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python -m pip install '.[images,xlsx]' scikit-learn pandas
+      - uses: ./
+        with:
+          args: examples
