@@ -86,7 +86,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.check != "text":
         print("| Crop | Training pictures | Copies found | Distinct pictures flagged |\n|---|--:|--:|--:|")
-        for side, rounds in ((96, 12), (128, 20), (224, 40)):
+        for side, rounds in ((64, 4), (96, 12), (128, 20), (224, 40)):
             measure_images(side, rounds, arguments.seed)
     if arguments.check != "images":
         print("| Similarity | Grams per text | Pairs found |\n|---|--:|--:|")

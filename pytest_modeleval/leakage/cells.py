@@ -9,6 +9,10 @@ from functools import cached_property
 from typing import Any, Literal
 from uuid import uuid4
 
+import numpy as np
+
+from pytest_modeleval.arrays import Array, Hashes
+from pytest_modeleval.leakage.tensors import row_hashes, stored_tensor
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace
 
@@ -21,7 +25,9 @@ SIMPLY_FOLDED = " -~À-Þà-ÿЀ-џ、。ぁ-ゖァ-ー一-鿕가-힣"
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 1000
 # A cell may hold a whole document. Its ends and its hash keep all that a sample is asked.
-_ABRIDGED = "CASE WHEN strlen({0}) > 200 THEN left({0}, 50) || hash({0}) || right({0}, 50) ELSE {0} END"
+_ABRIDGED = "coalesce(trim(if(strlen(cell) > 200, left(cell, 50) || hash(cell) || right(cell, 50), cell)), '')"
+# Planning one expression for each of hundreds of columns would take longer than running them.
+_MOST_SPELT_OUT = 24
 _EMPTY = "hash('')"
 
 
@@ -36,6 +42,7 @@ class Column:
     name: str
     type: str
     sample: list[str]
+    tensor: Array | None = None
 
     @property
     def family(self) -> Family:
@@ -57,12 +64,16 @@ class Column:
         return len(set(self.sample))
 
 
+_HASHED = Column("", "UBIGINT", [])
+
+
 class Cells:
     """Describes columns, each once, and writes the SQL that compares them. `cleanup` removes what it adds to DuckDB."""
 
     def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
         self.workspace, self._cleanup = workspace, cleanup
         self._described: dict[tuple[Table, str], Column] = {}
+        self._tensor_hashes: dict[object, Hashes] = {}
 
     @cached_property
     def _fold_function(self) -> str:
@@ -84,28 +95,58 @@ class Cells:
 
     def describe(self, table: Table, names: Sequence[str]) -> list[Column]:
         columns = [table.require(name, "`leakage`") for name in names]
+        for column in columns:
+            if (table, column) not in self._described and (tensor := stored_tensor(table, column)) is not None:
+                sample = [f"[{hashed}]" for hashed in row_hashes(tensor[:_SAMPLE_ROWS], tensor).tolist()]
+                self._described[table, column] = Column(column, "VARCHAR", sample, tensor)
         if new := [column for column in dict.fromkeys(columns) if (table, column) not in self._described]:
             cells = f"SELECT * EXCLUDE (row) FROM ({table.sql(new)})"
             types = [row[1] for row in self.workspace.rows(f"DESCRIBE {cells}")]
             limit = min(_SAMPLE_ROWS, max(100, _SAMPLE_CELLS // len(new)))
-            texts = f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM ({cells} LIMIT {limit})"
-            rows = self.workspace.rows(f"SELECT {_ABRIDGED.format('COLUMNS(*)')} FROM ({texts})")
-            for column, stored, sample in zip(new, types, zip(*rows, strict=True), strict=True):
-                self._described[table, column] = Column(column, stored, [cell.strip() for cell in sample])
+            texts = f"SELECT COLUMNS(*)::VARCHAR FROM ({cells} LIMIT {limit})"
+            rows = self.workspace.rows(f"SELECT list_transform([*COLUMNS(*)], lambda cell: {_ABRIDGED}) FROM ({texts})")
+            for column, stored, first in zip(new, types, zip(*(row for (row,) in rows), strict=True), strict=True):
+                self._described[table, column] = Column(column, stored, list(first))
         return [self._described[table, column] for column in columns]
 
-    def hashes(self, table: Table, other: Table, names: Sequence[str]) -> tuple[str, list[str]]:
-        """A query for the table's cells, and over it, a hash of each column that can be compared with `other`'s."""
-        pairs = list(zip(self.describe(table, names), self.describe(other, names), strict=True))
-        hashes = [self._hash(f"c{index}", own, theirs) for index, (own, theirs) in enumerate(pairs)]
-        return table.sql([own.name for own, _ in pairs]), hashes
+    def _pairs(self, table: Table, other: Table, names: Sequence[str]) -> tuple[str, list[tuple[str, Column, Column]]]:
+        """A relation with the table's cells, and each column's name there, with its description in both tables."""
+        plain: list[str] = []
+        pairs, joins = [], ""
+        for own, theirs in zip(self.describe(table, names), self.describe(other, names), strict=True):
+            if own.tensor is None or theirs.tensor is None:
+                pairs.append((f"c{len(plain)}", own, theirs))
+                plain.append(own.name)
+                continue
+            cell, key = f"tensor{len(pairs)}", (table, own.name, theirs.tensor.dtype)
+            if key not in self._tensor_hashes:
+                self._tensor_hashes[key] = row_hashes(own.tensor, theirs.tensor)
+            hashes = self.workspace.register({"row": np.arange(len(table)), cell: self._tensor_hashes[key]})
+            joins += f" JOIN {hashes} USING (row)"
+            pairs.append((cell, _HASHED, _HASHED))
+        return f"({table.sql(plain)}){joins}", pairs
+
+    def column_hashes(self, table: Table, other: Table, names: Sequence[str]) -> str:
+        """A query for `h0, h1, ...`: a hash of each column that can be compared with `other`'s."""
+        relation, pairs = self._pairs(table, other, names)
+        hashes = ", ".join(f"{self._hash(*pair)} AS h{index}" for index, pair in enumerate(pairs))
+        return f"SELECT {hashes} FROM {relation}"
 
     def row_keys(self, table: Table, other: Table, names: Sequence[str], among: str | None = None) -> str:
         """A query for `row, key`. `among` is a query for the only rows that are wanted."""
-        cells, hashes = self.hashes(table, other, names)
-        return f"SELECT row, hash({', '.join(hashes)}) AS key FROM ({cells})" + (
-            f" WHERE row IN ({among})" if among else ""
-        )
+        relation, pairs = self._pairs(table, other, names)
+        alike: dict[tuple[str, str, bool], list[tuple[str, Column, Column]]] = {}
+        for cell, own, theirs in pairs:
+            alike.setdefault((own.type, theirs.type, own.is_list or theirs.is_list), []).append((cell, own, theirs))
+        hashes = []
+        for group in alike.values():
+            if len(group) <= _MOST_SPELT_OUT:
+                hashes += [self._hash(*pair) for pair in group]
+            else:
+                cells = ", ".join(cell for cell, *_ in group)
+                hashes.append(f"list_transform([{cells}], lambda cell: {self._hash('cell', *group[0][1:])})")
+        chosen = f" WHERE row IN ({among})" if among else ""
+        return f"SELECT row, hash({', '.join(hashes)}) AS key FROM {relation}{chosen}"
 
     def _hash(self, cell: str, own: Column, other: Column) -> str:
         if own.type == other.type == "BLOB":

@@ -85,10 +85,8 @@ class _Pair:
 
     def _constants(self, table: Table, other: Table, columns: list[str]) -> tuple[str | None, ...]:
         """Each column's hash, if all its cells have the same."""
-        cells, hashes = self.splits.cells.hashes(table, other, columns)
-        named = ", ".join(f"{hashed} AS h{index}" for index, hashed in enumerate(hashes))
-        only = ", ".join(f"if(min(h{i}) = max(h{i}), min(h{i})::VARCHAR, NULL)" for i in range(len(hashes)))
-        return table.workspace.rows(f"SELECT {only} FROM (SELECT {named} FROM ({cells}))")[0]
+        only = "if(min(COLUMNS(*)) = max(COLUMNS(*)), min(COLUMNS(*))::VARCHAR, NULL)"
+        return table.workspace.rows(f"SELECT {only} FROM ({self.splits.cells.column_hashes(table, other, columns)})")[0]
 
     def _repeats(self, table: Table, columns: list[str]) -> float:
         """The share of rows that equal another: by Good and Turing, also how often a new row would equal one."""

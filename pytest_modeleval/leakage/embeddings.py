@@ -59,7 +59,7 @@ def _compare(nearest: Nearest, own: Floats, own_start: int, others: Floats, star
 def _blocks(cells: Cells, table: Table, names: list[str]) -> Iterator[tuple[int, Floats]]:
     """Each block's first row, and its vectors at unit length. A vector of zeros stays so, and matches nothing."""
     columns = [table.require(name, "`leakage.embeddings`") for name in names]
-    stored = table.raw_matrix(columns[0]) if len(columns) == 1 else None
+    stored = cells.describe(table, columns)[0].tensor if len(columns) == 1 else None
     start, step = 0, 256
     while start < len(table):
         stop = min(start + step, len(table))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pytest_modeleval.arrays import Ints
+from pytest_modeleval.arrays import Array, Ints
 from pytest_modeleval.errors import InputError, counted
 from pytest_modeleval.figures import Listing
 from pytest_modeleval.leakage.splits import Splits
@@ -98,7 +98,7 @@ def sample_pairs(check: str, twins: Twins, splits: Splits) -> Listing:
     return Listing(f"Leaked examples: {check}", list(present), rows, total, note, marked)
 
 
-def _sides(twins: Twins, splits: Splits, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _sides(twins: Twins, splits: Splits, columns: list[str]) -> tuple[Array, Array]:
     """Each pair's cells in these columns, as one text per side."""
     theirs = np.empty(len(twins.rows), object)
     for index, table in enumerate(splits.training.values()):
@@ -110,17 +110,17 @@ def _content(table: Table, rows: Ints, names: list[str]) -> list[str]:
     columns = {name: column for name in names if (column := table.find(name))}
     if not columns or not len(rows):
         return [""] * len(rows)
-    workspace = table.workspace
-    wanted = workspace.register({"wanted": rows.astype(np.int64)})
-    # Filtering before the cells are turned into text spares that work on all other rows.
-    texts = ", ".join(f"coalesce(c{index}::VARCHAR, '')" for index in range(len(columns)))
-    cells = f"FROM ({table.sql(list(columns.values()))}) WHERE row IN (FROM {wanted})"
-    found = {}
-    for row, *values in workspace.rows(f"SELECT row, {texts} {cells} AND row BETWEEN {rows.min()} AND {rows.max()}"):
-        parts = [f"{name}: " * (len(names) > 1) + canonical(cell) for name, cell in zip(columns, values, strict=True)]
+    contents = []
+    for cells in zip(*(_cells(table, column, rows) for column in columns.values()), strict=True):
+        parts = [f"{name}: " * (len(names) > 1) + canonical(cell) for name, cell in zip(columns, cells, strict=True)]
         text = "; ".join(parts)
-        found[row] = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
-    return [found[row] for row in rows.tolist()]
+        contents.append(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…")
+    return contents
+
+
+def _cells(table: Table, column: str, rows: Ints) -> Array:
+    distinct, places = np.unique(rows, return_inverse=True)
+    return table.texts(column, distinct)[places]
 
 
 def metrics_without(leaked: Ints, plan: Plan, measurements: Measurements, result: SpecResult) -> Listing | None:

@@ -48,7 +48,7 @@ class Files:
                 raise _Unreadable(row, getattr(error, "strerror", None) or str(error)) from None
 
         def read_some(some: Ints) -> Array:
-            contents = np.array([read_one(row) for row in some.tolist()], dtype)
+            contents: Array = np.array([read_one(row) for row in some.tolist()], dtype)
             advance(len(some))
             return contents
 

@@ -149,3 +149,20 @@ def test_rows_that_agree_by_chance_beside_a_key_pass(csv_check, values):
 def test_a_column_that_repeats_late_is_no_key(csv_check):
     train = keyed("a", np.arange(1200) / 7) + "a0,-1\n"
     assert csv_check("duplicates", train, keyed("b", [3 / 7, 0.5])).outcome == "passed"
+
+
+@pytest.mark.parametrize("dtypes", [("u1", "i8"), ("u1", "f4"), ("f8", "f4"), ("f2", "f8")])
+def test_arrays_of_numbers_are_features(tmp_path, twins_of, dtypes):
+    pictures = np.random.default_rng(0).integers(0, 256, (6, 4, 4)) / (1 if dtypes[0] == "u1" else 255)
+    np.savez(tmp_path / "train.npz", x=pictures[:4].astype(dtypes[0]), label=np.arange(4))
+    np.savez(tmp_path / "test.npz", x=np.array([pictures[5], pictures[2], pictures[1].T], dtypes[1]), label=[0, 0, 0])
+    assert twins_of("duplicates", tmp_path / "train.npz", tmp_path / "test.npz") == {1: 2}
+
+
+def test_a_wide_table(csv_check):
+    header = ",".join(f"p{index}" for index in range(60))
+    train, test = (
+        [header, *(",".join(row) for row in rows)] for rows in (["1" * 59 + "É", "2" * 60], ["1" * 60, "1" * 59 + "é"])
+    )
+    found = csv_check("duplicates", "\n".join(train), "\n".join(test))
+    assert (found.count, "Row: 2." in found.message) == (1, True)

@@ -8,6 +8,7 @@ from pytest_modeleval.arrays import Array, Floats, Ints, offsets_of, ranges, run
 from pytest_modeleval.leakage.text.grams import GramSets, pieces, similarities, similarity_bound
 
 _PAIRS_AT_ONCE = 1 << 18
+_MOST_BIN_BITS = 22
 _RANK_BITS = 40
 _SIZE_BITS = 23
 _LARGEST_SIZE = (1 << _SIZE_BITS) - 1
@@ -84,7 +85,7 @@ class Comparison:
         if not len(texts := texts[self.twins[texts] < 0]):
             return
         sides = [(self._own, texts), (self._other, others)]
-        bins = 1 << int(sum(sets.sizes[chosen].sum() for sets, chosen in sides)).bit_length() - 1
+        bins = 1 << min(int(sum(sets.sizes[chosen].sum() for sets, chosen in sides)).bit_length(), _MOST_BIN_BITS)
         own_counts, counts = (np.bincount(sets.of(chosen)[0] & (bins - 1), minlength=bins) for sets, chosen in sides)
         # The pairs that a gram would bring together, on a scale of four steps per doubling.
         cost = np.ceil(4 * np.log2(1 + own_counts * counts, dtype=np.float32)).astype(np.uint8)
