@@ -77,7 +77,9 @@ def read_lines(
             SELECT *, CASE WHEN {number.format("words[1]")} OR {number.format("words[2]")} THEN 1 ELSE
                 coalesce(list_position(list_transform(words, lambda w: {number.format("w")}), true) - 1, 1) END AS named
             FROM (
-                SELECT file, image, line, list_filter(string_split(text, ' '), lambda w: w <> '') AS words
+                SELECT file, image, line, CASE WHEN contains(' ' || text || ' ', '  ')
+                    THEN list_filter(string_split(text, ' '), lambda w: w <> '')
+                    ELSE string_split(text, ' ') END AS words
                 FROM (
                     SELECT file, image, unnest(lines) AS text, generate_subscripts(lines, 1) AS line
                     FROM (SELECT *, string_split({spaced}, chr(10)) AS lines FROM {source})

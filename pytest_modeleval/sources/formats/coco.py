@@ -25,7 +25,9 @@ _TRUTH_NUMBERS = ("area", "iscrowd")
 _NEEDED = (IMAGE, CATEGORY, "bbox")
 # Outlines are most of a large instances file, and boxes are all that is judged.
 _OUTLINE = re.compile(r'("(?:segmentation|counts|keypoints)": ?)\[[^"{}]*\]')
-_WORTH_THINNING = 50_000_000
+_LARGE = 30_000_000
+_ANNOTATIONS = re.compile(r'"annotations"\s*:\s*(?=\[\s*\{)')
+_END_OF_RECORDS = re.compile(r"\}\s*\]")
 _BETWEEN_RECORDS = re.compile(r"\}\s*(,)\s*\{")
 _CHUNKS_PER_PIECE = 4
 
@@ -47,21 +49,16 @@ def _read_results(reading: Reading, file: Path) -> Table:
     if not first.startswith("["):
         raise _fault(reading, file, (SCORE,))
 
-    def records(pieces: Sequence[Path]) -> str:
-        paths = reading.workspace.bind([glob.escape(str(piece)) for piece in pieces])
-        columns = ", ".join(f"{key}: '{kind}'" for key, kind in _types((SCORE,)).items())
-        return f"read_json({paths}, format = 'array', columns = {{{columns}}})"
-
     # A cut that fell inside a record leaves a piece that is not JSON, and then the file is read in one piece.
     try:
         pieces = _in_pieces(reading, chain([first], chunks), name, _CHUNKS_PER_PIECE)
-        return _boxes(reading, None, records(pieces), (SCORE,), "record", name)
+        return _boxes(reading, None, _listed_in(reading, pieces, (SCORE,)), (SCORE,), "record", name)
     except InputError:
         try:
             pieces = _in_pieces(reading, text_chunks(file, name, reading.source.encoding), name, None)
         except InputError:
             raise _fault(reading, file, (SCORE,)) from None
-        return _boxes(reading, file, records(pieces), (SCORE,), "record")
+        return _boxes(reading, file, _listed_in(reading, pieces, (SCORE,)), (SCORE,), "record")
 
 
 def _in_pieces(reading: Reading, chunks: Iterator[str], name: str, chunks_each: int | None) -> list[Path]:
@@ -90,13 +87,23 @@ def _types(numbers: Sequence[str]) -> dict[str, str]:
     return {IMAGE: "VARCHAR", CATEGORY: "VARCHAR", "bbox": "DOUBLE[]"} | dict.fromkeys(numbers, "DOUBLE")
 
 
+def _listed_in(reading: Reading, files: Sequence[Path], numbers: Sequence[str]) -> str:
+    paths = reading.workspace.bind([glob.escape(str(file)) for file in files])
+    columns = ", ".join(f"{key}: '{kind}'" for key, kind in _types(numbers).items())
+    return f"read_json({paths}, format = 'array', columns = {{{columns}}})"
+
+
 def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, Any, Any]:
     """An instances file's annotations as a relation, its images and its categories."""
     name, workspace = reading.name_of(file), reading.workspace
     text, copy = read_text(file, name, reading.source.encoding), workspace.scratch_file()
     if not re.match(r"\s*\{", text):
         raise _fault(reading, file, numbers)
-    copy.write_text(_OUTLINE.sub(r"\g<1>0", text) if len(text) > _WORTH_THINNING else text, "utf-8", newline="")
+    if len(text) > _LARGE:
+        text = _OUTLINE.sub(r"\g<1>0", text)
+        if rest := _without_annotations(text, copy):
+            return _listed_in(reading, [copy], numbers), rest.get("images"), rest.get("categories")
+    copy.write_text(text, "utf-8", newline="")
     del text
     record = ", ".join(f"{key} {kind}" for key, kind in _types(numbers).items())
     columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
@@ -113,6 +120,23 @@ def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, A
         raise _fault(reading, file, numbers)
     images, categories = (json.loads(part or "null") for part in found[0][:2])
     return f"(SELECT entry.* FROM (SELECT unnest(annotations) AS entry FROM {whole}))", images, categories
+
+
+def _without_annotations(text: str, copy: Path) -> dict[str, Any] | None:
+    """The rest of a large file, whose annotations go to `copy`: DuckDB streams a list, but holds an object whole.
+
+    None if the cut does not leave JSON with its gap at the top level, as when annotations hold lists of objects.
+    """
+    if not (start := _ANNOTATIONS.search(text)) or not (end := _END_OF_RECORDS.search(text, start.end())):
+        return None
+    try:
+        rest = json.loads(f"{text[: start.end()]}true{text[end.end() :]}")
+    except (ValueError, RecursionError):
+        return None
+    if rest.get("annotations") is not True:
+        return None
+    copy.write_text(text[start.end() : end.end()], "utf-8", newline="")
+    return rest
 
 
 def _boxes(

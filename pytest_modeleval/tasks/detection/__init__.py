@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints
+from pytest_modeleval.arrays import Floats
 from pytest_modeleval.errors import InputError
-from pytest_modeleval.figures import Bars, Figure
+from pytest_modeleval.figures import Figure
 from pytest_modeleval.metrics.ranked import Curves, Entries, steps_of
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks import plots
+from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
 from pytest_modeleval.tasks.detection.data import Detected
 from pytest_modeleval.tasks.detection.metrics import METRICS, VOC_NAMES
@@ -49,11 +50,10 @@ class Detection(Task[Detected]):
             return []
         worst = defined[np.argsort(values[0][defined], kind="stable")[:_BARS]]
         title = "Average precision by class" + (f" (the lowest {_BARS})" if len(defined) > _BARS else "")
-        candidate, *baseline = (_heights(per_class, worst) for per_class in values)
         curves = [_pooled_curve(model, examples.weights) for model in examples.models]
         return [
             plots.precision_recall_plot(curves, "Precision-recall curve at IoU 0.5 (all classes pooled)"),
-            Bars(title, request.name, scene.classes.spelt(worst), candidate, baseline[0] if baseline else None),
+            model_bars(title, request.name, scene.classes.spelt(worst), [per_class[worst] for per_class in values]),
         ]
 
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
@@ -70,10 +70,6 @@ class Detection(Task[Detected]):
             "dataset": {"splits": {"truth": {"data": split | columns}}, **{key: key for key in columns}},
             "predictions": {"data": found | numbers, **{key: key for key in numbers}, **by_position},
         }
-
-
-def _heights(values: Floats, classes: Ints) -> list[float | None]:
-    return [*plots.rounded(values[classes])]
 
 
 def _pooled_curve(model: Detected, weights: Floats | None) -> Curves:

@@ -118,10 +118,16 @@ def in_small_chunks(whole):
     return iter([whole[start : start + 100] for start in range(0, len(whole), 100)])
 
 
-def test_outlines_are_dropped_from_large_files_without_harm(run_coco, monkeypatch):
-    monkeypatch.setattr(coco, "_WORTH_THINNING", 0)
-    outlines = [{"segmentation": [[1, 2], [3, 4]]} | BOX, BOX | {"segmentation": {"counts": [1], "size": [2, 2]}}]
+@pytest.mark.parametrize("extra", [{}, {"note": "}]"}, {"parts": [{"a": 1}]}])
+def test_large_files_are_taken_apart_without_harm(run_coco, monkeypatch, extra):
+    monkeypatch.setattr(coco, "_LARGE", 0)
+    outlines = [
+        {"segmentation": [[1, 2], [3, 4]]} | BOX | extra,
+        BOX | {"segmentation": {"counts": [1], "size": [2, 2]}},
+    ]
     assert run_coco(instances(outlines))["mar@100"] == 0.5
+    assert run_coco(instances(outlines, [{"id": 1, "annotations": [BOX]}]))["mar@100"] == 0.5
+    assert_error(run_coco(instances([*outlines, BOX | {"bbox": [1]}])), "annotation 3")
 
 
 def test_category_ids_are_not_mistaken_for_names(run_coco):
