@@ -1,12 +1,15 @@
 """`score()`: metrics of arrays in memory, through the code that reads a spec."""
 
+import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pytest_modeleval import suite
 from pytest_modeleval.errors import InputError, suggestion
-from pytest_modeleval.plan import make_plan
+from pytest_modeleval.plan import Plan, make_plan
 from pytest_modeleval.results import SpecResult
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
@@ -14,6 +17,9 @@ from pytest_modeleval.spec.document import from_mapping
 from pytest_modeleval.spec.model import TASK_NAMES
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.slices import WHOLE
+from pytest_modeleval.user_metrics import registered
+
+_NAME = "score()"
 
 
 def score(
@@ -38,14 +44,17 @@ def score(
     outputs = {"label": label, "probabilities": probabilities, "logits": logits, "scores": scores}
     spec = arrays_spec(task, truth, outputs, classes=classes, roles={"weight": weight, "query": query, "id": id})
     spec |= {"options": options, "metrics": [metrics] if isinstance(metrics, str) else metrics}
-    plan = make_plan(from_mapping(spec, "score()", Path()))
+    plan = _plan_of(spec)
     assert plan.task is not None
-    result = SpecResult("score()", task, plan.task.unit)
+    result = SpecResult(_NAME, task, plan.task.unit)
     with Workspace() as workspace:
-        measurements = suite.load(plan, plan.task, Sources(plan.spec.dataset, Path(), workspace), result.notes)
+        measurements = suite.load(
+            plan, plan.task, Sources(plan.spec.dataset, plan.document.folder, workspace), result.notes
+        )
         requests = suite.measure_suite(plan, plan.task, measurements) if metrics is None else plan.metrics
         for request in plan.metrics:
-            suite.measure_named(measurements, request, WHOLE)
+            # Binary's bare names are the positive class, and both classes' own values would triple the work.
+            suite.measure_named(measurements, request, WHOLE, per_class=request.metric.class_evidence is None)
         result.examples, result.metrics = len(measurements.examples), list(measurements.rows.values())
     suite.name_headline(result, plan, plan.task, requests)
     if metrics is not None:
@@ -54,6 +63,29 @@ def score(
             request.name for request in requests if request.metric.per_class and not request.metric.overall
         ]
     return result
+
+
+def _plan_of(spec: dict[str, Any]) -> Plan:
+    """Validating a spec takes as long as scoring a thousand rows, so calls that differ only in their data share it."""
+    ((name, split),), model = spec["dataset"]["splits"].items(), spec["predictions"]
+    outline = spec | {
+        "dataset": spec["dataset"] | {"splits": {name: split | {"data": []}}},
+        "predictions": model | {"data": []} if "data" in model else model,
+    }
+    try:
+        plan = _outline_plan(json.dumps(outline), tuple(registered()))
+    except TypeError:
+        # A setting such as a numpy array has no JSON.
+        return make_plan(from_mapping(spec, _NAME, Path()))
+    source = plan.spec.dataset.splits[name].model_copy(update={"data": split["data"]})
+    dataset = plan.spec.dataset.model_copy(update={"splits": {name: source}})
+    models = [plan.models[0].model_copy(update={"data": model["data"]})] if "data" in model else plan.models
+    return replace(plan, spec=plan.spec.model_copy(update={"dataset": dataset}), models=models)
+
+
+@lru_cache(64)
+def _outline_plan(outline: str, _custom_metrics: object) -> Plan:
+    return make_plan(from_mapping(json.loads(outline), _NAME, Path()))
 
 
 def arrays_spec(

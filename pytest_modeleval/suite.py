@@ -69,9 +69,9 @@ def measure_suite(plan: Plan, task: Task[Any], measurements: Measurements) -> li
     return [*defaults, *plan.metrics, *gated]
 
 
-def measure_named(measurements: Measurements, request: Request, view: View) -> None:
+def measure_named(measurements: Measurements, request: Request, view: View, per_class: bool = True) -> None:
     try:
-        _measure(measurements, request, view, per_class=True)
+        _measure(measurements, request, view, per_class)
     except NotApplicable as reason:
         raise InputError(f"{request.name} cannot be computed: {reason}") from None
 
@@ -97,10 +97,10 @@ def _measure(measurements: Measurements, request: Request, view: View, per_class
 
 def name_headline(result: SpecResult, plan: Plan, task: Task[Any], requests: list[Request]) -> None:
     """Say which of the measured metrics a summary shows, and which way each gets better."""
-    names = {request.name for request in requests}
+    names, built_in = {request.name for request in requests}, set(task.metrics)
     result.directions = {r.name: r.metric.better for r in requests if r.metric.better}
     result.directions |= {gate.request.name: gate.direction for gate in plan.gates if gate.direction}
-    named = [*plan.metrics, *(r for r in requests if r.metric not in task.metrics)]
+    named = [*plan.metrics, *(r for r in requests if r.metric not in built_in)]
     usual = [name for name in task.headline if name in names]
     result.headline = list(dict.fromkeys(usual + [r.name for r in named if r.metric.overall]))
     result.class_headline = [name for name in task.class_headline if name in names]

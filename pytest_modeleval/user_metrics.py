@@ -17,7 +17,7 @@ ENTRY_POINT_GROUP = "modeleval.metrics"
 _NAME = re.compile(r"[^\W\d]\w*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class UserMetric:
     """`origin` says where it is defined. Without `tasks` it serves every task."""
 

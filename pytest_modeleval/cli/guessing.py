@@ -31,6 +31,7 @@ _ID = re.compile(r"(.*[\s_.-])?(id|uuid|key)|file_?name|file|path", re.IGNORECAS
 _TRUTH_AFFIX = re.compile(r"(true|actual|gold)[\s_.-].+|.+[\s_.-](true|actual|gold)", re.IGNORECASE)
 _DECISION_AFFIX = re.compile(r"pred(icted|iction)?[\s_.-].+|.+[\s_.-](pred|predicted|prediction|hat)", re.IGNORECASE)
 _NUMBER_WORD = re.compile(r"prob|score|logit", re.IGNORECASE)
+_OUTPUT_NUMBER = re.compile(r"^p_|prob(a|s|\b|_)|logit", re.IGNORECASE)
 _USUAL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"false", "true"})
 _MOST_NUMBERED_CLASSES = 20
 _SAMPLE = 1000
@@ -227,7 +228,13 @@ def _outputs(
     numbers: str | list[str] | None = None
     if guess.task in ("binary", "multiclass", "multilabel", "ranking"):
         others = [name for name in free if name != decision]
-        lone = _named(outputs, NUMBER_NAMES, among=others) or _only([*filter(_NUMBER_WORD.search, others)])
+        lone = _named(outputs, NUMBER_NAMES, among=others) or _only(
+            [
+                name
+                for name in others
+                if _OUTPUT_NUMBER.search(name) or (_NUMBER_WORD.search(name) and not (decision and outputs is split))
+            ]
+        )
         if guess.task == "ranking":
             numbers, decision = decision or lone, None
         elif decision and (_is_fractional(outputs, decision) or _holds_fractions(outputs, decision)):

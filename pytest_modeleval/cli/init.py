@@ -16,6 +16,7 @@ from pytest_modeleval.plan import Plan, make_plan
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.results import SpecResult, digits
 from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import parse_document
 from pytest_modeleval.spec.model import Dataset, Predictions
@@ -56,6 +57,8 @@ def write_spec(given: Namespace) -> Iterator[str]:
     given.format = given.format or _FORMAT_OF_EXTENSION.get(given.file.suffix.lower())
     files = {"train": given.train, "test": given.file, "predictions": given.predictions}
     sources = {role: _source(file, folder, given) for role, file in files.items() if file}
+    for file in filter(None, files.values()):
+        files_of(str(file), Path.cwd())
     guess = _guess(sources, folder, given)
     head = "\n".join(_head(sources, guess))
     plan = make_plan(parse_document((head + _aggregates(guess)).encode(errors="replace"), str(path), folder))
