@@ -12,7 +12,7 @@ from pytest_modeleval.results import Finding, MetricValue, SpecResult, digits
 _MOST_ROWS = 100
 _FEWEST_ROWS = 20
 _ROWS_OF_A_SPEC = 240
-_MOST_COMPANIONS = 4
+_MOST_COMPANIONS = 3
 _URGENCY = {"error": 3, "failed": 2, "warned": 1}
 
 Place = tuple[str | None, ...]
