@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
+from typing import Any
 
 import numpy as np
 
@@ -116,6 +117,31 @@ def check_thresholds(thresholds: Sequence[float], models: Sequence[Outputs]) -> 
             raise InputError(
                 f"`options.threshold` is {outside[0]:g}, but with `{key}` it is a probability. Use 0 to 1."
             )
+
+
+def with_headers(spec: dict[str, Any]) -> dict[str, Any]:
+    """A spec from `Task.in_memory`, with data frames kept as columns, since their headers may name the classes."""
+    (split,), predictions = spec["dataset"]["splits"].values(), spec["predictions"]
+    table = {name: cells.toarray() if hasattr(cells, "toarray") else cells for name, cells in split["data"].items()}
+    if any(_frame_columns(table[key]) for key in predictions):
+        own: dict[str, Any] = {}
+        for key in predictions:
+            cells = table.pop(key)
+            columns = _frame_columns(cells) or {key: cells}
+            prefix = f"{key} " if len(predictions) > 1 else ""
+            own |= {prefix + name: column for name, column in columns.items()}
+            predictions[key] = [prefix + name for name in columns]
+        predictions |= {"data": own, "match": "position"}
+    if (columns := _frame_columns(table["truth"])) and not columns.keys() & table:
+        del table["truth"]
+        table, spec["dataset"]["label"] = table | columns, list(columns)
+    split["data"] = table
+    return spec
+
+
+def _frame_columns(cells: Any) -> dict[str, Any]:
+    names = list(getattr(cells, "column_names", getattr(cells, "columns", ())))
+    return {str(name): cells[name] for name in names} if len(set(map(str, names))) == len(names) > 1 else {}
 
 
 def unsettled_order(where: str, classes: Classes) -> InputError:

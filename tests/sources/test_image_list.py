@@ -50,7 +50,7 @@ def test_labels_are_indexes_even_where_classes_have_numbers_for_names(run_spec):
 
 
 def test_unlabelled_images_are_dropped_only_on_request(run_spec):
-    files = {"test.csv": "a.jpg, 1\n\nb.jpg\n", "label_map.csv": MAP, "new.csv": "id,y\na.jpg,rose\nb.jpg,rose\n"}
+    files = {"test.csv": "a.jpg, 1\n\nb.jpg\n", "label_map.csv": MAP, "new.csv": "id,y\na.jpg,rose\n"}
     assert_error(run_spec(SPEC % "multiclass", files), "test.csv, line 3", "b.jpg", "ignore")
     result = run_spec(SPEC % "multiclass" + '    options: {ignore: ""}')
     assert (result.examples, result["accuracy"]) == (1, 1)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -127,6 +128,8 @@ def test_labels_in_another_case_are_the_same_class():
         ("binary", [0, 1], {"probabilities": [0.2, 1.5]}, "logits"),
         ("binary", [0, 1], {"scores": [0.2, 1.5], "metrics": ["accuracy"]}, "threshold"),
         ("binary", [0, 1], {"label": [0, 1], "weight": [1, -1]}, "negative"),
+        ("binary", ["spam"], {"probabilities": [0.1], "options": {"positive": "spma"}}, "every row"),
+        ("binary", [0, 1], {"label": [0, 1], "options": {"ignore": 1}}, "positive class"),
         ("multiclass", ["a", "b"], {"label": [0, 1]}, "dataset.classes"),
         ("multiclass", ["a", "b"], {"probabilities": np.eye(2)}, "dataset.classes"),
         ("multiclass", [0, 1], {"probabilities": np.ones((2, 2))}, "sum to 2"),
@@ -192,3 +195,15 @@ def test_numbered_columns_in_any_order(run_spec, candidate):
     spec = f"task: binary\ndataset: {{splits: {{test: t.csv}}}}\npredictions: {{scores: {candidate}}}"
     result = run_spec(spec + "\nbaseline: {scores: listed}", {"t.csv": "label,1,0,p1,p0,listed\n1,9,1,9,1,[1 9]\n"})
     assert (result["accuracy"], result.find("accuracy").baseline) == (1, 1)
+
+
+@pytest.mark.parametrize("names", [[0, 1], ["cat", "dog"]])
+def test_a_data_frame_names_its_classes(names):
+    outputs = pd.DataFrame({names[1]: [0.1, 0.9], names[0]: [0.9, 0.1]})
+    assert score("multiclass", names, probabilities=outputs, id=["x", "y"])["accuracy"] == 1
+    assert score("multiclass", names, probabilities=outputs, label=names[::-1])["accuracy"] == 0
+
+
+def test_equal_rows_of_logits_tie_wherever_they_are():
+    logits = np.tile(np.random.default_rng(0).normal(size=512), (257, 1))
+    assert score("multiclass", np.arange(257) % 2, logits=logits, metrics=["roc_auc_macro"])["roc_auc_macro"] == 0.5

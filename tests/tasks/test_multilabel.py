@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_matrix
 from scipy.special import expit
 from sklearn import metrics as sk
 
@@ -144,6 +145,20 @@ def test_names_with_spaces_stay_whole():
     assert [result["recall", "Pleural Effusion"], result["recall", "Mass"]] == [1, 0]
     result = score("multilabel", ["a, b/c", "c"], label=["a, b", "c"], options={"separator": "/"})
     assert result["recall", "a, b"] == 1
+
+
+def test_data_frames_and_sparse_matrices():
+    truth = pd.DataFrame(indicators(TRUTH), columns=CLASSES)
+    decided = pd.DataFrame(indicators(DECIDED), columns=CLASSES)
+    expected = values(score("multilabel", TRUTH, label=DECIDED))
+    assert values(score("multilabel", truth, label=decided[CLASSES[::-1]])) == expected
+    assert values(score("multilabel", truth[CLASSES[::-1]], label=decided[CLASSES[::-1]].to_numpy())) == expected
+    assert values(score("multilabel", csr_matrix(truth), label=decided)) == expected
+    assert values(score("multilabel", truth, label=decided, scores=truth)).items() >= expected.items()
+
+
+def test_pairs_of_indexes_are_not_indicators():
+    assert score("multilabel", [[0, 1], [1, 2]], label=[[0, 1], [0, 1]])["recall_micro"] == 0.75
 
 
 def test_many_classes_with_few_labels_each():

@@ -9,6 +9,7 @@ from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.results import Sheet
 from pytest_modeleval.tasks import plots
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
+from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.classification.confusion import confusion_figure, confusion_sheet
 from pytest_modeleval.tasks.classification.data import Classified
 from pytest_modeleval.tasks.classification.metrics import BINARY_METRICS, MULTICLASS_METRICS
@@ -30,6 +31,9 @@ class Multiclass(Task[Classified]):
         classes = len(examples.models[0].classes)
         trivial = {f"{name}@{k}" for name in ("accuracy", "error_rate") for k in range(classes, 6)}
         return [request for request in self.metrics.customary() if request.name not in trivial]
+
+    def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
+        return with_headers(super().in_memory(truth, outputs, columns))
 
     def figures(self, examples: Examples[Classified], tallies: Tallies) -> list[Figure]:
         figures: list[Figure] = []

@@ -3,20 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 
 import numpy as np
 from pydantic import Field
 
-from pytest_modeleval.arrays import Bools, Floats
+from pytest_modeleval.arrays import Bools, Floats, Ints
 from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.sources.labels import Labels, canonical, in_order
+from pytest_modeleval.sources.matching import check_ids
 from pytest_modeleval.spec.model import Section, Texts
 from pytest_modeleval.tasks.base import Examples, Inputs
 from pytest_modeleval.tasks.class_columns import ClassColumns, as_indexes, check_thresholds, output_columns
 from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes, declared_classes
 from pytest_modeleval.tasks.classification.data import Classified
-from pytest_modeleval.tasks.columns import Outputs, matched_outputs, only, read_weights, truth_columns
+from pytest_modeleval.tasks.columns import Outputs, Selected, matched_outputs, only, read_weights, truth_columns
 
 _ROW_SUM_SLACK = 0.01
 _PADDING = re.compile(r"(-\d+)?")
@@ -37,7 +39,6 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
     split, options = inputs.split, inputs.options
     selected = truth_columns(split, inputs.dataset)
     column = only(selected, "dataset.label")
-    models = matched_outputs(inputs, selected)
     declared = declared_classes(inputs.dataset, inputs.folder)
     given = split.labels(column, allow_empty=inputs.format == "image-list" or "" in (options.ignore or ()))
     every_label = _image_labels(given, inputs, column, declared) if inputs.format == "image-list" else given
@@ -47,8 +48,8 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
         if not len(rows):
             raise InputError(f"{split.name}: `options.ignore` drops every row. Ignore fewer classes.")
         inputs.notes.append(f"`options.ignore` dropped {counted(len(split) - len(rows), 'row')}.")
-        split, models = split.take(rows), [model.take(rows) for model in models]
-        truth = Labels.of(truth.codes[rows], truth.names)
+        split, truth = split.take(rows), Labels.of(truth.codes[rows], truth.names)
+    models = _outputs_of(rows, inputs, selected)
     decisions = [_decisions(model) for model in models]
     outputs = [output_columns(model) for model in models]
     classes, settled = _classes(inputs, declared, outputs, truth, decisions)
@@ -58,6 +59,8 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
     if options.ignore:
         _refuse_unknown_ignored(options.ignore, classes, every_label)
         ignored = np.flatnonzero(_is_ignored(classes.names, options.ignore, declared))
+        if positive is not None and positive in ignored:
+            raise InputError(f"`options.ignore` drops the positive class, {shown(classes.names[positive])}. Remove it.")
         classes = replace(classes, ignored=frozenset(ignored.tolist()))
     actual = classes.encode(truth, split, column)
     data = []
@@ -78,6 +81,17 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
         [None if model.in_split else model.table for model in models],
         rows,
     )
+
+
+def _outputs_of(rows: Ints | None, inputs: Inputs, truth: Selected) -> list[Outputs]:
+    """Where ids match them up, the rows that are dropped need no predictions."""
+    if rows is None:
+        return matched_outputs(inputs, truth)
+    by_id = all(model.table.id_column and model.spec.match != "position" for model in inputs.models)
+    if by_id and inputs.split.id_column:
+        check_ids(inputs.split)
+        return matched_outputs(replace(inputs, split=inputs.split.take(rows)), truth)
+    return [model.take(rows) for model in matched_outputs(inputs, truth)]
 
 
 def _image_labels(labels: Labels, inputs: Inputs, column: str, declared: Classes | None) -> Labels:
@@ -178,6 +192,11 @@ def _two_classes(classes: Classes, options: BinaryOptions, truth: Labels, table_
         )
     positive = options.positive or (usual[1] if usual else "")
     if len(classes) == 1:
+        if not usual and classes.find(positive) is None and get_close_matches(positive, classes.names):
+            raise InputError(
+                f"`options.positive` is {shown(positive)}, but every row of {table_name} is {shown(classes.names[0])}. "
+                "Correct it, or list both in `dataset.classes` if they are two classes."
+            )
         other = f"not {classes.names[0]}" if classes.find(positive) == 0 else canonical(positive)
         classes = Classes(list(usual) if usual else in_order([classes.names[0], other]))
     return classes, classes.require(positive, "`options.positive`")

@@ -1,11 +1,14 @@
 """`multilabel`: each row has any number of classes."""
 
+from typing import Any
+
 import numpy as np
 
 from pytest_modeleval.figures import Figure
 from pytest_modeleval.tasks import plots
 from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
+from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.classification import of_each_model
 from pytest_modeleval.tasks.multilabel.data import Labelled
 from pytest_modeleval.tasks.multilabel.metrics import METRICS
@@ -32,6 +35,9 @@ class Multilabel(Task[Labelled]):
 
     def read(self, inputs: Inputs) -> Examples[Labelled]:
         return read_examples(inputs)
+
+    def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
+        return with_headers(super().in_memory(truth, outputs, columns))
 
     def figures(self, examples: Examples[Labelled], tallies: Tallies) -> list[Figure]:
         figures: list[Figure] = []

@@ -59,6 +59,7 @@ def read_examples(inputs: Inputs) -> Examples[Labelled]:
         known, width = known or next(iter(truth.spellings()), []), width or truth.width
     else:
         known = known or truth.labels.names
+        width = width or (len(known) if len(known) > 2 else None)
     reader = LabelReader(options.separator, known, width, inputs.notes)
     decisions = [_decisions(model, reader, declared) for model in models]
     classes, settled = (declared, True) if declared else _classes(truth, [*outputs, *decisions], split.name)
