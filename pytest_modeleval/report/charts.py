@@ -101,6 +101,7 @@ def plot_chart(plot: Plot) -> dict[str, object]:
         "plot": plot,
         "x": x.labels,
         "y": y.labels,
+        "overhang": max(0, 7 * max((len(label) for _, label in y.labels), default=0) - 35),
         "paths": paths,
         "tags": tags,
         "legend": dict(sorted(legend.items(), key=lambda entry: "baseline" in entry[0])) if len(legend) > 1 else {},
