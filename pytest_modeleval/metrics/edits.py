@@ -13,8 +13,10 @@ from rapidfuzz.process import cpdist
 from pytest_modeleval.arrays import Array, Ints, in_threads, owners_of, run_starts
 from pytest_modeleval.words import Words, words_of
 
-# Blocks of this many characters keep their scratch arrays in the processor's cache.
-_BLOCK = 400_000
+# In characters. Small blocks reuse their scratch memory, and large ones spend less of their time in Python.
+_BLOCK_SIZES = (70_000, 400_000)
+_BLOCKS = 16
+_CHARACTERS_PER_WORD = 6
 _SAMPLED = 5000
 
 
@@ -60,9 +62,10 @@ def _lengths(sequences: Sequence[Any] | Array) -> Ints:
 def _in_blocks(work: Callable[..., Array], references: Array, *others: Array) -> Array:
     step = 1 + len(references) // _SAMPLED
     sizes = np.cumsum(_lengths(references[::step]) + 4) * step
-    starts = (run_starts(sizes // _BLOCK) * step).tolist()
+    words, block = int(sizes[-1]) // _CHARACTERS_PER_WORD, np.clip(sizes[-1] // _BLOCKS, *_BLOCK_SIZES)
+    starts = (run_starts(sizes // block) * step).tolist()
     blocks = [slice(*bounds) for bounds in zip(starts, [*starts[1:], None], strict=True)]
-    parts = in_threads(lambda rows: work(references[rows], *(other[rows] for other in others)), blocks, int(sizes[-1]))
+    parts = in_threads(lambda rows: work(references[rows], *(other[rows] for other in others)), blocks, words)
     return np.concatenate(parts, axis=1)
 
 

@@ -32,8 +32,7 @@ def test_agrees_with_jiwer(pairs):
     assert_agrees_with_jiwer(*map(list, zip((" a  b", "a b "), *pairs, strict=True)))
 
 
-def test_agrees_with_jiwer_across_blocks_and_on_a_large_vocabulary(monkeypatch):
-    monkeypatch.setattr("pytest_modeleval.metrics.edits._BLOCK", 20_000)
+def test_agrees_with_jiwer_across_blocks_and_on_a_large_vocabulary():
     random = np.random.default_rng(0)
     words = random.integers(0, 10**12, (1000, 20))
     outputs = np.where(random.random(words.shape) < 0.1, np.roll(words, 1, axis=1), words)
