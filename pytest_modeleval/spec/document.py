@@ -17,6 +17,12 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
 _MAX_CHARACTERS = 10_000_000
+_USUAL_ADVICE = "Check the indentation, and quote values that start with * or hold [ ] { } or ': '."
+_CULPRITS = {
+    "```": "Remove the ``` lines that came along from Markdown.",
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "There is a no-break space here or on the line above, as web pages have. Type a plain space.",
+}
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -58,15 +64,21 @@ def parse_document(content: bytes, name: str, folder: Path) -> Document:
         line = error.object[: error.start].count(b"\n") + 1
         raise document.error_at(line, "this is not UTF-8 text. Save the spec with the UTF-8 encoding.") from None
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        advice = "Indent with spaces, and quote values that start with * or hold [ ] { } or ': '."
-        raise document.error_at(mark and mark.line + 1, f"this is not valid YAML ({problem}). {advice}") from None
+        raise _syntax_error(error, text, document) from None
     if root is None:
         raise document.error((), "the spec is empty. It needs at least `dataset` with its `splits`.")
     document.lines[()] = root.start_mark.line + 1
     document.tree = _plain(root, (), document)
     return document
+
+
+def _syntax_error(error: yaml.YAMLError, text: str, document: Document) -> SpecError:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    # A missing space after a key is noticed on the next line.
+    nearby = "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+    advice = next((advice for culprit, advice in _CULPRITS.items() if culprit in nearby), _USUAL_ADVICE)
+    return document.error_at(mark and mark.line + 1, f"this is not valid YAML ({problem}). {advice}")
 
 
 def from_mapping(spec: Mapping[str, Any], name: str, folder: Path) -> Document:
@@ -81,10 +93,13 @@ def _composed(text: str, document: Document) -> yaml.Node | None:
     anchored: dict[str | None, tuple[int, int]] = {}
     values = characters = 0
     for event in yaml.parse(text, Loader=_LOADER):
+        line = event.start_mark.line + 1 if event.start_mark else None
         if isinstance(event, yaml.ScalarEvent):
             anchored[event.anchor] = 1, len(event.value)
             values, characters = values + 1, characters + len(event.value)
         elif isinstance(event, yaml.AliasEvent):
+            if any(event.anchor == anchor for anchor, *_ in opened):
+                raise document.error_at(line, "this alias is nested in what it stands for. Remove it.")
             repeated = anchored.get(event.anchor, (0, 0))
             values, characters = values + repeated[0], characters + repeated[1]
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -93,7 +108,6 @@ def _composed(text: str, document: Document) -> yaml.Node | None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, values_before, characters_before = opened.pop()
             anchored[anchor] = values - values_before, characters - characters_before
-        line = event.start_mark.line + 1 if event.start_mark else None
         if len(opened) > MAX_DEPTH:
             raise document.error_at(line, f"a spec may nest at most {MAX_DEPTH} levels. Flatten it.")
         if values > MAX_VALUES or characters > _MAX_CHARACTERS:
@@ -104,7 +118,7 @@ def _composed(text: str, document: Document) -> yaml.Node | None:
 
 def _plain(node: yaml.Node, location: Location, document: Document) -> Any:
     if len(location) > MAX_DEPTH:
-        raise document.error(location, f"a spec may nest at most {MAX_DEPTH} levels. Check for an alias to itself.")
+        raise document.error(location, f"a spec may nest at most {MAX_DEPTH} levels, aliases expanded. Flatten it.")
     if isinstance(node, yaml.ScalarNode):
         return node.value
     children: dict[str | int, yaml.Node] = {}

@@ -47,7 +47,7 @@ def _reference_or_function(value: Any) -> Any:
 Call = Annotated[Any, BeforeValidator(_reference_or_function), WithJsonSchema({"type": "string"})]
 Name = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[str], Field(min_length=1), BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])]
-Columns = str | list[str]
+Columns = Name | list[str]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -255,7 +255,7 @@ class Spec(Section):
     slices: list[Texts] = Field([], description="Columns, or lists of columns, to report by")
     bins: dict[str, list[float]] = Field({}, description="Rising edges that cut a numeric column into slices")
     metrics: list[Name] = Field([], description="Metrics to report beyond the default suite")
-    gates: list[Gate] = Field([], description="The limits")
+    gates: list[Gate] = Field([], max_length=5000, description="The limits")
     confidence: float = Field(0.95, ge=0.5, lt=1, description="Of all `significant` comparisons together")
     leakage: Leakage | None = Field(None, description="Checks for evaluated examples in the training splits")
     inspect: list[Inspection] = Field([], description="Per-example files to write beside the reports")

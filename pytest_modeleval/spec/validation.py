@@ -11,6 +11,8 @@ from pytest_modeleval.spec.document import Document, Location
 Model = TypeVar("Model", bound=BaseModel)
 
 _MOST_ERRORS = 10
+# Each one that is read out of pydantic takes memory.
+_MOST_READ = 20_000
 _EXPECTED = {
     "float_parsing": "a number with a decimal point, such as 0.9",
     "float_type": "a number",
@@ -31,14 +33,19 @@ def validated(model: type[Model], tree: Any, document: Document, root: Location 
     try:
         return model.model_validate(tree)
     except ValidationError as invalid:
+        if (count := invalid.error_count()) > _MOST_READ:
+            raise document.error(root, f"there are {count:,} mistakes. Check that this file is a spec.") from None
         # A misspelt key also makes the right one missing, and is the better thing to hear first.
         details = sorted(invalid.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
     errors: dict[Location, SpecError] = {}
     for detail in details:
         # pydantic names the arms of a union among the keys.
-        location = tuple(key for key in detail["loc"] if not (key == "str" or str(key).startswith("list[")))
-        errors.setdefault(location, document.error((*root, *location), _explained(detail, root, location, model)))
-    first = list(errors.values())[:_MOST_ERRORS]
+        location = tuple(
+            key for key in detail["loc"] if not (key in ("str", "constrained-str") or str(key).startswith("list["))
+        )
+        if location not in errors and len(errors) < _MOST_ERRORS:
+            errors[location] = document.error((*root, *location), _explained(detail, root, location, model))
+    first = list(errors.values())
     raise SpecError("\n".join(map(str, first)), first[0].line)
 
 
@@ -52,6 +59,8 @@ def _explained(detail: Mapping[str, Any], root: Location, location: Location, mo
             return f"unknown key {shown(location[-1])} in {section}. {suggestion(str(location[-1]), valid, 'keys')}"
         case "missing":
             return f"{section} lacks the key `{location[-1]}`. Add it."
+        case "too_long":
+            return f"{path} may have at most {detail['ctx']['max_length']:,} entries. Split the spec."
         case "value_error":
             return str(detail["ctx"]["error"])
         case "literal_error":
