@@ -12,16 +12,18 @@ from uuid import uuid4
 import numpy as np
 
 from pytest_modeleval.arrays import Array, Hashes
+from pytest_modeleval.leakage.dates import Dates, date_shapes, possible_orders
 from pytest_modeleval.leakage.tensors import row_hashes, stored_tensor
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace
 
 Family = Literal["integer", "float32", "float64", "time", "text"]
 
-INTEGER_TYPE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
-TIME_TYPE = re.compile(r"DATE|TIMESTAMP.*")
+_INTEGER_TYPE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
+_TIME_TYPE = re.compile(r"DATE|TIMESTAMP.*")
 # Folding these characters is the same as DuckDB's `lower`: Latin, Cyrillic, kana, Han and Hangul, with exceptions.
 SIMPLY_FOLDED = " -~À-Þà-ÿЀ-џ、。ぁ-ゖァ-ー一-鿕가-힣"
+_THOUSANDS = r"[-+]?[1-9]\d?\d?(,\d{3})+(\.\d+)?"
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 1000
 # A cell may hold a whole document. Its ends and its hash keep all that a sample is asked.
@@ -48,11 +50,11 @@ class Column:
     def family(self) -> Family:
         """Of the cells, or of a list's entries."""
         stored = self.type.partition("[")[0]
-        if INTEGER_TYPE.fullmatch(stored):
+        if _INTEGER_TYPE.fullmatch(stored):
             return "integer"
         if stored in ("FLOAT", "DOUBLE"):
             return "float32" if stored == "FLOAT" else "float64"
-        return "time" if TIME_TYPE.fullmatch(stored) else "text"
+        return "time" if _TIME_TYPE.fullmatch(stored) else "text"
 
     @cached_property
     def is_list(self) -> bool:
@@ -62,6 +64,16 @@ class Column:
     @cached_property
     def variety(self) -> int:
         return len(set(self.sample))
+
+    @cached_property
+    def date_spelling(self) -> tuple[set[str], list[str]]:
+        shapes = date_shapes(self.sample) if self.family == "text" else set()
+        return shapes, possible_orders(self.sample) if shapes else []
+
+    @cached_property
+    def commas_may_group(self) -> bool:
+        """Whether every comma could mark thousands."""
+        return all(re.fullmatch(_THOUSANDS, cell) for cell in self.sample if "," in cell)
 
 
 _HASHED = Column("", "UBIGINT", [])
@@ -88,10 +100,9 @@ class Cells:
         unusual = f"regexp_matches({text}, '[^{SIMPLY_FOLDED}]|^ | $|  ')"
         return f"CASE WHEN {unusual} THEN {self._fold_function}({text}) ELSE lower({text}) END"
 
-    def moment(self, cell: str) -> str:
-        """Microseconds since 1970, or NULL. A time without a zone is in UTC, whatever the machine's zone."""
-        self.workspace.rows("SET TimeZone = 'UTC'")
-        return f"epoch_us(try_cast({cell} AS TIMESTAMPTZ))"
+    @cached_property
+    def dates(self) -> Dates:
+        return Dates(self.workspace)
 
     def describe(self, table: Table, names: Sequence[str]) -> list[Column]:
         columns = [table.require(name, "`leakage`") for name in names]
@@ -135,9 +146,11 @@ class Cells:
     def row_keys(self, table: Table, other: Table, names: Sequence[str], among: str | None = None) -> str:
         """A query for `row, key`. `among` is a query for the only rows that are wanted."""
         relation, pairs = self._pairs(table, other, names)
-        alike: dict[tuple[str, str, bool], list[tuple[str, Column, Column]]] = {}
+        alike: dict[object, list[tuple[str, Column, Column]]] = {}
         for cell, own, theirs in pairs:
-            alike.setdefault((own.type, theirs.type, own.is_list or theirs.is_list), []).append((cell, own, theirs))
+            manner = own.is_list or theirs.is_list, own.commas_may_group and theirs.commas_may_group
+            key = cell if _are_dates(own, theirs) else (own.type, theirs.type, manner)
+            alike.setdefault(key, []).append((cell, own, theirs))
         hashes = []
         for group in alike.values():
             if len(group) <= _MOST_SPELT_OUT:
@@ -177,35 +190,60 @@ class Cells:
         rounded = bool(families & {"float32", "float64"})
         if families == {"integer"}:
             return f"hash({cell})" if own.type == other.type else f"hash({cell}::HUGEINT::VARCHAR)"
-        if own.family == "time":
-            return f"CASE WHEN {cell} IS NULL THEN {_EMPTY} ELSE hash({self.moment(cell)}) END"
+        if own.family in ("time", "text") and _are_dates(own, other):
+            return self._date_hash(cell, own, other)
         if own.family != "text" and rounded:
             number = f"coalesce(try_cast({cell} AS {width}), 'inf')"
             return f"CASE WHEN {cell} IS NULL OR isnan({cell}) THEN {_EMPTY} ELSE hash({number}) END"
         if own.family == "integer":
             short = f"WHEN abs({cell}::DOUBLE) < 1e15 THEN hash({cell}::DOUBLE)"
             return f"CASE WHEN {cell} IS NULL THEN {_EMPTY} {short} ELSE hash({cell}::VARCHAR) END"
-        return self._text_hash(f"{cell}::VARCHAR", other, width, rounded)
+        return self._text_hash(f"{cell}::VARCHAR", own, other, width, rounded)
 
-    def _text_hash(self, text: str, other: Column, width: str, rounded: bool) -> str:
+    def _date_hash(self, cell: str, own: Column, other: Column) -> str:
+        text, orders = f"trim({cell}::VARCHAR)", own.date_spelling[1]
+        moment = self.dates.typed(cell) if own.family == "time" else self.dates.spelt(text, next(iter(orders), None))
+        hashed = "hash(moment)"
+        if len(orders) > 1 or len(other.date_spelling[1]) > 1:
+            # Nothing tells the day from the month, so a copy under either reading counts.
+            day, month, year = (f"{part}(make_timestamp(moment))" for part in ("day", "month", "year"))
+            hashed = f"hash({year}, least({day}, {month}), greatest({day}, {month}), moment % 86400000000)"
+        otherwise = f"hash(lower(coalesce({text}, '')))"
+        return (
+            f"coalesce(list_transform([{moment}], lambda moment: if(moment IS NULL, NULL, {hashed}))[1], {otherwise})"
+        )
+
+    def _text_hash(self, text: str, own: Column, other: Column, width: str, rounded: bool) -> str:
         def number(spelt: str) -> str:
             return f"hash(coalesce(try_cast({spelt} AS {width}), 'inf'))"
 
+        def number_if(pattern: str, dropped: str) -> str:
+            digits = f"replace(regexp_replace(word, '[{dropped}]', '', 'g'), ',', '.')"
+            return f"WHEN regexp_full_match(word, '{pattern}') THEN {number(f'try_cast({digits} AS DOUBLE)')}"
+
         value = f"try_cast({text} AS DOUBLE)"
-        cases = [f"WHEN {text} IS NULL THEN {_EMPTY}"]
-        if other.family == "time":
-            cases.append(rf"WHEN {self.moment(text)} IS NOT NULL THEN hash({self.moment(text)})")
-        # DuckDB reads 1_23 and 12_3 as one number.
-        limit = f"NOT isnan({value})" if rounded else f"abs({value}) < 1e15"
-        cases.append(f"WHEN {limit} AND NOT contains({text}, '_') THEN {number(value)}")
-        missing = "'nan'" if other.family == "text" else "'nan', 'na', 'n/a', 'null', 'none', 'nat'"
-        rest = rf"""CASE
-            WHEN word IN ({missing}) THEN {_EMPTY}
-            WHEN word IN ('true', 'false') THEN {number("word = 'true'")}
-            WHEN word >= ':' THEN hash(word)
-            WHEN regexp_full_match(word, '[-+]?\d{{16,}}(\.0*)?') THEN hash(regexp_replace(word, '^\+|\.0*$', '', 'g'))
-            WHEN regexp_full_match(word, '[-+]?\d+([.,]\d+)?(e[-+]\d\d)?') AND NOT regexp_full_match(word, '-?[1-9]\d?\d?,000')
-                THEN {number("try_cast(replace(word, ',', '.') AS DOUBLE)")}
-            ELSE hash(word) END"""  # noqa: E501
+        # A double cannot hold longer integers, and DuckDB reads 1_23 and 12_3 as one number.
+        is_plain = f"{f'NOT isnan({value})' if rounded else f'abs({value}) < 1e15'} AND NOT contains({text}, '_')"
+        missing = "'nan'" if other.family == "text" else "'nan', 'na', 'n/a', 'null', 'none'"
+        cases = [
+            f"WHEN word IN ({missing}) THEN {_EMPTY}",
+            f"WHEN word IN ('true', 'false') THEN {number('word::BOOLEAN')}",
+            "WHEN word >= ':' THEN hash(word)",
+            r"WHEN regexp_full_match(word, '[-+]?\d{16,}(\.0*)?') "
+            r"THEN hash(regexp_replace(word, '^\+|\.0*$', '', 'g'))",
+            *[number_if(_THOUSANDS, ",")] * (own.commas_may_group and other.commas_may_group),
+            number_if(r"[-+]?[1-9]\d?\d?(\.\d{3})+,\d+", "."),
+            number_if(r"[-+]?(\d+|[1-9]\d?\d?([ '']\d{3}){1,4})([.,]\d+)?(e[-+]\d\d)?", " ''"),
+        ]
         # The lambda gives the folded text a name, so that it is folded once.
-        return f"CASE {' '.join(cases)} ELSE list_transform([{self.folded(text)}], lambda word: {rest})[1] END"
+        rest = f"list_transform([{self.folded(text)}], lambda word: CASE {' '.join(cases)} ELSE hash(word) END)[1]"
+        return f"CASE WHEN {text} IS NULL THEN {_EMPTY} WHEN {is_plain} THEN {number(value)} ELSE {rest} END"
+
+
+def _are_dates(own: Column, other: Column) -> bool:
+    """Whether to compare moments. Two columns that spell their dates alike are quicker to compare as text."""
+    (shapes, orders), (other_shapes, other_orders) = own.date_spelling, other.date_spelling
+    if "time" in (own.family, other.family):
+        return True
+    is_alike = shapes == other_shapes and (orders == other_orders or bool(set(orders) & set(other_orders)))
+    return bool(shapes and other_shapes) and not is_alike

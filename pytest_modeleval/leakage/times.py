@@ -7,17 +7,12 @@ import numpy as np
 
 from pytest_modeleval.errors import InputError, shown
 from pytest_modeleval.leakage.cells import Cells
+from pytest_modeleval.leakage.dates import ORDERS, YEAR_LAST
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import TimeCheck
 
-_YEAR_LAST = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}),?"
-_ORDERS = {"day": r"\3-\2-\1", "month": r"\3-\1-\2"}
-_DATES = ("%Y-%m-%d", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_SPELLINGS = [date + clock for date in _DATES for clock in _CLOCKS] + ["%Y-%m", "%Y.%m.%d", "%Y%m%d"]
-_ZONED = ["%a, %d %b %Y %H:%M:%S %z", "%a, %d %b %Y %H:%M:%S %Z", "%a %b %d %H:%M:%S %z %Y", "%Y-%m-%d %H:%M:%S %z"]
 _GIVE_FORMAT = "Write dates as 2024-03-01, or give `leakage.time.format`, such as '%d/%m/%Y'."
 
 
@@ -75,35 +70,21 @@ def _dates(cells: Cells, table: Table, column: str, pattern: str | None) -> dict
     """The column's readings: with the day first and with the month first, where that matters."""
     import duckdb
 
+    dates, workspace = cells.dates, table.workspace
     if cells.describe(table, [column])[0].family == "time":
-        return {"": _Reading.of(table, table.sql([column]), cells.moment("c0"))}
-    texts, workspace = table.sql([column], as_text=True), table.workspace
-
-    def parsed(text: str, patterns: str | list[str]) -> str:
-        return cells.moment(f"try_strptime({text}, {workspace.bind(patterns)})")
-
-    def year_first(text: str) -> str:
-        # Left to itself, DuckDB reads 01/02/03 as the year 1.
-        standard = rf"CASE WHEN regexp_matches({text}, '^\d{{4}}[-/]') THEN {cells.moment(text)} END"
-        spelt = f"coalesce({parsed(text, _SPELLINGS)}, {parsed(text, _ZONED)})"
-        return rf"coalesce({standard}, CASE WHEN regexp_matches({text}, '\d{{4}}') THEN {spelt} END)"
-
+        return {"": _Reading.of(table, table.sql([column]), dates.typed("c0"))}
+    texts = table.sql([column], as_text=True)
     if pattern is not None:
+        bound = workspace.bind(pattern)
         try:
-            workspace.rows(f"SELECT {parsed(workspace.bind(''), pattern)}")
+            workspace.rows(f"SELECT {dates.by_pattern('chr(32)', bound)}")
         except duckdb.Error:
-            raise InputError(
-                f"`leakage.time.format` {shown(pattern)} is not a strptime pattern. {_GIVE_FORMAT}"
-            ) from None
-        return {"": _Reading.of(table, texts, f"coalesce({parsed('c0', pattern)}, {year_first('c0')})")}
-    if not workspace.rows(f"SELECT 1 FROM ({texts}) WHERE regexp_matches(c0, '{_YEAR_LAST}') LIMIT 1"):
-        return {"": _Reading.of(table, texts, year_first("c0"))}
-    return {
-        order: _Reading.of(
-            table, f"SELECT row, regexp_replace(c0, '{_YEAR_LAST}', '{parts}') AS c0 FROM ({texts})", year_first("c0")
-        )
-        for order, parts in _ORDERS.items()
-    }
+            problem = f"`leakage.time.format` {shown(pattern)} is not a strptime pattern."
+            raise InputError(f"{problem} {_GIVE_FORMAT}") from None
+        return {"": _Reading.of(table, texts, f"coalesce({dates.by_pattern('c0', bound)}, {dates.spelt('c0')})")}
+    if not workspace.rows(f"SELECT 1 FROM ({texts}) WHERE regexp_matches(c0, '{YEAR_LAST}') LIMIT 1"):
+        return {"": _Reading.of(table, texts, dates.spelt("c0"))}
+    return {order: _Reading.of(table, texts, dates.spelt("c0", order)) for order in ORDERS}
 
 
 def _possible(readings: dict[str, _Reading]) -> list[str]:
