@@ -34,6 +34,9 @@ def publish(run: RunResult, path: Path, root: Path, staging: Path | None = None)
         if not folder.faults:
             return summary
         faults = folder.faults
+    except KeyboardInterrupt:
+        _leave_only_problems([UNFINISHED], folder, root)
+        raise
     except InputError as error:
         faults = [str(error)]
     except Exception as error:

@@ -81,27 +81,34 @@ class Review:
             return None
         with suppress(InputError):
             present = files_of(str(source.path), self._plan.document.folder)
-            if not self._base.differs(name) and {self._base.name_of(file.resolve()) for file in present} <= {
-                *tracked.values()
-            }:
+            untracked = {self._base.name_of(file.resolve()) for file in present} - set(tracked.values())
+            if not untracked and not self._base.differs(name):
                 return None
         return str(self._copy(name))
 
     def load(self, sources: Sources) -> Measurements:
         """The examples, with the ref's baseline predictions if the evaluated data are still the ref's."""
-        plan = self._plan
-        assert plan.task is not None
-        then = self._earlier_baseline()
-        models = [plan.models[0], then] if then else plan.models
+        plan, task = self._plan, self._plan.task
+        assert task is not None
+        old_baseline = self._earlier_baseline()
         # A snapshot's own fingerprint tells whether the data changed.
         old_split = None if plan.snapshot else self._earlier(plan.spec.dataset.splits[plan.evaluated])
-        if old_split and (change := self._data_change(old_split, then)):
-            used = " The branch's own baseline was used." if len(plan.models) > 1 else ""
-            self._warn("data", f"The evaluated data changed since {self._base.name}: {change}.{used}", "dataset")
-            models = plan.models
-        elif then:
+        if old_baseline is None:
+            measurements = suite.load(plan, task, sources, self._notes)
+            if old_split:
+                self._check_data(old_split, None, measurements)
+            return measurements
+        if not old_split or self._check_data(old_split, old_baseline, self._examples(plan, plan.models[0])):
+            plan = replace(plan, models=[plan.models[0], old_baseline])
             self._notes.append(f"The baseline's file has changed, so it was read as it is in {self._base.name}.")
-        return suite.load(replace(plan, models=models), plan.task, sources, self._notes)
+        return suite.load(plan, task, sources, self._notes)
+
+    def _check_data(self, old_split: str, old_baseline: Predictions | None, now: Measurements) -> bool:
+        """Whether the examples are the ref's. If not, that is a warning."""
+        if change := self._data_change(old_split, old_baseline, now):
+            used = " The branch's own baseline was used." if len(self._plan.models) > 1 else ""
+            self._warn("data", f"The evaluated data changed since {self._base.name}: {change}.{used}", "dataset")
+        return not change
 
     def _earlier_baseline(self) -> Predictions | None:
         plan = self._plan
@@ -124,13 +131,12 @@ class Review:
             "baseline", f"The baseline {name} is not in {self._base.name}, so the branch's was used.", "baseline"
         )
 
-    def _data_change(self, old_split: str, old_baseline: Predictions | None) -> str | None:
+    def _data_change(self, old_split: str, old_baseline: Predictions | None, now: Measurements) -> str | None:
         """A split's file may change while its examples do not, above all when it holds the predictions too."""
         plan, dataset = self._plan, self._plan.spec.dataset
         split = dataset.splits[plan.evaluated].model_copy(update={"path": old_split})
         old_dataset = dataset.model_copy(update={"splits": dataset.splits | {plan.evaluated: split}})
         old_plan = replace(plan, spec=plan.spec.model_copy(update={"dataset": old_dataset}))
-        now = self._examples(plan, plan.models[0])
         try:
             then = self._examples(old_plan, old_baseline or plan.models[0])
         except InputError:

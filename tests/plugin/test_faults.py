@@ -118,8 +118,8 @@ def test_last_failed_may_leave_out_specs_but_not_lack_them(run_plugin, pytester)
     assert run_plugin({"mended": ""}, "--lf").ret == 0
 
 
-@pytest.mark.parametrize("mode", ["loadgroup", "loadfile", "worksteal"])
-def test_every_xdist_mode_gives_the_serial_results(run_plugin, report, mode):
+@pytest.mark.parametrize("mode", ["worksteal", "each"])
+def test_a_spec_on_several_workers_gives_the_serial_results(run_plugin, report, mode):
     serial = run_plugin(FAILING | {"a@1.eval.yaml": SPEC.replace("accuracy", "fbeta_macro@2")})
     parallel = run_plugin({}, "-n", "2", f"--dist={mode}", "--strict-markers")
     assert (parallel.ret, parallel.results["specs"]) == (1, serial.results["specs"])
@@ -263,3 +263,15 @@ def test_specs_that_share_a_snapshot_must_agree_on_it(run_plugin, pytester):
 def test_deselecting_a_broken_floor_writes_no_snapshot(run_plugin, pytester):
     run = run_plugin(SNAPSHOT | {"t.csv": "label,prediction\na,b\nb,a\n"}, UPDATE, "-k", "suite")
     assert (run.ret, (pytester.path / "base.json").exists()) == (1, False)
+
+
+def test_an_interrupt_between_two_reports_leaves_no_pass(tmp_path, monkeypatch):
+    def interrupted(run, *_):
+        if not run.problems:
+            raise KeyboardInterrupt
+        return "{}"
+
+    monkeypatch.setattr("pytest_modeleval.report.results_json", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        publish(RunResult([]), tmp_path, tmp_path)
+    assert "did not finish" in (tmp_path / "summary.md").read_text()

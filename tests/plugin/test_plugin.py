@@ -84,10 +84,11 @@ def test_only_its_own_old_files_are_removed(run_plugin, pytester):
     assert [(report / name).exists() for name in ("m", "n/confusion.csv", "notes.txt")] == [False, True, True]
 
 
-def test_xdist_evaluates_each_spec_once_with_the_same_results(run_plugin, pytester):
-    files = FILES | {f"{name}.eval.yaml": SPEC for name in "abc"}
+@pytest.mark.parametrize("mode", ["load", "loadfile", "loadgroup"])
+def test_xdist_evaluates_each_spec_once_with_the_same_results(run_plugin, pytester, mode):
+    files = FILES | {f"{name}.eval.yaml": SPEC.replace("accuracy", "fbeta_macro@2") for name in "abc"}
     serial = run_plugin(files)
-    parallel = run_plugin({"conftest.py": COUNTING}, "-n", "2", subprocess=True)
+    parallel = run_plugin({"conftest.py": COUNTING}, "-n", "2", f"--dist={mode}", "--strict-markers", subprocess=True)
     assert (parallel.ret, parallel.results["specs"]) == (1, serial.results["specs"])
     assert sorted((pytester.path / "runs.txt").read_text().split()) == [f"{name}.eval.yaml" for name in "abcm"]
 
