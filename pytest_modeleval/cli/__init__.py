@@ -15,7 +15,7 @@ from pytest_modeleval.spec.model import TASK_NAMES, FormatName
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    given = _parser().parse_args(arguments)
+    given = _parser().parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -67,7 +67,7 @@ def guessed(split: Table, outputs: Table, given: Namespace) -> Guess:
         _id(split, outputs, [truth, given.prediction], guess)
     keys = {folded(name) for name in (guess.dataset.get("id"), guess.dataset.get("query")) if name}
     free = [column for column in free if folded(column) not in keys]
-    decision = _decision(outputs, free, truth if outputs is not split else None, given)
+    decision = _decision(outputs, free, outputs is not split, given)
     guess.task = given.task or ("ranking" if is_ranking else _task(split, truth, outputs, decision, free))
     if not given.task:
         guess.assumed.append(f"The task is {guess.task} (--task).")
@@ -119,28 +119,7 @@ def _columns(table: Table) -> str:
 
 
 def _truth(split: Table, outputs: Table, given: Namespace, guess: Guess) -> str:
-    if given.label:
-        column: str | None = split.require(given.label, "--label")
-    else:
-        others = [column for column in split.columns if not _ID.fullmatch(column)]
-        # A prediction is often headed like the truth, or so with an affix.
-        echoes = {
-            _plain(re.sub(r"(?i)pred(icted|iction)?", "", name))
-            for name in outputs.columns
-            if outputs is not split or _DECISION_AFFIX.fullmatch(name)
-        }
-        column = (
-            _named(split, TRUTH_NAMES)
-            or _only([*filter(_TRUTH_AFFIX.fullmatch, others)])
-            or _only([name for name in others if _plain(name) in echoes])
-            or _only(
-                [
-                    name
-                    for name in others
-                    if outputs is not split or not _named(split, DECISION_NAMES + NUMBER_NAMES, among=[name])
-                ]
-            )
-        )
+    column = split.require(given.label, "--label") if given.label else _likely_truth(split, outputs, given)
     if column is None:
         raise InputError(f"{split.name}: which column is the truth? Name it with --label. {_columns(split)}")
     if not split.is_array:
@@ -148,6 +127,30 @@ def _truth(split: Table, outputs: Table, given: Namespace, guess: Guess) -> str:
         if not given.label:
             guess.assumed.append(f"The truth is column {shown(column)} (--label).")
     return column
+
+
+def _likely_truth(split: Table, outputs: Table, given: Namespace) -> str | None:
+    """By its name; or as the one column that is left, that the predictions are named after, or with their classes."""
+    apart = outputs is not split
+    decision = _decision(outputs, outputs.columns, apart, given)
+    taken = [] if apart else [decision, _named(split, NUMBER_NAMES)]
+    others = [name for name in split.columns if name not in taken and not _ID.fullmatch(name)]
+    echo = _plain(re.sub(r"(?i)pred(icted|iction)?", "", decision or ""))
+    found = (
+        _named(split, TRUTH_NAMES, among=others)
+        or _only([*filter(_TRUTH_AFFIX.fullmatch, others)])
+        or _only(others)
+        or _only([name for name in others if _plain(name) == echo])
+    )
+    if found or decision is None or not (predicted := _few_values(outputs, decision)):
+        return found
+    return _only([name for name in others[:100] if predicted <= _few_values(split, name)])
+
+
+def _few_values(table: Table, column: str) -> set[str]:
+    """Empty for a column with too many values to be classes."""
+    values = set(map(canonical, _sample(table, column)))
+    return values if len(values) <= _MOST_NUMBERED_CLASSES else set()
 
 
 def _id(split: Table, outputs: Table, taken: Sequence[str | None], guess: Guess) -> None:
@@ -180,14 +183,14 @@ def _ranking_keys(split: Table, query: str | None, guess: Guess) -> None:
         guess.assumed.append(f"Column {shown(document)} is the document.")
 
 
-def _decision(outputs: Table, free: list[str], truth_name: str | None, given: Namespace) -> str | None:
-    """`truth_name` is given for a file of predictions, whose column of that name may hold them."""
+def _decision(outputs: Table, free: list[str], apart: bool, given: Namespace) -> str | None:
+    """`apart` is for a file of predictions, whose one column holds them whatever its name."""
     if given.prediction:
         return outputs.require(given.prediction, "--prediction")
     affixed = [name for name in free if _DECISION_AFFIX.fullmatch(name) and not _NUMBER_WORD.search(name)]
     if found := _named(outputs, DECISION_NAMES, among=free) or _only(affixed):
         return found
-    return _only([name for name in free if not _ID.fullmatch(name)]) if truth_name else None
+    return _only([name for name in free if not _ID.fullmatch(name)]) if apart else None
 
 
 def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: list[str]) -> str:

@@ -45,6 +45,7 @@ def lines(*records):
         ("label,logit_0,logit_1,logit_2\n0,3,1,1\n1,-1,2,0\n2,1,0,0\n", "multiclass", {"logits": "logit_*"}),
         ("label,c,b,a\na,.1,.1,.8\nb,.1,.8,.1\nc,.4,.1,.5\n", "multiclass", {"probabilities": ["a", "b", "c"]}),
         ('label,probs\na,"[0.8, 0.1, 0.1]"\nb,"[0, 1, 0]"\nc,"[0, 0, 1]"\n', "multiclass", {"probabilities": "probs"}),
+        ("site,left,predicted\nx,yes,yes\ny,no,no\nx,no,yes\n", "binary", {"label": "predicted"}),
         ("target,prediction\n0,0.2\n1,0.9\n1,0.4\n", "binary", {"probabilities": "prediction"}),
         ("churn,score\nyes,4.5\nno,-1\nyes,0\n", "binary", {"scores": "score"}),
         ("label,pred,prob\nad,ad,.9\nok,ok,.2\nok,ad,.6\n", "binary", {"label": "pred", "probabilities": "prob"}),
