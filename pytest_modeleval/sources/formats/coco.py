@@ -23,9 +23,8 @@ from pytest_modeleval.sources.text import read_text, text_chunks
 
 _TRUTH_NUMBERS = ("area", "iscrowd")
 _NEEDED = (IMAGE, CATEGORY, "bbox")
-# Outlines are most of a large instances file, and boxes are all that is judged.
-_OUTLINE = re.compile(r'("(?:segmentation|counts|keypoints)": ?)\[[^"{}]*\]')
-_LARGE = 30_000_000
+_LARGE = 4_000_000
+_PIECE = 1 << 20
 _ANNOTATIONS = re.compile(r'"annotations"\s*:\s*(?=\[\s*\{)')
 _END_OF_RECORDS = re.compile(r"\}\s*\]")
 _BETWEEN_RECORDS = re.compile(r"\}\s*(,)\s*\{")
@@ -99,10 +98,8 @@ def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, A
     text, copy = read_text(file, name, reading.source.encoding), workspace.scratch_file()
     if not re.match(r"\s*\{", text):
         raise _fault(reading, file, numbers)
-    if len(text) > _LARGE:
-        text = _OUTLINE.sub(r"\g<1>0", text)
-        if rest := _without_annotations(text, copy):
-            return _listed_in(reading, [copy], numbers), rest.get("images"), rest.get("categories")
+    if len(text) > _LARGE and (rest := _without_annotations(text, copy)):
+        return _listed_in(reading, [copy], numbers), rest.get("images"), rest.get("categories")
     copy.write_text(text, "utf-8", newline="")
     del text
     record = ", ".join(f"{key} {kind}" for key, kind in _types(numbers).items())
@@ -135,7 +132,8 @@ def _without_annotations(text: str, copy: Path) -> dict[str, Any] | None:
         return None
     if rest.get("annotations") is not True:
         return None
-    copy.write_text(text[start.end() : end.end()], "utf-8", newline="")
+    with copy.open("w", encoding="utf-8", newline="") as stream:
+        stream.writelines(text[at : min(at + _PIECE, end.end())] for at in range(start.end(), end.end(), _PIECE))
     return rest
 
 
