@@ -1,6 +1,7 @@
 """`score()`: metrics of arrays in memory, through the code that reads a spec."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -108,7 +109,7 @@ def arrays_spec(
     in_memory = task_named(task).in_memory
     spec: dict[str, Any] = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
     if classes is not None:
-        spec["dataset"]["classes"] = list(classes)
+        spec["dataset"]["classes"] = classes if isinstance(classes, str | os.PathLike) else list(classes)
     if _given(baseline):
         other = in_memory(truth, _given(baseline), _given(roles))
         spec["baseline"] = {"data": _only_split(other)["data"], **other["predictions"]}

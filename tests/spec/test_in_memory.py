@@ -66,6 +66,14 @@ def test_arrays_with_a_baseline_and_slices():
     assert (row.value, row.baseline) == (0.5, 0.5)
 
 
+def test_calls_that_share_a_plan_keep_their_own_data_and_settings(tmp_path):
+    (tmp_path / "classes.txt").write_text("b\na\n")
+    orders = [["a", "b"], ["b", "a"], np.array(["a", "b"]), str(tmp_path / "classes.txt")]
+    values = [score("multiclass", TRUTH, probabilities=NUMBERS, classes=order)["accuracy"] for order in orders]
+    assert values == [0.75, 0.25, 0.75, 0.25]
+    assert [score("multiclass", TRUTH, label=label)["accuracy"] for label in (NEW, OLD)] == [0.75, 0.5]
+
+
 def test_a_result_prints_its_faults_first():
     lines = str(evaluate(spec(predictions=NEW, gates=[{"metric": "accuracy", "min": 0.8}]))).splitlines()
     assert lines[0] == "<spec>: failed, 4 rows"
