@@ -42,7 +42,7 @@ def run_model(role: str, spec: Predictions, plan: Plan, sources: Sources) -> Tab
     name = spec.call if isinstance(spec.call, str) else getattr(spec.call, "__qualname__", type(spec.call).__name__)
     shared = plan.spec.baseline is not None and len(plan.models) > 1 and not plan.spec.baseline.has_origin
     features = features_of(split, shown_columns, sources.format_of(plan.spec.dataset.splits[plan.evaluated]))
-    with imported(spec.call, plan.document, role) as function:
+    with imported(spec.call, plan.document, role, sources.workspace) as function:
         columns, seconds = _in_batches(function, features, _Call(role, spec, name, split, shared))
     added: dict[str, Array] = {}
     for key in (plan.spec.dataset.query and split.find(plan.spec.dataset.query), split.id_column):

@@ -4,27 +4,34 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module, invalidate_caches
+from importlib.machinery import ExtensionFileLoader
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pytest_modeleval.errors import shown, suggestion
+from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import Document
 from pytest_modeleval.user_code import blaming
 
-# Each folder's modules while they are out of `sys.modules`, so that a model loads once however many specs call it.
-_set_aside: dict[Path, dict[str, ModuleType]] = {}
+Modules = dict[str, ModuleType]
+
+# A folder's modules while they are out of `sys.modules`. They last for one evaluation, so that a model that was
+# retrained since is never judged by its old self; but compiled ones cannot be loaded twice.
+_of_evaluation: WeakKeyDictionary[Workspace, Modules] = WeakKeyDictionary()
+_compiled: dict[Path, Modules] = {}
 
 
 @contextmanager
-def imported(call: Any, document: Document, role: str) -> Iterator[Callable[..., Any]]:
+def imported(call: Any, document: Document, role: str, workspace: Workspace) -> Iterator[Callable[..., Any]]:
     """The folder stays importable within the block, for lazy imports and for the classes of a saved model."""
     if not isinstance(call, str):
         yield call
         return
     module_name, _, attributes = call.partition(":")
-    with _first_on_path(document.folder.resolve()):
+    with _first_on_path(document.folder.resolve(), _of_evaluation.setdefault(workspace, {})):
         with blaming(f"Importing {module_name}", f"for `{role}.call`"):
             target: Any = import_module(module_name) if _exists(module_name) else None
         if target is None:
@@ -53,12 +60,12 @@ def _exists(name: str) -> bool:
 
 
 @contextmanager
-def _first_on_path(folder: Path) -> Iterator[None]:
+def _first_on_path(folder: Path, set_aside: Modules) -> Iterator[None]:
     local = {entry.name.partition(".")[0] for entry in folder.iterdir()} - sys.stdlib_module_names - {"__main__"}
     rivals = {_top(name) for name, module in _loaded(local) if _is_rival(name, module, folder)}
     displaced = {name: sys.modules.pop(name) for name, _ in _loaded(rivals)}
     already = set(sys.modules)
-    for name, module in _set_aside.get(folder, {}).items():
+    for name, module in (_compiled.setdefault(folder, {}) | set_aside).items():
         sys.modules.setdefault(name, module)
     sys.path.insert(0, str(folder))
     invalidate_caches()
@@ -66,7 +73,10 @@ def _first_on_path(folder: Path) -> Iterator[None]:
         yield
     finally:
         own = [name for name, module in _loaded(local) if name not in already and _is_from(name, module, folder)]
-        _set_aside[folder] = {name: sys.modules.pop(name) for name in own}
+        for name in own:
+            module = sys.modules.pop(name)
+            is_compiled = isinstance(getattr(module, "__loader__", None), ExtensionFileLoader)
+            (_compiled[folder] if is_compiled else set_aside)[name] = module
         sys.modules.update(displaced)
         with suppress(ValueError):
             sys.path.remove(str(folder))

@@ -156,7 +156,7 @@ def test_a_call_that_cannot_be_imported(run_spec, call, source, phrases):
 @pytest.mark.parametrize("package", ["", "models/"])
 def test_equally_named_modules_of_two_folders_stay_apart(tmp_path, monkeypatch, package):
     dotted = package.replace("/", ".")
-    model = f"calls = []\ndef predict(batch):\n    from {dotted}helper import ANSWER\n    return [ANSWER] * 5\n"
+    model = f"def predict(batch):\n    from {dotted}helper import ANSWER\n    return [ANSWER] * 5\n"
     for answer in ("cat", "dog", "none"):
         (tmp_path / answer / package).mkdir(parents=True)
         (tmp_path / answer / "t.csv").write_text(DATA)
@@ -179,6 +179,18 @@ def test_equally_named_modules_of_two_folders_stay_apart(tmp_path, monkeypatch, 
     finally:
         for name in {f"{dotted}helper", "models"} - before:
             sys.modules.pop(name, None)
+
+
+def test_a_model_loads_once_per_evaluation(run_spec):
+    model = """
+        from pathlib import Path
+        answer = Path(__file__).with_name("weights").read_text()
+        Path(__file__).with_name("weights").write_text("dog")
+        new = old = lambda batch: [answer] * 5
+        """
+    spec = SPEC + "predictions: {call: model:new}\nbaseline: {call: model:old}"
+    first = run_spec(spec, {"t.csv": DATA, "model.py": model, "weights": "cat"}).find("accuracy")
+    assert (first.value, first.baseline, run_spec(spec)["accuracy"]) == (0.4, 0.4, 0.6)
 
 
 RANDOM = np.random.default_rng(0).dirichlet([1, 1], 6).astype(np.float32)
