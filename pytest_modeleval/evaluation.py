@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from pytest_modeleval.gates.snapshot import Draft, Snapshot, read_snapshot, take
 from pytest_modeleval.guard import NOT_JUDGED, error_check
 from pytest_modeleval.leakage import check_leakage
 from pytest_modeleval.measurements import Measurements
-from pytest_modeleval.plan import SUITE, Plan, make_plan
+from pytest_modeleval.plan import SUITE, Plan, Scale, make_plan
 from pytest_modeleval.progress import progress
 from pytest_modeleval.results import Check, SpecResult
 from pytest_modeleval.sources.opening import Sources
@@ -32,10 +32,16 @@ class Settings:
     update_baseline: bool = False
     base: "BaseRef | None" = None
     drafts: list[Draft] | None = None
+    scale: Scale = field(default_factory=Scale)
 
 
 def evaluate(
-    spec: str | os.PathLike[str] | Mapping[str, Any], *, update_baseline: bool = False, base_ref: str | None = None
+    spec: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    update_baseline: bool = False,
+    base_ref: str | None = None,
+    dask: str | None = None,
+    batch_rows: int | None = None,
 ) -> SpecResult:
     """Evaluate a spec file, or a spec as a dict whose paths are relative to the working directory.
 
@@ -51,7 +57,7 @@ def evaluate(
         base = None if base_ref is None else resolve_base(base_ref, plan.document.folder)
     except InputError as error:
         return broken_spec(name, error)
-    return run(plan, Settings(update_baseline, base))
+    return run(plan, Settings(update_baseline, base, scale=Scale(dask, batch_rows)))
 
 
 def resolve_base(ref: str, folder: Path) -> "BaseRef":
@@ -68,7 +74,7 @@ def run(plan: Plan, settings: Settings) -> SpecResult:
     """The result has a check for each of the plan's items, whatever goes wrong, and then any policy checks."""
     try:
         with progress(f"Evaluating {plan.document.name}"), Workspace() as workspace:
-            return _run(plan, settings, workspace)
+            return _run(replace(plan, scale=settings.scale), settings, workspace)
     except Exception as error:
         return SpecResult(plan.document.name, checks=[error_check(*item, error) for item in plan.items])
 
@@ -140,7 +146,6 @@ def _apply_snapshot(
         return None
     try:
         current = take_snapshot(plan, measurements)
-        result.fingerprint = current.fingerprint
         snapshot = review.snapshot(name, current) if review else read_snapshot(name, plan.document.folder, current)
     except Exception as error:
         _fail_suite(result, error, plan.document.line(("baseline",)))
@@ -156,7 +161,6 @@ def _update_snapshot(plan: Plan, settings: Settings, measurements: Measurements,
         return
     try:
         current = take_snapshot(plan, measurements)
-        result.fingerprint = current.fingerprint
         draft = Draft.of(current, str(plan.snapshot), plan.document.folder)
         if settings.drafts is None:
             result.notes.append(draft.write())

@@ -1,6 +1,6 @@
 """A spec's metric values. Each piece of evidence and each tally is made once, whoever asks for it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -8,18 +8,22 @@ import numpy as np
 
 from pytest_modeleval.arrays import Array, Bools, Floats, Hashes, Ints, mix
 from pytest_modeleval.errors import InputError, NotApplicable
+from pytest_modeleval.figures import Figure
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.metrics.tally import Evidence, Grouping, Tally
 from pytest_modeleval.results import MetricValue
 from pytest_modeleval.sources.table import Table, digest
 from pytest_modeleval.tasks.aggregates import column_name, column_numbers
-from pytest_modeleval.tasks.base import Examples, Inputs
+from pytest_modeleval.tasks.base import Examples, Inputs, Summary, Task
 from pytest_modeleval.tasks.columns import number_digests
 from pytest_modeleval.tasks.slices import WHOLE, Slicer, Slices, View
+from pytest_modeleval.tasks.worse import Worse
 
 MAX_CLASS_SLICES = 20_000_000
 
 Kept = TypeVar("Kept")
+# The kind of thing that is made once, then what tells it from others of its kind.
+Key = tuple[Any, ...]
 ValueKey = tuple[str, str | None, tuple[tuple[str, str], ...]]
 
 
@@ -41,9 +45,11 @@ class Measurements:
         self.inputs, self.examples, self._bins = inputs, examples, bins
         self.slicer = Slicer([examples.table, *filter(None, examples.sources[:1])], bins)
         self.rows: dict[ValueKey, MetricValue] = {}
-        self._kept: dict[Hashable, Any] = {}
+        # Figures that were drawn where the examples were, if that is not here.
+        self.drawn: list[Figure] | None = None
+        self._kept: dict[Key, Any] = {}
 
-    def once(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+    def once(self, key: Key, make: Callable[[], Kept]) -> Kept:
         if key not in self._kept:
             self._kept[key] = make()
         return self._kept[key]
@@ -55,7 +61,20 @@ class Measurements:
         return Measurements(self.inputs, replace(self.examples, weights=weights), self._bins)
 
     def slices(self, view: View) -> Slices:
-        return self.once(("slices", view), lambda: self.slicer.slices(view))
+        return self.once(("slices", view), lambda: self._slices(view))
+
+    def _slices(self, view: View) -> Slices:
+        return self.slicer.slices(view)
+
+    def default_metrics(self, task: Task[Any]) -> list[Request]:
+        names = self.once(("defaults",), lambda: [request.name for request in task.default_metrics(self.examples)])
+        return list(map(task.metrics.request, names))
+
+    def summary(self, task: Task[Any]) -> Summary | None:
+        return self.once(("summary",), lambda: task.summary(self.examples))
+
+    def worse(self) -> Worse | None:
+        return self.once(("worse",), lambda: Worse.of(self.examples))
 
     def grouping(self, view: View) -> Grouping:
         slices, classes = self.slices(view), len(self.examples.classes or ())
@@ -69,7 +88,9 @@ class Measurements:
     def groups(self) -> Ints | None:
         """Each example's `dataset.group`, numbered in the order of their names."""
         name, table = self.inputs.dataset.group, self.examples.table
-        return self.once("groups", lambda: table.labels(table.require(name, "`dataset.group`")).codes) if name else None
+        return self.once(
+            ("groups",), lambda: table.labels(table.require(name, "`dataset.group`")).codes if name else None
+        )
 
     def evidence(self, request: Request, model: int, per_class: bool = False) -> Evidence:
         if not request.metric.weighted and self.inputs.dataset.weight:
@@ -83,8 +104,11 @@ class Measurements:
         return self.once(("evidence", function, request.evidence_arguments, column, model), make)
 
     def tally(self, request: Request, model: int, view: View = WHOLE, per_class: bool = False) -> Tally:
-        evidence = self.evidence(request, model, per_class)
-        return self.once(("tally", id(evidence), view), lambda: evidence.tally(self.grouping(view)))
+        def make() -> Tally:
+            evidence = self.evidence(request, model, per_class)
+            return self.once(("tally of", id(evidence), view), lambda: evidence.tally(self.grouping(view)))
+
+        return self.once(("tally", request.name, per_class, model, view), make)
 
     def values(self, request: Request, model: int, view: View, per_class: bool) -> Floats:
         """Of shape (groups, classes), or (groups, 1) for the overall value."""
@@ -98,7 +122,10 @@ class Measurements:
     def _measure(self, request: Request, view: View, per_class: bool) -> Measured:
         keys, classes, name = self.slices(view).keys, self.examples.classes, request.name
         values = self.values(request, 0, view, per_class)
-        baseline, no_baseline = np.full(values.shape, np.nan), self._shared_column(request)
+        baseline, no_baseline = (
+            np.full(values.shape, np.nan),
+            self.once(("shared", request.metric.column), lambda: self._shared_column(request)),
+        )
         if len(self.examples.models) > 1 and not no_baseline:
             try:
                 baseline = self.values(request, 1, view, per_class)
@@ -128,16 +155,16 @@ class Measurements:
             lambda: np.array([len(self.examples)]) if index is None else np.bincount(index, minlength=count),
         )
 
+    def _class_totals(self, view: View, weights: Floats | None) -> Floats:
+        assert self.examples.class_support is not None
+        return self.examples.class_support.total(replace(self.grouping(view), weights=weights), len(self.examples))
+
     def class_counts(self, view: View) -> Ints:
-        terms, grouping = self.examples.class_support, replace(self.grouping(view), weights=None)
-        assert terms is not None
-        return self.once(("classes", view), lambda: terms.total(grouping, len(self.examples)).astype(np.int64))
+        return self.once(("classes", view), lambda: self._class_totals(view, None).astype(np.int64))
 
     def has_weight(self, view: View) -> Bools:
         """Per slice and class, whether any example counts."""
-        terms, grouping = self.examples.class_support, self.grouping(view)
-        assert terms is not None
-        return self.once(("weighed", view), lambda: terms.total(grouping, len(self.examples)) > 0)
+        return self.once(("weighed", view), lambda: self._class_totals(view, self.examples.weights) > 0)
 
     def _support(self, request: Request, view: View, per_class: bool) -> Ints:
         examples = self.example_counts(view)[:, None]
@@ -178,9 +205,9 @@ class Measurements:
         examples, table = self.examples, self.examples.table
         absent = np.zeros(len(examples), np.uint64)
         return self.once(
-            "digests",
+            ("digests",),
             lambda: mix(
-                table.digests(table.id_column) if table.id_column else absent,
+                table.id_digests(table.id_column) if table.id_column else absent,
                 examples.truth_digests(),
                 absent if examples.weights is None else number_digests(examples.weights),
             ),
@@ -188,11 +215,15 @@ class Measurements:
 
     def fingerprint(self, slice_column: str | None = None) -> str:
         """Of the examples, or of their values in a slice column. A sum of hashes ignores the order of the rows."""
-        digests = self.example_digests()
-        if slice_column is not None:
-            labels = self.slicer.labels(slice_column)
-            digests = mix(digests, np.array(list(map(digest, labels.names)), np.uint64)[labels.codes])
-        return f"{int(digests.sum()):016x}"
+
+        def total() -> int:
+            digests = self.example_digests()
+            if slice_column is not None:
+                labels = self.slicer.labels(slice_column)
+                digests = mix(digests, np.array(list(map(digest, labels.names)), np.uint64)[labels.codes])
+            return int(digests.sum())
+
+        return f"{self.once(('fingerprint', slice_column), total) % 2**64:016x}"
 
 
 def _optional(values: Array) -> list[float | None]:

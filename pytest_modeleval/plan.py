@@ -1,7 +1,7 @@
 """A spec checked against its task: the items that it yields, known without reading any data."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pytest_modeleval.errors import InputError, shown
@@ -54,6 +54,14 @@ class PlannedLeakage:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """`dask` is a scheduler's address or `local`. `batch_rows` replaces the size that the data's width would give."""
+
+    dask: str | None = None
+    batch_rows: int | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     document: Document
     spec: Spec
@@ -65,6 +73,7 @@ class Plan:
     metrics: list[Request]
     gates: list[PlannedGate]
     leakage: list[PlannedLeakage]
+    scale: Scale = field(default_factory=Scale)
 
     @property
     def items(self) -> list[Item]:

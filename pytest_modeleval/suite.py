@@ -4,8 +4,10 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from pytest_modeleval.batches.sizing import fall_back, needs_batches
 from pytest_modeleval.distributions import distribution_plots
 from pytest_modeleval.errors import InputError, NotApplicable, counted, listed
+from pytest_modeleval.figures import Figure
 from pytest_modeleval.measurements import Measurements
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.plan import Plan
@@ -20,6 +22,20 @@ ROLES = ("predictions", "baseline")
 
 
 def load(plan: Plan, task: Task[Any], sources: Sources, notes: list[str]) -> Measurements:
+    """The examples' measurements, made batch by batch if they are too many for memory or a cluster is named."""
+    runner = None
+    if plan.scale.dask:
+        runner = import_module("pytest_modeleval.batches.cluster").Cluster(plan.scale.dask, sources.workspace)
+    if needs_batches(plan, sources, notes):
+        pipeline = import_module("pytest_modeleval.batches.pipeline").Pipeline(plan, sources, runner)
+        try:
+            return pipeline.measure(notes)
+        except NotApplicable as reason:
+            fall_back(plan, sources, str(reason), notes)
+    return load_batch(plan, task, sources, notes)
+
+
+def load_batch(plan: Plan, task: Task[Any], sources: Sources, notes: list[str]) -> Measurements:
     split = sources.split(plan.evaluated)
     split_format = sources.format_of(plan.spec.dataset.splits[plan.evaluated])
     models: list[Model] = []
@@ -49,7 +65,7 @@ def _model(role: str, spec: Predictions, plan: Plan, sources: Sources, split: Ta
 
 def measure_suite(plan: Plan, task: Task[Any], measurements: Measurements) -> list[Request]:
     """Measure the default suite, the named metrics and the slices. Returns what was measured on the whole data."""
-    defaults = [r for r in task.default_metrics(measurements.examples) if _measured(measurements, r, WHOLE)]
+    defaults = [r for r in measurements.default_metrics(task) if _measured(measurements, r, WHOLE)]
     for request in plan.metrics:
         measure_named(measurements, request, WHOLE)
     gated = [gate.request for gate in plan.gates if _measured(measurements, gate.request, WHOLE, quietly=True)]
@@ -106,18 +122,27 @@ def name_headline(result: SpecResult, plan: Plan, task: Task[Any], requests: lis
     result.class_headline = [name for name in task.class_headline if name in names]
 
 
+def figures(task: Task[Any], measurements: Measurements, requests: list[Request]) -> list[Figure]:
+    own = task.figures(measurements.examples, lambda name, model: measurements.tally(task.metrics.request(name), model))
+    return [*own, *distribution_plots(measurements, requests)]
+
+
 def describe(
     result: SpecResult, plan: Plan, task: Task[Any], measurements: Measurements, requests: list[Request]
 ) -> None:
     """Fill in what the reports need beside the values."""
-    examples = measurements.examples
     name_headline(result, plan, task, requests)
-    result.figures += task.figures(examples, lambda name, model: measurements.tally(task.metrics.request(name), model))
-    result.figures += distribution_plots(measurements, requests)
-    result.sheets += task.sheets(examples)
-    for model in measurements.inputs.models:
-        if model.spec.call is not None:
-            result.sheets.append(import_module("pytest_modeleval.live").saved_outputs(model.role, model.table))
+    result.fingerprint = measurements.fingerprint()
+    if summary := measurements.summary(task):
+        result.figures.append(summary.figure())
+        result.sheets.append(summary.sheet())
+    result.figures += figures(task, measurements, requests) if measurements.drawn is None else measurements.drawn
+    if (worse := measurements.worse()) and worse.rows:
+        result.figures.append(worse.figure())
+    for index, model in enumerate(plan.models):
+        if model.call is not None:
+            called = measurements.inputs.models[index]
+            result.sheets.append(import_module("pytest_modeleval.live").saved_outputs(called.role, called.table))
     if plan.spec.inspect:
         result.sheets += import_module("pytest_modeleval.inspection").sheets(plan, measurements)
     for name in ("roc_auc", "average_precision"):

@@ -1,6 +1,5 @@
 """A check for each of a spec's gates."""
 
-from pytest_modeleval.gates.newly_wrong import newly_wrong
 from pytest_modeleval.gates.noise.verdicts import decide, weigh
 from pytest_modeleval.gates.snapshot import Snapshot
 from pytest_modeleval.gates.trial import Trial, try_gate
@@ -28,7 +27,6 @@ def judge_gates(
         except Exception as error:
             checks[gate.name] = error_check("gate", gate.name, gate.line, error)
     decide(trials, level)
-    result.figures += filter(None, [newly_wrong(measurements.examples)])
     checks |= {trial.gate.name: _check(trial, plan.spec.confidence) for trial in trials}
     return [checks[gate.name] for gate in plan.gates]
 

@@ -1,6 +1,6 @@
 """Metrics of ranked scores. Each is exact: equal scores form one step, and no threshold grid is involved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 
@@ -17,36 +17,74 @@ from pytest_modeleval.metrics.tally import Evidence
 _REACH = 1 - 1e-12
 
 
-def roc_auc(curves: Curves) -> Floats:
-    """The share of (positive, negative) pairs in the right order; a tie counts half."""
-    inverted = curves.reduce(np.add, curves.gain * (curves.false_positives - 0.5 * curves.tied))
-    return np.maximum(1 - ratio(inverted, curves.positives * curves.negatives), 0)
+def _over_steps(combine: np.ufunc) -> Callable[[Formula], Formula]:
+    """For a pass over the steps. Averages share its result, and `combine` joins those of two ranges of scores."""
+
+    def decorate(reduction: Formula) -> Formula:
+        def once(curves: Curves, *arguments: Hashable) -> Floats:
+            if (key := (reduction.__name__, *arguments)) not in curves.reductions:
+                assert not curves.reductions.closed
+                curves.reductions[key] = (combine, reduction(curves, *arguments))
+            return curves.reductions[key][1]
+
+        return once
+
+    return decorate
 
 
-def average_precision(curves: Curves) -> Floats:
-    """The mean over the positives of the precision at their score, without interpolation."""
-    return ratio(curves.reduce(np.add, curves.gain * curves.precision), curves.positives)
+@_over_steps(np.add)
+def _inverted_pairs(curves: Curves) -> Floats:
+    return curves.reduce(np.add, curves.gain * (curves.false_positives - 0.5 * curves.tied))
 
 
-def precision_at_recall(curves: Curves, recall: float) -> Floats:
-    """The best precision among the thresholds that reach the recall."""
+@_over_steps(np.add)
+def _total_precision(curves: Curves) -> Floats:
+    return curves.reduce(np.add, curves.gain * curves.precision)
+
+
+@_over_steps(np.maximum)
+def _best_precision(curves: Curves, recall: float) -> Floats:
     reached = curves.true_positives >= curves.at_steps(curves.positives * recall * _REACH)
-    return np.where(curves.positives > 0, curves.reduce(np.maximum, curves.precision * reached), np.nan)
+    return curves.reduce(np.maximum, curves.precision * reached)
 
 
-def recall_at_precision(curves: Curves, precision: float) -> Floats:
-    """The best recall among the thresholds that reach the precision; 0 if none does."""
-    reached = curves.precision >= precision * _REACH
-    return ratio(curves.reduce(np.maximum, curves.true_positives * reached), curves.positives)
+@_over_steps(np.maximum)
+def _most_found(curves: Curves, precision: float) -> Floats:
+    return curves.reduce(np.maximum, curves.true_positives * (curves.precision >= precision * _REACH))
 
 
-def interpolated_precision(curves: Curves, levels: Floats) -> Floats:
-    """The best precision at or beyond each rising recall level, along a new last axis."""
+@_over_steps(np.maximum)
+def _best_between_levels(curves: Curves, *levels: float) -> Floats:
     recall = curves.true_positives / curves.at_steps(curves.positives)
     cell = owners_of(np.diff(curves.offsets)) * (len(levels) + 1) + np.searchsorted(levels, recall, "right")
     best = np.zeros((*curves.positives.shape, len(levels) + 1))
     np.maximum.at(best.reshape(-1), cell, curves.precision)
-    envelope = np.maximum.accumulate(best[..., :0:-1], axis=-1)[..., ::-1]
+    return best
+
+
+def roc_auc(curves: Curves) -> Floats:
+    """The share of (positive, negative) pairs in the right order; a tie counts half."""
+    return np.maximum(1 - ratio(_inverted_pairs(curves), curves.positives * curves.negatives), 0)
+
+
+def average_precision(curves: Curves) -> Floats:
+    """The mean over the positives of the precision at their score, without interpolation."""
+    return ratio(_total_precision(curves), curves.positives)
+
+
+def precision_at_recall(curves: Curves, recall: float) -> Floats:
+    """The best precision among the thresholds that reach the recall."""
+    return np.where(curves.positives > 0, _best_precision(curves, recall), np.nan)
+
+
+def recall_at_precision(curves: Curves, precision: float) -> Floats:
+    """The best recall among the thresholds that reach the precision; 0 if none does."""
+    return ratio(_most_found(curves, precision), curves.positives)
+
+
+def interpolated_precision(curves: Curves, levels: Floats) -> Floats:
+    """The best precision at or beyond each rising recall level, along a new last axis."""
+    envelope = np.maximum.accumulate(_best_between_levels(curves, *levels.tolist())[..., :0:-1], axis=-1)[..., ::-1]
     return np.where(curves.positives[..., None] > 0, envelope, np.nan)
 
 

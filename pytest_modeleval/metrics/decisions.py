@@ -123,9 +123,9 @@ def each_class(sums: Sums) -> Floats:
 def with_averages(base: Metric, macro: Formula, micro: Formula, weighted: Formula) -> list[Metric]:
     """A per-class metric followed by its three averages."""
     averages = {
-        "macro": (macro, f"Mean of `{base.name}` over the classes"),
-        "micro": (micro, f"`{base.name}` of all classes pooled"),
-        "weighted": (weighted, f"Mean of `{base.name}`, weighted by each class's support"),
+        "macro": (macro, f"Mean of `{base.pattern}` over the classes"),
+        "micro": (micro, f"`{base.pattern}` of all classes pooled"),
+        "weighted": (weighted, f"Mean of `{base.pattern}`, weighted by each class's support"),
     }
     return [base] + [
         replace(base, name=f"{base.name}_{average}", summary=summary, overall=formula, per_class=None)

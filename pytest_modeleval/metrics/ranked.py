@@ -1,6 +1,6 @@
 """Tallies of ranked scores: the positive and negative weight at each score. One sort gives every curve."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -32,6 +32,15 @@ class Steps(NamedTuple):
     negatives: float
 
 
+class Reductions(dict[Hashable, tuple[np.ufunc, Floats]]):
+    """What formulas have drawn from some curves' steps, each with how two ranges of scores combine in it.
+
+    Once `closed`, the steps are gone.
+    """
+
+    closed = False
+
+
 @dataclass(frozen=True, eq=False)
 class Curves:
     """The steps of many curves, end to end, in the order of `positives.ravel()`; `offsets` bounds each curve.
@@ -55,6 +64,10 @@ class Curves:
         steps = [part[0] if len(curves) == 1 else np.concatenate(part) for part in parts]
         totals = [np.array(total, float).reshape(shape) for total in (positives, negatives)]
         return cls(offsets_of(np.array([len(part) for part in gain])), *steps, *totals)
+
+    @cached_property
+    def reductions(self) -> Reductions:
+        return Reductions()
 
     @cached_property
     def precision(self) -> Floats:

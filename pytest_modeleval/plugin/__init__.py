@@ -32,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="REF",
         help="take snapshots and tracked baseline files from this git ref, and warn of checks loosened since",
     )
+    group.addoption("--model-eval-dask", metavar="ADDRESS", help="tally shards on a Dask cluster; `local` starts one")
     parser.addini("model_eval_report", "where model reports go, from the root directory", default="model-eval-report")
 
 

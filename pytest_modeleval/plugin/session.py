@@ -12,6 +12,7 @@ import pytest
 
 from pytest_modeleval.errors import InputError, listed
 from pytest_modeleval.evaluation import Settings, resolve_base
+from pytest_modeleval.plan import Scale
 from pytest_modeleval.guard import error_check
 from pytest_modeleval.plugin import CLAIMED, COURIER, github, only_lists
 from pytest_modeleval.plugin.collection import ROSTER_KEY, Collection
@@ -34,7 +35,9 @@ _NO_SPEC = (
 
 def register(config: pytest.Config) -> None:
     handover = getattr(config, "workerinput", {}).get(_HANDOVER)
-    settings = Settings(config.getoption("model_eval_update_baseline"))
+    settings = Settings(
+        config.getoption("model_eval_update_baseline"), scale=Scale(config.getoption("model_eval_dask"))
+    )
     if handover:
         staging = Path(handover["staging"])
     else:

@@ -33,12 +33,16 @@ def matched(split: Table, predictions: Table, by_position: bool = False) -> Matc
                 "`match: position` if its rows are in the split's order."
             )
         return _by_id(split, predictions)
-    if len(predictions) != len(split):
-        raise InputError(
-            f"{predictions.name} has {counted(len(predictions), 'row')} but {split.name} has {len(split):,}. Rows "
-            "without ids match by position, so give one prediction per row, or add an id column to both."
-        )
+    refuse_other_length(predictions.name, len(predictions), split.name, len(split))
     return Matched(predictions)
+
+
+def refuse_other_length(name: str, rows: int, split_name: str, split_rows: int) -> None:
+    if rows != split_rows:
+        raise InputError(
+            f"{name} has {counted(rows, 'row')} but {split_name} has {split_rows:,}. Rows without ids match by "
+            "position, so give one prediction per row, or add an id column to both."
+        )
 
 
 def positions_in(known: Hashes, wanted: Hashes) -> Ints:

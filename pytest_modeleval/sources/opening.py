@@ -1,6 +1,8 @@
 """From a source in a spec to its table."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -9,10 +11,11 @@ import numpy as np
 from pytest_modeleval.arrays import Bools
 from pytest_modeleval.errors import InputError, listed, shown, suggestion
 from pytest_modeleval.results import InputFile
+from pytest_modeleval.sources import remote
 from pytest_modeleval.sources.array_table import table_of
 from pytest_modeleval.sources.formats import EXTENSIONS, READERS, Reading
 from pytest_modeleval.sources.labels import canonical
-from pytest_modeleval.sources.paths import display_name, files_of, refuse_pointer, resolved
+from pytest_modeleval.sources.paths import display_name, files_of, refuse_pointer, resolved, url_in
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.model import Dataset, Predictions, Source
@@ -26,6 +29,7 @@ class Sources:
         self.inputs: dict[str, InputFile] = {}
         self._files: dict[object, Table] = {}
         self._splits: dict[str, Table] = {}
+        self._listings: dict[str, dict[str, int]] = {}
 
     def split(self, name: str) -> Table:
         """A split, with its id column set."""
@@ -41,53 +45,74 @@ class Sources:
         """The format that the spec or the extension names, or else the default."""
         if source.format or source.path is None:
             return source.format
-        named = {EXTENSIONS.get(_extension(file)) for file in files_of(source.path, self.folder)} - {None}
+        named = {EXTENSIONS.get(_extension(file)) for file in self.addresses(source)} - {None}
         if len(named) > 1:
             raise InputError(
-                f"{source.path} holds files of several formats ({listed(sorted(map(str, named)))}). "
+                f"{self.name_of(source)} holds files of several formats ({listed(sorted(map(str, named)))}). "
                 "Use a pattern such as *.parquet to pick the shards."
             )
         found = named.pop() if named else default
         # COCO results are JSON, so beside a COCO split that extension does not name another format.
         return default if (found, default) == ("json", "coco") else found
 
+    def name_of(self, source: Source) -> str:
+        url = url_in(str(source.path))
+        return remote.public_name(url) if url else display_name(resolved(str(source.path), self.folder), self.folder)
+
+    def _listing(self, source: Source) -> dict[str, int]:
+        path = str(source.path)
+        if path not in self._listings:
+            with _blaming(self.name_of(source)):
+                url = url_in(path)
+                found = (
+                    remote.remote_files(url)
+                    if url
+                    else [(str(f), f.stat().st_size) for f in files_of(path, self.folder)]
+                )
+                self._listings[path] = dict(found)
+        return self._listings[path]
+
+    def addresses(self, source: Source) -> list[str]:
+        """The paths or URLs of the source's files."""
+        return list(self._listing(source))
+
+    def size_of(self, source: Source) -> int:
+        return sum(self._listing(source).values())
+
     def open(self, source: Source, role: str, default_format: str | None = None) -> Table:
         table: Table
         if source.path is None:
-            table, files = table_of(source.data, role, self.workspace), list[Path]()
+            table, files = table_of(source.data, role, self.workspace), dict[str, int]()
         else:
-            table, files = self._read(source, source.path, default_format)
+            table, files = self.unfiltered(source, default_format), self._listing(source)
         if source.where:
             table = table.take(np.flatnonzero(rows_where(table, source.where)))
-        size = sum(file.stat().st_size for file in files)
-        self.inputs[role] = InputFile(role, table.name, len(table), len(files), size)
+        self.inputs[role] = InputFile(role, table.name, len(table), len(files), sum(files.values()))
         return table
 
-    def _read(self, source: Source, path: str, default_format: str | None) -> tuple[Table, list[Path]]:
-        target = resolved(path, self.folder)
-        name = display_name(target, self.folder)
-        try:
-            files = files_of(path, self.folder)
-            format_name = self.format_of(source, default_format)
-            if format_name is None:
-                raise InputError(
-                    f"{name}: its extension names no format. Add one, as in {{path: {name}, format: csv}}. "
-                    f"The formats are {', '.join(READERS)}; pickles are never loaded."
-                )
-            for file in files:
-                refuse_pointer(file, display_name(file, self.folder))
-            is_predictions = isinstance(source, Predictions)
-            key = (target.resolve(), format_name, source.encoding, source.sheet, is_predictions)
-            if key not in self._files:
-                reading = Reading(
-                    name, files, self.folder, format_name, source, self.dataset, self.workspace, self._headers
-                )
-                self._files[key] = import_module(f"pytest_modeleval.sources.formats.{READERS[format_name]}").read(
-                    reading
-                )
-        except OSError as error:
-            raise InputError(f"{name} cannot be read: {error.strerror}. Check permissions and free space.") from None
-        return self._files[key], files
+    def unfiltered(self, source: Source, default_format: str | None = None) -> Table:
+        """The table of a source's files, before any `where`."""
+        name, addresses = self.name_of(source), self.addresses(source)
+        if (format_name := self.format_of(source, default_format)) is None and addresses:
+            raise InputError(
+                f"{name}: its extension names no format. Add one, as in {{path: {name}, format: csv}}. "
+                f"The formats are {', '.join(READERS)}; pickles are never loaded."
+            )
+        key = (name, format_name, source.encoding, source.sheet, isinstance(source, Predictions))
+        if key not in self._files:
+            with _blaming(name):
+                self._files[key] = self._read(source, name, addresses, format_name or "csv")
+        return self._files[key]
+
+    def _read(self, source: Source, name: str, addresses: list[str], format_name: str) -> Table:
+        folder, files = self.folder, list(map(Path, addresses))
+        if url_in(str(source.path)):
+            folder = self.workspace.scratch_file()
+            files = [remote.fetched(address, folder) for address in addresses]
+        for file in files:
+            refuse_pointer(file, display_name(file, folder))
+        reading = Reading(name, files, folder, format_name, source, self.dataset, self.workspace, self._headers)
+        return import_module(f"pytest_modeleval.sources.formats.{READERS[format_name]}").read(reading)
 
     def same_rows(self, first: Source, second: Source) -> bool:
         """Whether two sources name the same rows of the same file."""
@@ -95,6 +120,14 @@ class Sources:
             return first.data is second.data is not None
         same_file = resolved(first.path, self.folder).resolve() == resolved(second.path, self.folder).resolve()
         return same_file and first.sheet == second.sheet and second.where in ({}, first.where)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}. Check permissions and free space.") from None
 
 
 def rows_where(table: Table, where: Mapping[str, Sequence[str]]) -> Bools:
@@ -120,5 +153,6 @@ def described(where: Mapping[str, Sequence[str]]) -> str:
     return " and ".join(f"{column}={'|'.join(values)}" for column, values in where.items())
 
 
-def _extension(file: Path) -> str:
-    return Path(file.name.lower().removesuffix(".gz")).suffix
+def _extension(address: str) -> str:
+    name = remote.public_name(address) if "://" in address else address
+    return os.path.splitext(name.lower().removesuffix(".gz"))[1]  # noqa: PTH122 (it may be a URL)

@@ -2,27 +2,39 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_modeleval.errors import InputError, shown, suggestion
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def resolved(path: str, folder: Path) -> Path:
-    """With `${NAME}` read from the environment, relative to the spec's folder."""
+def expanded(path: str) -> str:
+    """With `${NAME}` read from the environment."""
 
     def value(variable: re.Match[str]) -> str:
         if not (text := os.environ.get(variable[1])):
             raise InputError(f"{shown(path)} needs the environment variable {variable[1]}, which is not set. Set it.")
         return text
 
-    return folder / _VARIABLE.sub(value, path)
+    return _VARIABLE.sub(value, path)
+
+
+def url_in(path: str) -> str | None:
+    return url if _URL.match(url := expanded(path)) else None
+
+
+def resolved(path: str, folder: Path) -> Path:
+    """Expanded, and relative to the spec's folder."""
+    return folder / expanded(path)
 
 
 def display_name(path: Path, folder: Path) -> str:
-    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    # Comparing text is many times quicker than `relative_to`, which counts in folders of many small files.
+    return "." if path == folder else path.as_posix().removeprefix(folder.as_posix().rstrip("/") + "/")
 
 
 def files_of(path: str, folder: Path) -> list[Path]:
@@ -30,12 +42,12 @@ def files_of(path: str, folder: Path) -> list[Path]:
     target = resolved(path, folder)
     name = display_name(target, folder)
     if target.is_dir():
-        return [file for file in _in_order(list(target.rglob("*"))) if _is_data(file.relative_to(target).parts)]
+        return [file for file in _in_order(list(target.rglob("*"))) if is_data(file.parts[len(target.parts) :])]
     if target.exists():
         return [target]
     root = next(parent for parent in target.parents if parent.is_dir())
     if re.search(r"[*?\[]", pattern := target.relative_to(root).as_posix()):
-        if matches := [file for file in _in_order(list(root.glob(pattern))) if _is_data([file.name])]:
+        if matches := [file for file in _in_order(list(root.glob(pattern))) if is_data([file.name])]:
             return matches
         raise InputError(f"no file matches {name}. Check the pattern; it is relative to the spec's folder.")
     hint = suggestion(pattern.partition("/")[0], sorted(entry.name for entry in root.iterdir()), "files there")
@@ -48,15 +60,15 @@ def refuse_pointer(file: Path, name: str) -> None:
             raise InputError(f"{name} is a Git LFS pointer, not the data. Run `git lfs pull`, or check out with LFS.")
 
 
-def _in_order(paths: list[Path]) -> list[Path]:
+def natural_order(path: str) -> list[str]:
     """part-2 comes before part-10, since arrays match by position."""
-
-    def key(path: Path) -> list[str]:
-        return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.as_posix())]
-
-    return sorted(filter(Path.is_file, paths), key=key)
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path)]
 
 
-def _is_data(parts: "tuple[str, ...] | list[str]") -> bool:
+def _in_order(paths: list[Path]) -> list[Path]:
+    return sorted(filter(Path.is_file, paths), key=lambda path: natural_order(path.as_posix()))
+
+
+def is_data(parts: Sequence[str]) -> bool:
     """Hidden files and the marker files of Spark and Hadoop are not."""
     return not any(part.startswith((".", "_SUCCESS", "_metadata", "_common_metadata", "_temporary")) for part in parts)

@@ -10,17 +10,21 @@ from pytest_modeleval.errors import InputError, listed, shown
 from pytest_modeleval.sources.table import Kind, Table, folded
 
 
+def refuse_other_columns(shards: Sequence[tuple[str, Sequence[str]]]) -> None:
+    """Takes each shard's name and columns."""
+    for name, columns in shards[1:]:
+        if odd := sorted(set(map(folded, shards[0][1])) ^ set(map(folded, columns))):
+            raise InputError(
+                f"{name} and {shards[0][0]} are shards of one source, but only one of them has the column "
+                f"{listed([*map(shown, odd)])}. Give all shards the same columns, or narrow the pattern."
+            )
+
+
 class Shards(Table):
     def __init__(self, name: str, parts: Sequence[Table]) -> None:
         first = parts[0]
         super().__init__(name, first.columns, first.workspace, first.is_array)
-        expected = set(map(folded, first.columns))
-        for part in parts[1:]:
-            if odd := sorted(expected ^ set(map(folded, part.columns))):
-                raise InputError(
-                    f"{part.name} and {first.name} are shards of one source, but only one of them has the column "
-                    f"{listed([*map(shown, odd)])}. Give all shards the same columns, or narrow the pattern."
-                )
+        refuse_other_columns([(part.name, part.columns) for part in parts])
         self.parts = [part for part in parts if len(part)] or [first]
         self._offsets = offsets_of(np.array([len(part) for part in self.parts]))
 

@@ -77,16 +77,19 @@ class SqlTable(Table):
     def position(self, row: int) -> str:
         return self._position(row) if self._position else f"{self.name}, row {row + 1}"
 
+    @staticmethod
+    def text_of(cell: str, kind: Kind) -> str:
+        """The SQL for a cell as trimmed, composed text that is never NULL."""
+        if kind == "integer":
+            return f"coalesce({cell}::VARCHAR, '')"
+        if kind == "number":
+            whole = f"WHEN {cell} = trunc({cell}) AND abs({cell}) < 1e18 THEN {cell}::BIGINT::VARCHAR"
+            return f"CASE WHEN {cell} IS NULL OR isnan({cell}) THEN '' {whole} ELSE {cell}::VARCHAR END"
+        return f"coalesce(nfc_normalize(trim({cell}::VARCHAR)), '')"
+
     def _cell(self, column: str, as_text: bool) -> str:
         cell = self._fields[column].sql
-        if not as_text:
-            return cell
-        if self.kind(column) == "integer":
-            return f"coalesce({cell}::VARCHAR, '')"
-        if self.kind(column) == "number":
-            whole = f"{cell} = trunc({cell}) AND abs({cell}) < 1e18"
-            return f"CASE WHEN {cell} IS NULL OR isnan({cell}) THEN '' WHEN {whole} THEN {cell}::BIGINT::VARCHAR ELSE {cell}::VARCHAR END"  # noqa: E501
-        return f"coalesce(nfc_normalize(trim({cell}::VARCHAR)), '')"
+        return self.text_of(cell, self.kind(column)) if as_text else cell
 
     def sql(self, columns: Sequence[str], as_text: bool = False) -> str:
         cells = "".join(f", {self._cell(column, as_text)} AS c{index}" for index, column in enumerate(columns))

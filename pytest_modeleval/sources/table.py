@@ -20,6 +20,9 @@ Kind = Literal["integer", "number", "text", "list"]
 WHOLE_ARRAY = "value"
 # The column with the time that a live model took per example.
 CALL_SECONDS = "call_seconds"
+_DIGEST = "('0x' || left(md5({0}), 16))::UBIGINT"
+_IS_PLAIN_NUMBER = "try_cast({0} AS UBIGINT)::VARCHAR = {0} AND strlen({0}) < 19"
+_ID_DIGEST = f"CASE WHEN {_IS_PLAIN_NUMBER} THEN {{0}}::UBIGINT ELSE {_DIGEST} END"
 
 
 def folded(header: str) -> str:
@@ -197,7 +200,13 @@ class Table(ABC):
 
     def digests(self, column: str) -> Hashes:
         """`digest` of each cell's text."""
-        return self.computed(column, "('0x' || left(md5({0}), 16))::UBIGINT")
+        return self.computed(column, _DIGEST)
+
+    def id_digests(self, column: str) -> Hashes:
+        """As lasting as `digests`, and much quicker for whole numbers, which stand for themselves."""
+        if self.kind(column) == "integer" and 0 <= (ids := self.stored(column)).min() <= ids.max() < 10**18:
+            return np.asarray(ids).astype(np.uint64)
+        return self.computed(column, _ID_DIGEST)
 
     def take(self, rows: Ints) -> "Table":
         """These rows in this order. Errors still name their place in the file."""

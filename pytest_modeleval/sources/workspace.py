@@ -4,7 +4,7 @@ import atexit
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import cache, cached_property
 from itertools import count
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """For the few places where SQL takes no bound value."""
+    return "'" + text.replace("'", "''") + "'"
 
 
 @cache
@@ -64,6 +69,9 @@ class Workspace:
         folder = Path(tempfile.mkdtemp(prefix="modeleval-"))
         self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         return folder
+
+    def on_close(self, release: Callable[[], object]) -> None:
+        self._cleanup.callback(release)
 
     def new_name(self) -> str:
         return f"t{next(self._names)}"

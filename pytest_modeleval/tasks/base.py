@@ -95,6 +95,14 @@ class Examples(Generic[Data]):
         return len(self.table)
 
 
+class Summary(Tally, Protocol):
+    """A tally that reports show whole, such as a confusion matrix."""
+
+    def figure(self) -> Figure: ...
+
+    def sheet(self) -> Sheet: ...
+
+
 # The tally of a metric, by name, on all examples, for the model at that index.
 Tallies = Callable[[str, int], Tally]
 
@@ -115,9 +123,8 @@ class Task(ABC, Generic[Data]):
     @abstractmethod
     def figures(self, examples: Examples[Data], tallies: Tallies) -> list[Figure]: ...
 
-    def sheets(self, examples: Examples[Data]) -> list[Sheet]:
-        """Files that every report of this task has."""
-        return []
+    def summary(self, examples: Examples[Data]) -> Summary | None:
+        return None
 
     def default_metrics(self, examples: Examples[Data]) -> list[Request]:
         """The default suite. Those that the inputs do not allow are dropped later."""

@@ -20,7 +20,7 @@ from pytest_modeleval.spec.model import Dataset
 MAX_CLASSES = 100_000
 
 _SAME_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
-_INDEXED_LINE = re.compile(r"(\d{1,9})\s*[,;\t:]\s*(.+)")
+_INDEXED_LINE = re.compile(r'"?(\d{1,9})(?:\.0+)?"?\s*[,;\t:]\s*(.*)')
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def declared_classes(dataset: Dataset, folder: Path) -> Classes | None:
     if isinstance(dataset.classes, list):
         return _numbered(list(enumerate(dataset.classes)), "`dataset.classes`")
     text = "\n".join(read_text(file, dataset.classes) for file in files_of(dataset.classes, folder))
-    lines = [line.strip() for line in text.split("\n") if line.strip(" \t,;")]
+    lines = [line.strip().rstrip(",;\t ") for line in text.split("\n") if line.strip(" \t,;")]
     indexed = [_INDEXED_LINE.fullmatch(line) for line in lines]
     if not any(indexed):
         return _numbered(list(enumerate(lines)), dataset.classes)

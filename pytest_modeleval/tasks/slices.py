@@ -58,15 +58,19 @@ class Slicer:
             self._labels[name] = _binned(table, column, edges) if edges else table.labels(column, allow_empty=True)
         return self._labels[name]
 
-    def slices(self, view: View) -> Slices:
+    def slices(self, view: View, strict: bool = True) -> Slices:
+        """Unless `strict`, a `where` may match nothing."""
         if view == WHOLE:
             return Slices([{}])
         table = self._tables[0]
         kept = np.ones(len(table), bool)
         for name, values in view.where:
             labels = self.labels(name)
-            kept &= chosen_names(labels.names, values, name, table.name)[labels.codes]
+            sought = values if strict else list(set(values) & set(labels.names))
+            kept &= chosen_names(labels.names, sought, name, table.name)[labels.codes]
         if not kept.any():
+            if not strict:
+                return Slices([], np.zeros(len(table), np.intp))
             raise InputError(f"{table.name}: no example has {described(dict(view.where))} together. Loosen `where`.")
         rows = slice(None) if kept.all() else np.flatnonzero(kept)
         keys = [{name: "|".join(values) for name, values in view.where}]
@@ -96,6 +100,6 @@ def _binned(table: Table, column: str, edges: Sequence[float]) -> Labels:
             raise table.error(filled, column, "not a number, so it fits none of the `bins`. Correct it, or empty it.")
         codes[missing] = len(edges) + 1
     spelt = [f"{edge:.12g}" for edge in edges]
-    names = [f"<{spelt[0]}", *(f"{low} to <{high}" for low, high in pairwise(spelt)), f">={spelt[-1]}", ""]
+    names = [f"under {spelt[0]}", *(f"{low} to under {high}" for low, high in pairwise(spelt)), f"from {spelt[-1]}", ""]
     used, codes = factorize(codes)
     return Labels(codes, [names[code] for code in used.tolist()])

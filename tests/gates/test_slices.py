@@ -26,7 +26,7 @@ def test_slices_are_reported_and_empty_cells_are_one(run_spec):
 def test_bins_cut_a_numeric_column(run_spec):
     result = run_spec(START + "slices: [age]\nbins: {age: [18, 40]}", FILES)
     rows = {row.slice["age"]: row.support for row in result.metrics if row.metric == "accuracy" and row.slice}
-    assert rows == {"<18": 1, "18 to <40": 2, ">=40": 2, "": 1}
+    assert rows == {"under 18": 1, "18 to under 40": 2, "from 40": 2, "": 1}
 
 
 @pytest.mark.parametrize(

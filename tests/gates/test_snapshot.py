@@ -15,7 +15,7 @@ FORMAT_1 = """{
   "format": 1,
   "task": "multiclass",
   "examples": 4,
-  "fingerprint": "59a09ad1f8b8ddf3",
+  "fingerprint": "5269e6f840cc5c46",
   "slices": {},
   "metrics": [
     {"metric": "accuracy", "class": null, "slice": {}, "value": 0.75}

@@ -1,10 +1,12 @@
 """The spread of a gate's values, by the way that suits its metric."""
 
 from dataclasses import replace
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Ints
+from pytest_modeleval.arrays import Floats
 from pytest_modeleval.gates.noise.jackknife import jackknife
 from pytest_modeleval.gates.noise.ranking import closed_form
 from pytest_modeleval.gates.noise.resampling import resampled
@@ -24,8 +26,32 @@ _INFORMING = (1_000_000, 20, 60)
 
 def spread_of(gate: PlannedGate, measurements: Measurements, paired: bool, needed: bool) -> Spread | None:
     """None where only intervals are wanted, and resampling for them would take longer than the run itself."""
+    return measurements.once(("spread", gate.name), lambda: _spread(gate, measurements, paired, needed))
+
+
+def record_spreads(gate: PlannedGate, batch: Measurements) -> None:
+    """Have a batch make every spread that judging the gate may ask for, with the values that pooling needs."""
+    no_baseline = batch.measure(gate.request, gate.view, gate.per_class).no_baseline
+    models = 1 if no_baseline else len(batch.examples.models)
+
+    def with_values() -> Spread | None:
+        spread = _spread(gate, batch, models > 1, needed=gate.gate.fail_when != "observed")
+        tallies = [
+            batch.evidence(gate.request, model, gate.per_class).tally(batch.grouping(gate.view))
+            for model in range(models)
+        ]
+        return spread and replace(
+            spread, values=np.array([gate.request.compute(t, gate.per_class).ravel() for t in tallies])
+        )
+
+    batch.once(("spread", gate.name), with_values)
+    for limit in {"min", "max"} & set(gate.gate.limits) if gate.request.metric.quantile is not None else ():
+        beyond_limit(gate, batch, limit)
+
+
+def _spread(gate: PlannedGate, measurements: Measurements, paired: bool, needed: bool) -> Spread | None:
     sample = _sample(gate, measurements, paired)
-    metric, key = gate.request.metric, ("spread", gate.request.name, gate.view, gate.per_class, paired)
+    metric, key = gate.request.metric, ("spread of", gate.request.name, gate.view, gate.per_class, paired)
     if metric.smooth and all(isinstance(evidence, Addends) for evidence in sample.evidence):
         return measurements.once(key, lambda: jackknife(sample))
     if metric.influence and all(isinstance(evidence, Scores) for evidence in sample.evidence):
@@ -38,14 +64,22 @@ def spread_of(gate: PlannedGate, measurements: Measurements, paired: bool, neede
     return measurements.once((*key, draws), lambda: resampled(sample, draws))
 
 
-def beyond_limit(gate: PlannedGate, measurements: Measurements, limit: str, bound: float) -> tuple[Spread, Ints]:
-    """For a quantile: the spread of the share of values past a `min` or `max`, and that share per slice."""
-    sample = _sample(gate, measurements, paired=False)
-    (rows,) = sample.evidence
-    assert isinstance(rows, Rows)
-    evidence = per_example(rows.arrays[0] > bound if limit == "max" else rows.arrays[0] < bound)
-    sample = replace(sample, request=Request(Metric("share", "", per_example, mean)), evidence=[evidence])
-    return jackknife(sample), mean(evidence.tally(sample.grouping))
+def beyond_limit(gate: PlannedGate, measurements: Measurements, limit: str) -> tuple[Spread, Floats]:
+    """For a quantile: the spread of the share of values past its `min` or `max`, and that share per slice."""
+
+    @cache
+    def sample() -> Sample:
+        whole, bound = _sample(gate, measurements, paired=False), gate.gate.limits[limit]
+        (rows,) = whole.evidence
+        assert isinstance(rows, Rows)
+        evidence = per_example(rows.arrays[0] > bound if limit == "max" else rows.arrays[0] < bound)
+        return replace(whole, request=Request(Metric("share", "", per_example, mean)), evidence=[evidence])
+
+    sums: Any = measurements.once(("beyond", gate.name, limit), lambda: sample().evidence[0].tally(sample().grouping))
+    spread = measurements.once(
+        ("spread", gate.name, limit), lambda: replace(jackknife(sample()), values=mean(sums)[None])
+    )
+    return spread, mean(sums)
 
 
 def _sample(gate: PlannedGate, measurements: Measurements, paired: bool) -> Sample:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints, offsets_of, order_by, owners_of, ranges
+from pytest_modeleval.arrays import Floats, Ints, offsets_of, order_by, owners_of, ranges, ratio
 
 CANDIDATE, BASELINE, SHARE = range(3)
 # A cell keeps this many units as they are. Of more, those below 1/20 of the standard error are merged.
@@ -49,11 +49,15 @@ class Influences(NamedTuple):
 
 @dataclass(frozen=True)
 class Spread:
-    """Per cell: the influences, the number of units, and the share that one more unit could have."""
+    """Per cell: the influences, the number of units, and the share that one more unit could have.
+
+    `values` holds each model's value per cell, where the spread is that of one batch.
+    """
 
     influences: Influences
     units: Floats
     unit_share: Floats
+    values: Floats | None = None
 
     @classmethod
     def of(cls, influences: Influences, cells: int) -> "Spread":
@@ -66,6 +70,24 @@ class Spread:
         entries = order_by(self.influences.cell, len(self.units))[ranges(offsets_of(lengths)[cells], lengths[cells])]
         influences = self.influences.where(entries)._replace(cell=owners_of(lengths[cells]))
         return Spread(influences, self.units[cells], self.unit_share[cells])
+
+
+def pooled(batches: Sequence[Spread]) -> Spread:
+    """Batches are random parts of the data, so a unit moves the whole as it moves its batch, times its share."""
+    cells = len(batches[0].units)
+    values = np.array([batch.values for batch in batches], float)
+    lumpiness = np.array([batch.influences.total(batch.influences.parts[SHARE] ** 2, cells) for batch in batches])
+    sizes = np.nan_to_num(ratio(~np.isnan(values).any(1), lumpiness))
+    shares, values = np.nan_to_num(ratio(sizes, sizes.sum(0))), np.nan_to_num(values)
+    values -= (values * shares[:, None]).sum(0)
+    pieces = []
+    for batch, share, offset in zip(batches, shares, values, strict=True):
+        cell, _, parts = batch.influences
+        parts = parts.copy()
+        parts[: len(offset)] += parts[SHARE] * offset[:, cell]
+        pieces.append(batch.influences._replace(parts=parts * share[cell]))
+    unit_share = (shares * [batch.unit_share for batch in batches]).max(0)
+    return Spread(condensed(Influences.joined(pieces), cells), np.sum([b.units for b in batches], 0), unit_share)
 
 
 def condensed(influences: Influences, cells: int) -> Influences:

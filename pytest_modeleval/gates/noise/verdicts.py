@@ -81,13 +81,12 @@ def _add_intervals(trial: Trial, spread: Spread, paired: bool, level: float) -> 
 
 def _margins_of(trial: Trial, comparisons: list[Comparison], spread: Spread, measurements: Measurements) -> Margins:
     """Each comparison's excess over its limit."""
-    limit, bound = comparisons[0].finding.limit, comparisons[0].finding.bound
-    quantile = trial.gate.request.metric.quantile
+    limit, quantile = comparisons[0].finding.limit, trial.gate.request.metric.quantile
     if quantile is None or limit in BASELINE_LIMITS:
         forms = np.array([astuple(comparison.excess) for comparison in comparisons], float)
         return _margins(trial, spread, [(c.finding.measured, c.cell) for c in comparisons], forms)
     # p95 keeps a `max` exactly when at most 5% of the values are above it, and that share has an exact test.
-    spread, shares = beyond_limit(trial.gate, measurements, limit, bound)
+    spread, shares = beyond_limit(trial.gate, measurements, limit)
     cells = np.array([comparison.cell[0] for comparison in comparisons])
     forms = np.tile([1, 0, -(1 - quantile if limit == "max" else quantile)], (len(cells), 1))
     return Margins(spread.at(cells), forms, np.c_[shares[cells], np.zeros(len(cells))], (0, 1))

@@ -1,0 +1,47 @@
+"""Where the stages of a batched evaluation run. Stages pass their bulk data to each other as files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from pytest_modeleval.sources.workspace import Workspace
+
+
+class Call(NamedTuple):
+    """`stage(workspace, input files, output files, *arguments)`, which need not write every output."""
+
+    arguments: tuple[Any, ...]
+    inputs: Sequence[Any] = ()
+    outputs: int = 0
+
+
+class Done(NamedTuple):
+    """What a stage returned, and a handle on each of its output files for later calls."""
+
+    value: Any
+    outputs: Sequence[Any]
+
+
+class Runner(Protocol):
+    def run(self, stage: Callable[..., Any], calls: Sequence[Call]) -> Iterator[Done]:
+        """The results, in the order of the calls."""
+
+    def discard(self, handles: Sequence[Any]) -> None: ...
+
+
+class Here:
+    """One call after another in this process, with the files in the workspace's scratch folder."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def run(self, stage: Callable[..., Any], calls: Sequence[Call]) -> Iterator[Done]:
+        for call in calls:
+            outputs = [self._workspace.scratch_file() for _ in range(call.outputs)]
+            with Workspace() as workspace:
+                value = stage(workspace, list(call.inputs), outputs, *call.arguments)
+            yield Done(value, outputs)
+
+    def discard(self, handles: Sequence[Path]) -> None:
+        for file in handles:
+            file.unlink(missing_ok=True)
