@@ -97,3 +97,20 @@ def test_a_named_check_must_cover_every_training_split(run_spec):
 def test_rate_and_severity(csv_check, settings, outcome):
     found = csv_check("id", TRAIN, "id,age\nt1,1\ne2,2\n", f"id: {{{settings}}}")
     assert (found.outcome, found.count) == (outcome, 1)
+
+
+def test_shards_cut_by_where_keep_their_ids(run_spec):
+    spec = """
+        dataset:
+          splits: {train: {path: "part-*.csv", where: {fold: a}}, test: {path: "part-*.csv", where: {fold: b}}}
+          group: g
+        evaluation: {split: test}
+        leakage: {time: {column: at}, text: {column: note}, embeddings: {column: v}}
+    """
+    header = "id,fold,g,at,note,v\n"
+    files = {
+        "part-1.csv": header + "r1,b,x,9,fresh,[1 0]\nr2,a,y,1,other,[0 1]\n",
+        "part-2.csv": header + "r3,a,z,2,copied,[1 1]\nr4,b,z,2,Copied,[1 1]\n",
+    }
+    rows = list(run_spec(spec, files).sheets[0].rows())
+    assert rows == [(name, "r4", "train", "r3") for name in ("duplicates", "group", "time", "text", "embeddings")]
