@@ -38,10 +38,11 @@ class _Call:
 
 def run_model(role: str, spec: Predictions, plan: Plan, sources: Sources) -> Table:
     """The model's outputs beside the split's ids, so that it is matched and checked as its saved copy will be."""
-    split, shown_columns = examples_to_show(sources.split(plan.evaluated), plan)
+    format_name = sources.format_of(plan.spec.dataset.splits[plan.evaluated])
+    split, shown_columns = examples_to_show(sources.split(plan.evaluated), plan, format_name)
     name = spec.call if isinstance(spec.call, str) else getattr(spec.call, "__qualname__", type(spec.call).__name__)
     shared = plan.spec.baseline is not None and len(plan.models) > 1 and not plan.spec.baseline.has_origin
-    features = features_of(split, shown_columns, sources.format_of(plan.spec.dataset.splits[plan.evaluated]))
+    features = features_of(split, shown_columns, format_name)
     with imported(spec.call, plan.document, role, sources.workspace) as function:
         columns, seconds = _in_batches(function, features, _Call(role, spec, name, split, shared))
     added: dict[str, Array] = {}

@@ -10,6 +10,12 @@ from pytest_modeleval.tasks.columns import truth_columns
 
 # These formats have no types of their own, so what a column holds is read from its cells.
 _UNTYPED_FORMATS = ("csv", "tsv", "json", "jsonl", "xlsx")
+# Columns in which a format repeats the truth, or offers another answer.
+_ANSWERS: dict[str | None, tuple[str, ...]] = {
+    "kaldi": ("label", "text"),
+    "trn": ("label", "text"),
+    "conll": ("prediction",),
+}
 _EMPTY, _WHOLE, _NUMBER, _TRUTH_VALUE, _NOT_A_NUMBER, _TEXT = range(6)
 # A leading zero marks a code, and a float would round a whole number of many digits.
 _CELL_KIND = rf"""CASE
@@ -23,7 +29,7 @@ _CELL_KIND = rf"""CASE
 END"""
 
 
-def examples_to_show(split: Table, plan: Plan) -> tuple[Table, list[str]]:
+def examples_to_show(split: Table, plan: Plan, format_name: str | None) -> tuple[Table, list[str]]:
     """The table whose rows the model is called on, and its columns that do not give the truth away."""
     dataset = plan.spec.dataset
     if plan.task and plan.task.name == "detection":
@@ -31,7 +37,7 @@ def examples_to_show(split: Table, plan: Plan) -> tuple[Table, list[str]]:
         names = [images.id_column, getattr(images, "file_column", None), images.find("width"), images.find("height")]
         return images, list(dict.fromkeys(filter(None, names)))
     has_truth = plan.spec.task != "values" or dataset.label is not None or split.find("label")
-    hidden = truth_columns(split, dataset).columns if has_truth else []
+    hidden = [*(truth_columns(split, dataset).columns if has_truth else ()), *_ANSWERS.get(format_name, ())]
     return split, [column for column in split.columns if column not in hidden]
 
 

@@ -257,6 +257,22 @@ def test_a_tagger_gets_the_tokens_of_a_conll_file(run_spec):
     assert run_spec(spec, {"t.txt": "Ann B-PER\nran O\n\nThe O\n", "tagger.py": model})["precision_micro"] == 0.5
 
 
+@pytest.mark.parametrize(
+    ("task", "format_name", "content", "columns"),
+    [
+        ("transcription", "kaldi", "u1 open up\n", ["id"]),
+        ("transcription", "trn", "open up (u1)\n", ["id"]),
+        ("ranking", "trec", "q 0 d 1\n", ["query", "id"]),
+        ("multilabel", "image-list", "a.jpg, 0, 1\n", ["id", "path"]),
+    ],
+)
+def test_no_format_shows_the_truth(tmp_path, task, format_name, content, columns):
+    (tmp_path / "t").write_text(content)
+    seen, split = [], {"path": tmp_path / "t", "format": format_name}
+    evaluate({"task": task, "dataset": {"splits": {"test": split}}, "predictions": seen.extend})
+    assert seen == columns
+
+
 def test_the_time_of_the_call_can_be_gated(monkeypatch):
     clock = iter([0, 4, 10, 16])
     monkeypatch.setattr("pytest_modeleval.live.perf_counter", lambda: next(clock))
