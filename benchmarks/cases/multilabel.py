@@ -34,7 +34,7 @@ def labelled(rows, classes):
 
 
 def scikit_learn_suite(truth, probabilities, weights):
-    """Less than our default suite, which also has the per-class and weighted values and the points on the curves."""
+    """Less than our default suite, which also has the per-class values, the weighted averages and specificity."""
     decided, given = probabilities >= 0.5, {"sample_weight": weights}
     cell_weights = None if weights is None else np.repeat(weights, truth.shape[1])
     values = {
@@ -49,7 +49,13 @@ def scikit_learn_suite(truth, probabilities, weights):
         values[f"average_precision_{average}"] = sk.average_precision_score(
             truth, probabilities, average=average, **given
         )
-    return values
+    points = []
+    for column in zip(truth.T, probabilities.T, strict=True):
+        precision, recall = (axis[:-1] for axis in sk.precision_recall_curve(*column, **given)[:2])
+        best = [precision[recall >= level / 10 - 1e-12].max() for level in range(11)]
+        points.append([np.mean(best), best[5], recall[precision >= 0.5].max(initial=0)])
+    names = ("map_voc07", "precision_macro@recall=0.5", "recall_macro@precision=0.5")
+    return values | dict(zip(names, np.mean(points, axis=0), strict=True))
 
 
 def suite(classes, dtype=np.float32, key="probabilities", weighted=False):
