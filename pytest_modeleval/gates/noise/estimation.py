@@ -55,7 +55,7 @@ def _spread(gate: PlannedGate, measurements: Measurements, paired: bool, needed:
     if metric.smooth and all(isinstance(evidence, Addends) for evidence in sample.evidence):
         return measurements.once(key, lambda: jackknife(sample))
     if metric.influence and all(isinstance(evidence, Scores) for evidence in sample.evidence):
-        return measurements.once(key, lambda: closed_form(sample))
+        return measurements.once((*key, needed), lambda: closed_form(sample, thin=not needed))
     budget, fewest, most = _INFORMING if gate.gate.fail_when == "observed" else _DECIDING
     affordable = budget // max(getattr(sample.evidence[0], "size", sample.examples), 100 * sample.grouping.count)
     if affordable < fewest and not needed:

@@ -1,17 +1,29 @@
 """Influences on a metric of ranked scores, in closed form."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pytest_modeleval.arrays import factorize
+from pytest_modeleval.arrays import Ints, factorize
 from pytest_modeleval.gates.noise.sample import Sample
 from pytest_modeleval.gates.noise.spread import SHARE, Influences, Spread
 
+# So many examples of each class tell the width of an interval to a few percent.
+_AMPLE = 8000
 
-def closed_form(sample: Sample) -> Spread:
+
+def closed_form(sample: Sample, thin: bool) -> Spread:
+    """With `thin`, which suits intervals that decide nothing, large slices are judged from a random part of them."""
     influence, weights = sample.request.metric.influence, sample.grouping.weights
     assert influence is not None
     pieces, units, unit_share = [], np.zeros(sample.cells), np.zeros(sample.cells)
-    for group, rows in enumerate(sample.grouping.members):
+    strides = _strides(sample) if thin else np.ones(sample.grouping.count, int)
+    for group, (rows, stride) in enumerate(zip(sample.grouping.members, strides.tolist(), strict=True)):
+        if stride > 1:
+            every = np.arange(sample.examples)[rows]
+            # One row from each stretch, at a random place, since the classes may take turns.
+            stretches = np.arange(len(every) // stride)
+            rows = every[stretches * stride + np.random.default_rng(0).integers(0, stride, len(stretches))]
         unit = None if sample.groups is None else factorize(sample.groups[rows])[1]
         for column in range(sample.columns):
             found = [influence(model, rows, weights, column if sample.per_class else None) for model in sample.evidence]
@@ -20,7 +32,15 @@ def closed_form(sample: Sample) -> Spread:
             if unit is not None:
                 parts = np.array([np.bincount(unit, part) for part in parts])
             size, cell = parts.shape[1], group * sample.columns + column
-            spread = Spread.of(Influences(np.zeros(size, np.intp), np.ones(size), parts), 1)
+            spread = Spread.of(Influences(np.zeros(size, np.intp), np.full(size, float(stride)), parts / stride), 1)
             pieces.append(spread.influences._replace(cell=spread.influences.cell + cell))
             units[cell], unit_share[cell] = spread.units[0], spread.unit_share[0]
     return Spread(Influences.joined(pieces), units, unit_share)
+
+
+def _strides(sample: Sample) -> Ints:
+    if sample.groups is not None or sample.class_support is None:
+        return np.ones(sample.grouping.count, int)
+    counts = sample.class_support.total(replace(sample.grouping, weights=None), sample.examples)
+    rarest = np.where(counts > 0, counts, sample.examples).min(1) * counts.any(1)
+    return np.maximum(rarest // _AMPLE, 1).astype(int)

@@ -33,15 +33,15 @@ class Influences(NamedTuple):
     def where(self, kept: Ints) -> "Influences":
         return Influences(self.cell[kept], self.copies[kept], self.parts[:, kept])
 
-    def total(self, values: Floats | float, cells: int) -> Floats:
-        return (
-            np.bincount(self.cell, self.copies * values, cells)
-            if cells > 1
-            else np.array([np.sum(self.copies * values)])
-        )
+    def total(self, values: Floats, cells: int) -> Floats:
+        if cells == 1:
+            return np.einsum("i,i", self.copies, values)[None]
+        return np.bincount(self.cell, self.copies * values, cells)
 
     def largest(self, values: Floats, cells: int) -> Floats:
         """Per cell; at least 0."""
+        if cells == 1:
+            return values.max(initial=0, keepdims=True)
         most = np.zeros(cells)
         np.maximum.at(most, self.cell, values)
         return most
@@ -92,22 +92,24 @@ def pooled(batches: Sequence[Spread]) -> Spread:
 
 def condensed(influences: Influences, cells: int) -> Influences:
     """Many slight influences act as their mean and covariance do, so a few stand-ins can take their place."""
-    crowded = np.bincount(influences.cell, minlength=cells) > _KEPT
+    crowded = (
+        np.bincount(influences.cell, minlength=cells) > _KEPT if cells > 1 else np.array([len(influences.cell) > _KEPT])
+    )
     if not crowded.any():
         return influences
     candidate, baseline, share = influences.parts
-    slight = share * _KEPT < 1
-    for part in (candidate, candidate - baseline):
+    paired, slight = baseline.any(), share < 1 / _KEPT
+    for part in (candidate, candidate - baseline) if paired else (candidate,):
         square = part * part
         slight &= square <= _per_entry(np.where(crowded, influences.total(square, cells) / _KEPT, -1), influences)
     rest = influences._replace(copies=influences.copies * slight)
-    count = rest.total(1.0, cells)
-    sums = np.array([rest.total(part, cells) for part in rest.parts]).T
-    scatter = np.empty((cells, 3, 3))
-    for first, second in zip(*np.triu_indices(3), strict=True):
-        scatter[:, first, second] = scatter[:, second, first] = rest.total(
-            rest.parts[first] * rest.parts[second], cells
-        )
+    count, sums, scatter = rest.total(slight, cells), np.zeros((cells, 3)), np.zeros((cells, 3, 3))
+    present = (CANDIDATE, BASELINE, SHARE) if paired else (CANDIDATE, SHARE)
+    for first in present:
+        sums[:, first] = rest.total(rest.parts[first], cells)
+        scaled = rest._replace(copies=rest.copies * rest.parts[first])
+        for second in present[present.index(first) :]:
+            scatter[:, first, second] = scatter[:, second, first] = scaled.total(rest.parts[second], cells)
     scatter -= sums[:, :, None] * sums[:, None, :] / np.maximum(count, 1)[:, None, None]
     return Influences.joined([influences.where(np.flatnonzero(~slight)), stand_ins(count, sums, scatter)])
 
