@@ -1,44 +1,70 @@
-"""Time every feature beside its peers, and print a Markdown table."""
+"""Time every feature beside its peers, and print a Markdown table.
+
+A whole process (`pytest:`) shows its peak memory, and a call shows what it adds (+) to that of its input.
+"""
 
 import argparse
 import pkgutil
-import tempfile
-from importlib import import_module
-from pathlib import Path
+import sys
+from collections.abc import Iterator
 
 from benchmarks import cases
-from benchmarks.harness import Case, Timing, check_agreement, timed
+from benchmarks.harness import Case
+from benchmarks.table import cases_of, failure, measure_apart
+
+# Headline sizes by name, for cases that do not carry their own.
+HEADLINE = {
+    "pytest: 10 classes, float32 Parquet": (10_000, 1_000_000),
+    "pytest: CSV files joined on a text id, with a baseline": (1_000_000,),
+    "score: ROC AUC and AP, float32": (5_000_000,),
+    "score: ROC AUC and AP, float64": (5_000_000,),
+    "score: ROC AUC and AP, weights": (5_000_000,),
+    "score: multiclass, 10 classes, the same 10 metrics": (10_000, 1_000_000),
+    "score: multiclass, 1,000 classes, the same 10 metrics": (50_000,),
+    "score: multilabel suite, 10 classes, float32": (10_000, 500_000),
+}
 
 
-def cost(timing: Timing) -> str:
-    return f"{timing.seconds:.3g} s" + (f", {timing.peak / 1e6:.0f} MB" if timing.peak else "")
+def sizes_of(case: Case, arguments: argparse.Namespace) -> tuple[int, ...]:
+    sizes = HEADLINE.get(case.name, case.headline) if arguments.headline else case.sizes
+    if not sizes or arguments.k not in case.name:
+        return ()
+    if arguments.size:
+        return (arguments.size,)
+    return (max(sizes),) if arguments.scaling else sizes
 
 
-def measure(case: Case, size: int, repeats: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        (_, work), *peers = case.prepare(Path(folder), size).items()
-        ours, cells = timed(work, repeats), []
-        for peer, peer_work in peers:
-            theirs = timed(peer_work, repeats)
-            check_agreement(case, ours.values, peer, theirs.values)
-            cells.append(f"{peer} {cost(theirs)}: **{theirs.seconds / ours.seconds:.2f}x**")
-        print(f"| {case.name} | {size:,} | {cost(ours)} | {'; '.join(cells)} |", flush=True)
+def rows(area: str, arguments: argparse.Namespace) -> Iterator[tuple[str, ...]]:
+    try:
+        found = cases_of(area)
+    except ImportError as error:
+        yield area, "", failure(error), ""
+        return
+    for index, case in enumerate(found):
+        for size in sizes_of(case, arguments):
+            yield case.name, f"{size:,}", *measure_apart(area, index, size, arguments)
 
 
-def main() -> None:
+def main() -> int:
     areas = [module.name for module in pkgutil.iter_modules(cases.__path__)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("areas", nargs="*", help=f"default all: {', '.join(areas)}")
     parser.add_argument("-k", default="", help="only the cases whose name holds this text")
+    parser.add_argument("--headline", action="store_true", help="only the main case of each kind of work")
+    parser.add_argument("--scaling", action="store_true", help="compare with a tenth of the input, not with peers")
+    parser.add_argument("--cpu", action="store_true", help="also show processor time, for a busy machine")
     parser.add_argument("--size", type=int, help="in place of each case's own sizes")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    print("| Work | Size | pytest-modeleval | Peers, and their time over ours |\n|---|--:|---|---|")
+    last = "A tenth of the size, and the growth from it" if arguments.scaling else "Peers, and their time over ours"
+    print(f"| Work | Size | pytest-modeleval | {last} |\n|---|--:|---|---|", flush=True)
+    failed = False
     for area in arguments.areas or areas:
-        for case in import_module(f"{cases.__name__}.{area}").CASES:
-            if arguments.k in case.name:
-                for size in [arguments.size] if arguments.size else case.sizes:
-                    measure(case, size, arguments.repeats)
+        for cells in rows(area, arguments):
+            print(f"| {' | '.join(cells)} |", flush=True)
+            failed |= any("FAILED" in cell for cell in cells)
+    return int(failed)
 
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

@@ -134,13 +134,17 @@ def from_folders(format_name):
 
 
 CASES = [
-    Case("evaluate: COCO files, 80 classes", from_files(LIKE_COCO, FAST), (10_000, 500_000)),
-    Case("evaluate: COCO files, beside pycocotools", from_files(LIKE_COCO, USUAL), (10_000, 150_000)),
+    Case(
+        "evaluate: COCO files, 80 classes", from_files(LIKE_COCO, FAST), (10_000, 500_000), headline=(10_000, 500_000)
+    ),
+    Case(
+        "evaluate: COCO files, beside pycocotools", from_files(LIKE_COCO, USUAL), (10_000, 150_000), headline=(500_000,)
+    ),
     Case("evaluate: COCO files, crowded images", from_files(CROWDED, FAST), (500_000,)),
     Case("evaluate: VOC text folders", from_folders("voc"), (500_000,)),
     Case("evaluate: YOLO folders", from_folders("yolo"), (500_000,)),
     Case("pytest: COCO files, 80 classes", whole_process, (10_000, 500_000)),
-    Case("score: boxes, 80 classes", from_arrays(LIKE_COCO), (10_000, 1_000_000)),
+    Case("score: boxes, 80 classes", from_arrays(LIKE_COCO), (10_000, 1_000_000), headline=(500_000,)),
     Case("score: boxes, crowded images", from_arrays(CROWDED), (500_000,)),
     Case("score: boxes, 1,000 classes", from_arrays(MANY_CLASSES), (500_000,)),
 ]

@@ -118,10 +118,10 @@ def pairs_of_one_query(folder, size):
 
 LINES = (10_000, 2_000_000)
 CASES = [
-    Case("ranking: TREC files, 1,000 deep", from_files(1000, 0.05), LINES),
+    Case("ranking: TREC files, 1,000 deep", from_files(1000, 0.05), LINES, headline=LINES),
     Case("ranking: TREC files, 10 deep, half judged", from_files(10, 0.5)),
     Case("ranking: TREC files, shuffled, heavy ties", from_files(100, 0.2, levels=10, shuffled=True)),
-    Case("ranking: TREC files, beside ranx", from_files(1000, 0.05, with_ranx=True)),
+    Case("ranking: TREC files, beside ranx", from_files(1000, 0.05, with_ranx=True), headline=(1_000_000,)),
     Case("pytest: ranking from TREC files", whole_process, LINES),
     Case("ranking: score(), 20 graded documents a query", in_memory),
     Case("ranking: pairs of one query, all grades distinct", pairs_of_one_query),

@@ -89,11 +89,11 @@ def whole_process(extension, spec=SPEC, script=SCRIPT):
 
 
 CASES = [
-    Case("regression: default suite, float64", in_memory()),
+    Case("regression: default suite, float64", in_memory(), headline=(10_000, 1_000_000)),
     Case("regression: default suite, float32", in_memory(dtype=np.float32), tolerance=1e-4),
     Case("regression: default suite, heavy ties", in_memory(decimals=0)),
-    Case("regression: weights, no correlations", in_memory(weighted=True)),
+    Case("regression: weights, no correlations", in_memory(weighted=True), headline=(1_000_000,)),
     Case("pytest: regression, Parquet", whole_process("parquet")),
     Case("pytest: regression, CSV", whole_process("csv")),
-    Case("pytest: values, Parquet", whole_process("parquet", VALUES_SPEC, VALUES_SCRIPT)),
+    Case("pytest: values, Parquet", whole_process("parquet", VALUES_SPEC, VALUES_SCRIPT), headline=(1_000_000,)),
 ]

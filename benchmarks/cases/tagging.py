@@ -77,7 +77,7 @@ def parquet_lists(folder, size):
 
 
 CASES = [
-    Case("score: chunk F1, lists of text tags", in_memory()),
+    Case("score: chunk F1, lists of text tags", in_memory(), headline=(10_000, 1_000_000)),
     Case("score: chunk F1, strict", in_memory(strict=True), (10_000, 300_000)),
     Case("score: chunk F1, integer tags", in_memory(integers=True), (1_000_000,)),
     Case("score: chunk F1, 200 types in long sentences", in_memory(types=200, length=500), (1_000_000,)),

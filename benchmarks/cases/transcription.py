@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 
 from benchmarks.harness import Case, Gate, Process, overall
@@ -36,16 +38,9 @@ def transcripts(utterances, length=15, error=0.1, letters=LATIN):
 
 def word_error(peers, **shape):
     def prepare(folder, size):
-        import jiwer
-        import werx
-
         references, outputs = transcripts(size, **shape)
-        tools = {
-            "werx": lambda: {"wer": werx.wer(references, outputs)},
-            "jiwer": lambda: {"wer": jiwer.wer(references, outputs)},
-        }
         ours = {"ours": lambda: overall(score("transcription", references, label=outputs, metrics=["wer"]))}
-        return ours | {peer: tools[peer] for peer in peers}
+        return ours | {peer: lambda peer=peer: {"wer": import_module(peer).wer(references, outputs)} for peer in peers}
 
     return prepare
 
@@ -72,7 +67,7 @@ def kaldi_files(folder, size):
 
 
 CASES = [
-    Case("score: word error rate", word_error(["werx", "jiwer"]), (10_000, 100_000)),
+    Case("score: word error rate", word_error(["werx", "jiwer"]), (10_000, 100_000), headline=(10_000, 100_000)),
     Case("score: word error rate, many utterances", word_error(["werx"]), (1_000_000,)),
     Case("score: word error rate, Cyrillic, 40% wrong", word_error(["werx"], error=0.4, letters=CYRILLIC), (100_000,)),
     Case("score: word error rate, 2,000-word recordings", word_error(["werx", "jiwer"], length=2000), (300,)),
