@@ -1,5 +1,7 @@
 """Ids and groups that a training split also has. Both are text: `007` is not `7`."""
 
+import numpy as np
+
 from pytest_modeleval.errors import NotApplicable, shown
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Matches, Twins, equal_keys
@@ -60,6 +62,10 @@ def _names(table: Table, column: str) -> str:
 def are_row_numbers(table: Table) -> bool:
     """Whether the ids are each number from 0 or from 1 once, in any order, with or without leading zeros."""
     column, size = _id_column(table), len(table)
+    # One id is enough to rule out most tables.
+    first = table.ids(np.zeros(1, np.int64))[0].removesuffix(".0")
+    if not (first.isdecimal() and float(first) <= size):
+        return False
     if table.kind(column) == "integer":
         numbers = f"SELECT try_cast(c0 AS BIGINT) AS number FROM ({table.sql([column])})"
     else:
