@@ -6,11 +6,10 @@ from typing import Any
 from pytest_modeleval.errors import NotApplicable
 from pytest_modeleval.figures import Figure
 from pytest_modeleval.metrics.registry import Request
-from pytest_modeleval.results import Sheet
 from pytest_modeleval.tasks import plots
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
 from pytest_modeleval.tasks.class_columns import with_headers
-from pytest_modeleval.tasks.classification.confusion import confusion_figure, confusion_sheet
+from pytest_modeleval.tasks.classification.confusion import Confusions
 from pytest_modeleval.tasks.classification.data import Classified
 from pytest_modeleval.tasks.classification.metrics import BINARY_METRICS, MULTICLASS_METRICS
 from pytest_modeleval.tasks.classification.reading import BinaryOptions, MulticlassOptions, read_examples
@@ -37,8 +36,6 @@ class Multiclass(Task[Classified]):
 
     def figures(self, examples: Examples[Classified], tallies: Tallies) -> list[Figure]:
         figures: list[Figure] = []
-        if examples.models[0].decided is not None:
-            figures.append(confusion_figure(examples.models, examples.weights))
         if ranked := of_each_model(tallies, self.plotted_curve, len(examples.models)):
             curves = [tally.curves for tally in ranked]
             figures.append(plots.roc_plot(curves, f"ROC curve{self.curve_title}"))
@@ -47,8 +44,8 @@ class Multiclass(Task[Classified]):
             figures.append(plots.calibration_plot(calibration))
         return figures
 
-    def sheets(self, examples: Examples[Classified]) -> list[Sheet]:
-        return [] if examples.models[0].decided is None else [confusion_sheet(examples.models[0], examples.weights)]
+    def summary(self, examples: Examples[Classified]) -> Confusions | None:
+        return None if examples.models[0].decided is None else Confusions.of(examples.models, examples.weights)
 
 
 class Binary(Multiclass):

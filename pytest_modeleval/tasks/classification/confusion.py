@@ -1,12 +1,15 @@
 """The confusion matrix, held as its filled cells so that many classes cost no more than many rows."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_modeleval.arrays import Floats, Ints, factorize
 from pytest_modeleval.figures import Confusion
 from pytest_modeleval.results import Sheet
+from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.classification.data import Classified
 
 _MOST_DRAWN = 25
@@ -14,12 +17,19 @@ _MOST_DRAWN = 25
 _MOST_COLUMNS = 2000
 
 
-def _cells(data: Classified, weights: Floats | None) -> tuple[Ints, Ints, Floats]:
-    cells, cell_of_row = factorize(data.truth * len(data.classes) + data.decision)
-    return *np.divmod(cells, len(data.classes)), np.bincount(cell_of_row, weights)
+class Cells(NamedTuple):
+    truth: Ints
+    decision: Ints
+    amount: Floats
+
+    @classmethod
+    def of(cls, truth: Ints, decision: Ints, weights: Floats | None, classes: int) -> "Cells":
+        cells, cell_of_row = factorize(truth * classes + decision)
+        amount = np.bincount(cell_of_row, weights)
+        return cls(*np.divmod(cells, classes), amount if weights is None else amount.astype(weights.dtype))
 
 
-def _square(cells: tuple[Ints, Ints, Floats], chosen: Ints, classes: int) -> list[list[float]]:
+def _square(cells: Cells, chosen: Ints, classes: int) -> list[list[float]]:
     truth, decision, amount = cells
     position = np.full(classes, len(chosen))
     position[chosen] = np.arange(len(chosen))
@@ -28,26 +38,42 @@ def _square(cells: tuple[Ints, Ints, Floats], chosen: Ints, classes: int) -> lis
     return square[:-1, :-1].tolist()
 
 
-def confusion_figure(models: Sequence[Classified], weights: Floats | None) -> Confusion:
-    classes = models[0].classes
-    cells = [_cells(model, weights) for model in models if model.decided is not None]
-    truth, decision, amount = cells[0]
-    wrong = amount * (truth != decision)
-    confused = np.bincount(truth, wrong, len(classes)) + np.bincount(decision, wrong, len(classes))
-    chosen = np.sort(np.argsort(-confused, kind="stable")[:_MOST_DRAWN])
-    candidate, *baseline = (_square(model_cells, chosen, len(classes)) for model_cells in cells)
-    totals = np.bincount(truth, amount, len(classes))[chosen].tolist()
-    return Confusion(classes.spelt(chosen), candidate, totals, len(classes), baseline[0] if baseline else None)
+@dataclass(frozen=True)
+class Confusions:
+    """The candidate's cells, then those of any baseline that decides."""
 
+    classes: Classes
+    models: list[Cells]
 
-def confusion_sheet(data: Classified, weights: Floats | None) -> Sheet:
-    classes, cells = data.classes, _cells(data, weights)
-    if len(classes) > _MOST_COLUMNS:
-        columns = (classes.spelt(cells[0]), classes.spelt(cells[1]), cells[2].tolist())
-        return Sheet("confusion.csv", ["truth", "prediction", "count"], lambda: zip(*columns, strict=True))
+    @classmethod
+    def of(cls, models: Sequence[Classified], weights: Floats | None) -> "Confusions":
+        classes, deciding = models[0].classes, [model for model in models if model.decided is not None]
+        return cls(classes, [Cells.of(model.truth, model.decision, weights, len(classes)) for model in deciding])
 
-    def rows() -> Iterator[list[object]]:
-        for name, counts in zip(classes.names, _square(cells, np.arange(len(classes)), len(classes)), strict=True):
-            yield [name, *counts]
+    def merge(self, other: "Confusions") -> "Confusions":
+        joined = []
+        for both in zip(self.models, other.models, strict=True):
+            truth, decision, amount = map(np.concatenate, zip(*both, strict=True))
+            joined.append(Cells.of(truth, decision, amount, len(self.classes)))
+        return Confusions(self.classes, joined)
 
-    return Sheet("confusion.csv", ["truth \\ prediction", *classes.names], rows)
+    def figure(self) -> Confusion:
+        count, (truth, decision, amount) = len(self.classes), self.models[0]
+        wrong = amount * (truth != decision)
+        confused = np.bincount(truth, wrong, count) + np.bincount(decision, wrong, count)
+        chosen = np.sort(np.argsort(-confused, kind="stable")[:_MOST_DRAWN])
+        candidate, *baseline = (_square(cells, chosen, count) for cells in self.models)
+        totals = np.bincount(truth, amount, count)[chosen].tolist()
+        return Confusion(self.classes.spelt(chosen), candidate, totals, count, baseline[0] if baseline else None)
+
+    def sheet(self) -> Sheet:
+        classes, cells = self.classes, self.models[0]
+        if len(classes) > _MOST_COLUMNS:
+            columns = (classes.spelt(cells.truth), classes.spelt(cells.decision), cells.amount.tolist())
+            return Sheet("confusion.csv", ["truth", "prediction", "count"], lambda: zip(*columns, strict=True))
+
+        def rows() -> Iterator[list[object]]:
+            for name, counts in zip(classes.names, _square(cells, np.arange(len(classes)), len(classes)), strict=True):
+                yield [name, *counts]
+
+        return Sheet("confusion.csv", ["truth \\ prediction", *classes.names], rows)
