@@ -98,7 +98,7 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
         result.checks += [Check("gate", gate.name, "error", reason, gate.line) for gate in plan.gates]
     else:
         snapshot = None if updating else _apply_snapshot(plan, review, measurements, result)
-        result.checks += judge_gates(plan, measurements, result, snapshot, updating)
+        result.checks += judge_gates(plan, measurements, snapshot, updating)
     result.checks += check_leakage(plan, sources, measurements, result)
     if plan.task is None and all(check.outcome == "skipped" for check in result.checks[1:]):
         message = (

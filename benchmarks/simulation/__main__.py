@@ -1,21 +1,33 @@
 """Print how often gates block equal models, catch a real drop, and prove a model that is just past its limit."""
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.simulation.worlds import WORLDS, World
-from pytest_modeleval import evaluate
+from pytest_modeleval import suite
+from pytest_modeleval.gates.judging import judge_gates
+from pytest_modeleval.plan import make_plan
+from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.spec.document import from_mapping
 
 SIZES = (200, 1000, 5000)
 
 
 def findings(spec, **limit):
-    """Those of gates with this limit. Undefined values in tiny slices are errors, which are not at issue here."""
-    result = evaluate(spec | {"gates": [gate | limit for gate in spec["gates"]]})
-    found = [finding for check in result.checks for finding in check.findings]
-    if not found or any(check.details for check in result.checks):
-        raise RuntimeError([check.details or check.message for check in result.checks])
+    """Those of gates with this limit. Undefined values in tiny slices are errors, which are not at issue here.
+
+    It judges the gates as `evaluate()` does, without the default suite and the figures.
+    """
+    plan = make_plan(from_mapping(spec | {"gates": [gate | limit for gate in spec["gates"]]}, "simulation", Path()))
+    with Workspace() as workspace:
+        measurements = suite.load(plan, plan.task, Sources(plan.spec.dataset, Path(), workspace), [])
+        checks = judge_gates(plan, measurements, None, skip_baseline=False)
+    found = [finding for check in checks for finding in check.findings]
+    if not found or any(check.details for check in checks):
+        raise RuntimeError([check.details or check.message for check in checks])
     return found
 
 
@@ -95,7 +107,7 @@ def main():
     parser.add_argument("--runs", type=int, default=200)
     arguments = parser.parse_args()
     false_alarms(arguments.names, arguments.runs)
-    wrong_proofs(arguments.names, arguments.runs)
+    wrong_proofs([name for name in arguments.names if name != "map_per_class"], arguments.runs)
     print(f"\nA real drop in one slice was caught in {share(arguments.runs, real_drop)} of runs.")
 
 

@@ -104,4 +104,37 @@ def wer(world):
     return world.spec("transcription", table, [{"metric": "wer"}])
 
 
-WORLDS = {make.__name__: make for make in (accuracy, recall, macro_f1, auc, rmse, ndcg, chunk_f1, wer)}
+def _boxes(world, gates, classes):
+    """Two objects an image. A model misses some, misplaces the rest, and sees things that are not there."""
+    random, image = world.random, np.repeat(np.arange(world.size), 2)
+    label, corner = skewed(random, classes, len(image)), random.uniform(0, 400, (len(image), 2))
+
+    def table(rows, labels, at):
+        corners = dict(zip(("xmin", "ymin", "xmax", "ymax"), np.c_[at, at + 50].T, strict=True))
+        return {"image_id": image[rows], "label": labels, **corners}
+
+    def model():
+        luck = world.luck()[image]
+        found = np.flatnonzero(luck + random.standard_normal(len(image)) < 1.5)
+        false = random.choice(len(image), len(image) // 3)
+        near = corner[found] + random.normal(0, 4, (len(found), 2)) * np.exp(0.4 * luck[found, None])
+        at, labels = np.r_[near, random.uniform(0, 400, (len(false), 2))], np.r_[label[found], label[false[::-1]]]
+        scores = np.r_[1 - luck[found], np.zeros(len(false))] + random.standard_normal(len(at))
+        return {"data": table(np.r_[found, false], labels, at) | {"score": scores}}
+
+    truth = table(slice(None), label, corner) | {"unit": world.group[image]}
+    dataset = {"splits": {"test": {"data": truth}}, "group": "unit" if world.grouped else None}
+    return {"task": "detection", "dataset": dataset, "predictions": model(), "baseline": model(), "gates": gates}
+
+
+def map_overall(world):
+    """One comparison, which has the whole budget of false alarms to itself."""
+    return _boxes(world, [{"metric": "map@0.5"}], 10)
+
+
+def map_per_class(world):
+    return _boxes(world, [{"metric": "map@0.5"}, {"metric": "map@0.5", "classes": "all"}], 100)
+
+
+_ALL = (accuracy, recall, macro_f1, auc, rmse, ndcg, chunk_f1, wer, map_overall, map_per_class)
+WORLDS = {make.__name__: make for make in _ALL}

@@ -7,13 +7,12 @@ from pytest_modeleval.gates.wording import message
 from pytest_modeleval.guard import error_check
 from pytest_modeleval.measurements import Measurements
 from pytest_modeleval.plan import Plan
-from pytest_modeleval.results import Check, Outcome, SpecResult, worst
+from pytest_modeleval.results import Check, Outcome, worst
 
 
 def judge_gates(
     plan: Plan,
     measurements: Measurements,
-    result: SpecResult,
     snapshot: Snapshot | Exception | None,
     skip_baseline: bool,
 ) -> list[Check]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.plugin.startup import quick_imports
 
 if TYPE_CHECKING:
     from pytest_modeleval.plugin.courier import Courier
@@ -45,8 +46,9 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Replace an earlier run's verdict before a conftest, a mistyped flag or a kill can end this run."""
     options = early_config.known_args_namespace
     if getattr(options, "model_eval", False) and not only_lists(options) and "PYTEST_XDIST_WORKER" not in os.environ:
-        from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
-        from pytest_modeleval.results import RunResult
+        with quick_imports():
+            from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
+            from pytest_modeleval.results import RunResult
 
         path = report_path(early_config, options.model_eval_report)
         if publish(RunResult([], [UNFINISHED]), path, early_config.rootpath):
@@ -58,7 +60,8 @@ def pytest_configure(config: pytest.Config) -> None:
     for kind in ("suite", "gate", "leakage"):
         config.addinivalue_line("markers", f"model_{kind}: a spec's {kind} item")
     if config.getoption("model_eval"):
-        from pytest_modeleval.plugin.session import register
+        with quick_imports():
+            from pytest_modeleval.plugin.session import register
 
         register(config)
         return

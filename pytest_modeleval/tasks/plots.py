@@ -59,4 +59,4 @@ def _spread_steps(curves: Curves) -> Ints:
         np.searchsorted(counts[:steps], np.linspace(counts[0], counts[steps - 1], _POINTS // 2).astype(counts.dtype))
         for counts in (curves.true_positives, curves.false_positives)
     ]
-    return np.unique(np.minimum(np.concatenate(chosen), steps - 1))
+    return np.array(sorted(set(np.minimum(np.concatenate(chosen), steps - 1).tolist())))

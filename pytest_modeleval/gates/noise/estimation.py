@@ -20,7 +20,7 @@ from pytest_modeleval.metrics.sums import Addends, mean, per_example
 from pytest_modeleval.plan import PlannedGate
 
 # The entries to tally over all draws, and the least and most draws: where noise decides, and where it only informs.
-_DECIDING = (40_000_000, 60, 400)
+_DECIDING = (10_000_000, 60, 200)
 _INFORMING = (1_000_000, 20, 60)
 
 
