@@ -3,42 +3,12 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from pytest_modeleval import evaluate
 from pytest_modeleval.figures import Listing
 from pytest_modeleval.gates.noise import jackknife
 from pytest_modeleval.metrics.ranked import Scores
 from pytest_modeleval.tasks import task_named
+from tests.gates.support import SIGNIFICANT, answers, finding, gate, judged, scored
 from tests.support import assert_error
-
-SIGNIFICANT = {"max_regression": 0, "fail_when": "significant"}
-
-
-def judged(table, *gates, task="multiclass", key="label", **dataset):
-    return evaluate(
-        {
-            "task": task,
-            "dataset": {"splits": {"test": {"data": table}}, **dataset},
-            "predictions": {key: "new"},
-            "baseline": {key: "old"} if "old" in table else None,
-            "gates": list(gates),
-        }
-    )
-
-
-def answers(both=0, lost=0, won=0, neither=0):
-    """Rows that both models get right, only the baseline, only the candidate, or neither."""
-    sizes = [both, lost, won, neither]
-    truth = np.arange(sum(sizes)) % 2
-    new, old = (np.where(np.repeat(right, sizes), truth, 1 - truth) for right in ([1, 0, 1, 0], [1, 1, 0, 0]))
-    return {"label": truth, "new": new, "old": old}
-
-
-def gate(result, index=0):
-    return [check for check in result.checks if check.kind == "gate"][index]
-
-
-def finding(result):
-    return gate(result).findings[0]
 
 
 @pytest.mark.parametrize(("lost", "won"), [(3, 0), (5, 0), (12, 3), (40, 12), (30, 0), (900, 700)])
@@ -110,13 +80,6 @@ def test_newly_wrong_examples_are_listed():
         f for f in judged(answers(2, lost=2, won=1) | {"id": list("abcde")}).figures if isinstance(f, Listing)
     ]
     assert (listing.total, listing.rows) == (2, [["c", "0", "1", "0"], ["d", "1", "0", "1"]])
-
-
-def scored(rows, handicap, seed=0):
-    random = np.random.default_rng(seed)
-    truth, shared = (random.random(rows) < 0.35).astype(int), random.normal(size=rows)
-    new, old = (truth * skill + shared + random.normal(0, 0.5, rows) for skill in (1.5 - handicap, 1.5))
-    return {"label": truth, "new": new.round(1), "old": old.round(1)}
 
 
 def test_auc_agrees_with_delong():

@@ -1,0 +1,215 @@
+"""The noise of regression metrics and column aggregates."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pytest_modeleval import evaluate
+from tests.gates.support import (
+    SIGNIFICANT,
+    assert_normal_interval,
+    assert_normal_p_value,
+    finding,
+    gate,
+    jackknife_error,
+    judged,
+)
+
+
+def forecasts(rows, shift=0.0, old_shift=0.0):
+    random = np.random.default_rng(0)
+    truth, shared = random.uniform(10, 11.5, rows), random.uniform(-1, 1, rows)
+    new, old = (shared + random.uniform(-width, width, rows) for width in (0.9, 0.7))
+    return {"label": truth, "new": truth + new - new.mean() + shift, "old": truth + old - old.mean() + old_shift}
+
+
+def regression(table, *gates, **dataset):
+    return judged(table, *gates, task="regression", **dataset)
+
+
+def aggregated(new, limit, old=None):
+    return evaluate(
+        {
+            "task": "values",
+            "dataset": {"splits": {"test": {"data": {"row": np.arange(len(new))}}}},
+            "predictions": {"data": {"x": new}},
+            "baseline": None if old is None else {"data": {"x": old}},
+            "gates": [limit],
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("limit", "bound", "excess"),
+    [
+        ("max", 0.62, lambda new, old: new - 0.62),
+        ("min", 0.62, lambda new, old: 0.62 - new),
+        ("max_regression", 0.02, lambda new, old: new - old - 0.02),
+        ("max_relative_regression", 0.1, lambda new, old: new - 1.1 * old),
+        ("min_improvement", 0.001, lambda new, old: new - old + 0.001),
+    ],
+)
+@pytest.mark.parametrize(("mode", "side"), [("significant", "greater"), ("unproven", "less")])
+def test_every_limit_on_a_mean_agrees_with_the_t_test(limit, bound, excess, mode, side):
+    table = forecasts(1500)
+    excesses = excess(*(np.abs(table[model] - table["label"]) for model in ("new", "old")))
+    expected = stats.ttest_1samp(excesses, 0, alternative=side)
+    found = finding(regression(table, {"metric": "mae", limit: bound, "fail_when": mode}))
+    assert found.excess == pytest.approx(excesses.mean())
+    assert stats.norm.isf(found.p_value) == pytest.approx(stats.norm.isf(expected.pvalue), abs=0.2)
+    assert (found.outcome == "failed") == ((expected.pvalue < 0.05) == (mode == "significant"))
+
+
+STATISTICS = {
+    "mse": lambda y, p: np.mean((p - y) ** 2),
+    "rmse": lambda y, p: np.sqrt(np.mean((p - y) ** 2)),
+    "mape": lambda y, p: np.mean(np.abs(p - y) / y),
+    "bias": lambda y, p: np.mean(p - y),
+    "pinball@0.9": lambda y, p: np.mean(np.maximum(0.9 * (y - p), 0.1 * (p - y))),
+    "pearson": lambda y, p: np.corrcoef(y, p)[0, 1],
+    "spearman": lambda y, p: np.corrcoef(y.argsort().argsort(), p.argsort().argsort())[0, 1],
+    "r2": lambda y, p: 1 - np.mean((p - y) ** 2) / y.var(),
+}
+
+
+@pytest.mark.parametrize("metric", STATISTICS)
+def test_intervals_agree_with_a_plain_jackknife(metric):
+    table = forecasts(500)
+    row = finding(regression(table, {"metric": metric, **SIGNIFICANT})).measured
+
+    def value(model, kept):
+        return STATISTICS[metric](table["label"][kept], table[model][kept])
+
+    error = jackknife_error(lambda kept: value("new", kept), 500)
+    assert_normal_interval(row.interval, row.value, error, slack=0.25)
+    error = jackknife_error(lambda kept: value("new", kept) - value("old", kept), 500)
+    assert_normal_interval(row.difference_interval, row.difference, error, slack=0.25)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("new", "old", "outcomes"),
+    [
+        (0.5, 0.2, ["failed", "failed", "failed"]),
+        (0.5, -0.2, ["failed", "failed", "failed"]),
+        (0.2, 0.5, ["passed", "passed", "passed"]),
+        (0.2, -0.5, ["passed", "passed", "passed"]),
+        # The models' errors rise and fall together, so opposite biases are told apart less well than like ones.
+        (0.58, 0.5, ["failed", "failed", "failed"]),
+        (0.58, -0.5, ["failed", "passed", "failed"]),
+        (0.5, 0.58, ["passed", "passed", "passed"]),
+        (0.5, -0.58, ["passed", "passed", "failed"]),
+        # The difference is sure, but noise could have put either bias nearer to 0.
+        (0.08, 0.005, ["failed", "passed", "failed"]),
+        (0.005, 0.08, ["passed", "passed", "failed"]),
+    ],
+)
+def test_bias_is_judged_by_its_size(new, old, outcomes, sign):
+    table, limit = forecasts(400, sign * new, sign * old), {"metric": "bias", "max_regression": 0}
+    result = regression(table, *(limit | {"fail_when": mode} for mode in ("observed", "significant", "unproven")))
+    assert [gate(result, index).outcome for index in range(3)] == outcomes
+    assert finding(result).excess == pytest.approx(new - abs(old))
+
+
+def test_a_bias_pays_for_both_signs_only_against_a_baseline():
+    table = forecasts(1500, 0.53, 0.5)
+    paired = stats.ttest_rel(table["new"], table["old"])
+    p_value = finding(regression(table, {"metric": "bias", **SIGNIFICANT})).p_value
+    assert p_value == pytest.approx(paired.pvalue, rel=0.2)
+    alone = stats.ttest_1samp(table["new"] - table["label"], 0.5, alternative="greater")
+    p_value = finding(regression(table, {"metric": "bias", "max": 0.5, "fail_when": "significant"})).p_value
+    assert p_value == pytest.approx(alone.pvalue, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("metric", "limit", "bound", "beyond", "allowed"),
+    [
+        ("p90(x)", "max", 84, 15, 0.1),
+        ("p90(x)", "max", 96, 3, 0.1),
+        ("p90(x)", "min", 95, 95, 0.9),
+        ("p10(x)", "min", 17, 17, 0.1),
+        ("p10(x)", "min", 4, 4, 0.1),
+        ("p50(x)", "min", 45, 45, 0.5),
+    ],
+)
+@pytest.mark.parametrize(("mode", "side"), [("significant", "greater"), ("unproven", "less")])
+def test_a_limit_on_a_percentile_gets_the_sign_test(metric, limit, bound, beyond, allowed, mode, side):
+    found = finding(aggregated(np.arange(100.0), {"metric": metric, limit: bound, "fail_when": mode}))
+    exact = stats.binomtest(beyond, 100, allowed, alternative=side).pvalue
+    assert found.p_value == pytest.approx(exact, rel=0.05)
+    assert (found.outcome == "failed") == ((exact < 0.05) == (mode == "significant"))
+
+
+def test_each_slice_of_a_median_gets_its_own_sign_test():
+    errors = np.r_[np.arange(40.0), np.arange(60.0)]
+    table = {"label": np.zeros(100), "new": errors, "site": ["a"] * 40 + ["b"] * 60}
+    limit = {"metric": "median_absolute_error", "slice": "site", "max": 27, "fail_when": "unproven"}
+    found = gate(regression(table, limit)).findings
+    assert [f.p_value for f in found] == pytest.approx(stats.binom.cdf([12, 32], [40, 60], 0.5), rel=0.05)
+    assert [f.outcome for f in found] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "outcome"),
+    [
+        ({"metric": "max(x)", "max": 98, "fail_when": "significant"}, "failed"),
+        ({"metric": "max(x)", "max": 99, "fail_when": "significant"}, "passed"),
+        ({"metric": "min(x)", "min": 1, "fail_when": "significant"}, "failed"),
+        ({"metric": "min(x)", "min": 0, "fail_when": "significant"}, "passed"),
+        ({"metric": "max(x)", "max": 1000, "fail_when": "unproven"}, "failed"),
+    ],
+)
+def test_one_value_refutes_a_limit_on_an_extreme_and_no_sample_proves_it(limit, outcome):
+    assert aggregated(np.arange(100.0), limit).outcome == outcome
+
+
+def test_a_change_in_a_percentile_agrees_with_scipys_bootstrap():
+    new, old = np.random.default_rng(0).normal([[50.0], [49.0]], 10, (2, 600))
+    expected = stats.bootstrap(
+        (new, old),
+        lambda a, b, axis: np.percentile(a, 75, axis) - np.percentile(b, 75, axis),
+        paired=True,
+        n_resamples=500,
+        method="basic",
+        rng=1,
+    )
+    found = finding(aggregated(new, {"metric": "p75(x)", "better": "lower", **SIGNIFICANT}, old))
+    assert_normal_interval(found.measured.difference_interval, found.excess, expected.standard_error, slack=0.25)
+    assert_normal_p_value(found.p_value, found.excess, expected.standard_error, slack=0.3)
+
+
+@pytest.mark.parametrize(("better", "sign"), [("lower", 1), ("higher", -1)])
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_an_aggregate_follows_its_direction_in_any_unit(better, sign, unit):
+    new, old = np.random.default_rng(0).uniform(-1, 1, (2, 1000)) + np.array([[-4.94], [-5]])
+    found = finding(aggregated(new * unit, {"metric": "mean(x)", "better": better, **SIGNIFICANT}, old * unit))
+    assert_normal_p_value(found.p_value, sign * np.mean(new - old), stats.sem(new - old))
+    assert_normal_interval(found.measured.interval, new.mean() * unit, stats.sem(new) * unit)
+
+
+@pytest.mark.parametrize("metric", ["mae", "spearman"])
+@pytest.mark.parametrize(("grouped", "weighted"), [(True, False), (False, True), (True, True)])
+def test_groups_are_left_out_whole_and_weights_count(metric, grouped, weighted):
+    random = np.random.default_rng(1)
+    patient = np.repeat(np.arange(300), random.integers(1, 5, 300)) if grouped else np.arange(300)
+    table = {name: column[patient] for name, column in forecasts(300).items()}
+    weights = random.choice([1, 1, 4], 300)[patient] if weighted else np.ones(len(patient), int)
+    dataset = {"group": "patient" if grouped else None, "weight": "w" if weighted else None}
+    result = regression(table | {"patient": patient, "w": weights / 7}, {"metric": metric, **SIGNIFICANT}, **dataset)
+
+    def change(kept):
+        truth, *models = (np.repeat(table[name], weights * kept[patient]) for name in ("label", "new", "old"))
+        if metric == "mae":
+            return np.subtract(*(np.abs(model - truth).mean() for model in models))
+        return np.subtract(*np.corrcoef(stats.rankdata([truth, *models], axis=1))[0, 1:])
+
+    interval = finding(result).measured.difference_interval
+    assert_normal_interval(interval, change(np.ones(300, bool)), jackknife_error(change, 300), slack=0.25)
+
+
+def test_rows_of_weight_0_prove_nothing():
+    table, limit = forecasts(60), {"metric": "mae", "max": 0.75, "fail_when": "unproven"}
+    padded = finding(regression(table | {"w": np.arange(60) // 48 * 3.0}, limit, weight="w"))
+    alone = finding(regression({name: column[48:] for name, column in table.items()}, limit))
+    assert padded.p_value == pytest.approx(alone.p_value)
+    assert padded.measured.interval == pytest.approx(alone.measured.interval)
