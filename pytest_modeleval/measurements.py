@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Hashes, Ints, mix
+from pytest_modeleval.arrays import Array, Floats, Hashes, Ints, mix
 from pytest_modeleval.errors import InputError, NotApplicable
 from pytest_modeleval.figures import Figure
 from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Evidence, Grouping, Tally
 from pytest_modeleval.results import MetricValue
 from pytest_modeleval.sources.table import Table, digest
@@ -148,30 +149,31 @@ class Measurements:
             rows.append(self.rows.setdefault(key_of(name, row.class_name, row.slice), row))
         return Measured(rows, cells, no_baseline)
 
-    def example_counts(self, view: View) -> Ints:
-        index, count = self.slices(view).index, self.slices(view).count
-        return self.once(
-            ("examples", view),
-            lambda: np.array([len(self.examples)]) if index is None else np.bincount(index, minlength=count),
-        )
+    def _counted(self, terms: Terms, view: View) -> Ints:
+        """An example of weight 0 is as good as absent."""
+        weights = self.examples.weights
+        grouping = replace(self.grouping(view), weights=None if weights is None or weights.all() else weights > 0)
+        return terms.total(grouping, len(self.examples)).astype(np.int64)
 
-    def _class_totals(self, view: View, weights: Floats | None) -> Floats:
-        assert self.examples.class_support is not None
-        return self.examples.class_support.total(replace(self.grouping(view), weights=weights), len(self.examples))
+    def example_counts(self, view: View) -> Ints:
+        return self.once(("examples", view), lambda: self._counted(Terms(), view))
 
     def class_counts(self, view: View) -> Ints:
-        return self.once(("classes", view), lambda: self._class_totals(view, None).astype(np.int64))
-
-    def has_weight(self, view: View) -> Bools:
-        """Per slice and class, whether any example counts."""
-        return self.once(("weighed", view), lambda: self._class_totals(view, self.examples.weights) > 0)
+        return self.once(("classes", view), lambda: self._counted(self.examples.class_support or Terms(), view))
 
     def _support(self, request: Request, view: View, per_class: bool) -> Ints:
         examples = self.example_counts(view)[:, None]
-        if not request.metric.two_sided:
-            return self.class_counts(view) if per_class else examples
-        rarer = np.minimum(self.class_counts(view), examples - self.class_counts(view))
-        return rarer if per_class else rarer.max(1, keepdims=True)
+        if request.metric.two_sided:
+            rarer = np.minimum(self.class_counts(view), examples - self.class_counts(view))
+            return rarer if per_class else rarer.max(1, keepdims=True)
+        if per_class:
+            return self.class_counts(view)
+        if request.metric.class_evidence is None:
+            return examples
+        # The bare name stands for a binary task's positive class; specificity rests on the other.
+        positive = self.once(("positive",), lambda: [self.examples.models[0].positive])
+        positives = self.class_counts(view)[:, positive]
+        return examples - positives if request.metric.name == "specificity" else positives
 
     def _source(self, expression: str, model: int) -> Table:
         """The model's own table if that has the column, else the split."""

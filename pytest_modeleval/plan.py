@@ -94,13 +94,18 @@ class Plan:
         return ["prediction", *_flat(keys)]
 
     @property
+    def slice_columns(self) -> list[str]:
+        return list(dict.fromkeys(_flat([*self.spec.slices, *(gate.view.columns for gate in self.gates)])))
+
+    @property
     def headers(self) -> list[str]:
         """Every column name and pattern in the spec, by which a header is told from a title."""
         dataset = self.spec.dataset
         names = [dataset.id or "id", dataset.label or "label", dataset.weight, dataset.group, dataset.query]
+        names += [list(source.where) for source in (*dataset.splits.values(), *self.models)]
         names += [model.id for model in self.models] + [getattr(c.check, "column", None) for c in self.leakage]
         names += [request.metric.column for request in (*self.metrics, *(gate.request for gate in self.gates))]
-        return _flat([*names, *self.spec.slices, *(gate.view.columns for gate in self.gates), self.prediction_columns])
+        return _flat([*names, self.slice_columns, self.prediction_columns])
 
 
 def _flat(names: list[Any]) -> list[str]:
@@ -189,6 +194,16 @@ def _fault(gate: Gate, request: Request, spec: Spec) -> tuple[str, str] | None:
             return (
                 key,
                 f"{key} is {gate.limits[key]:g}, but {name} lies between {low:g} and {high:g}. Write 5% as 0.05.",
+            )
+    if (low, high, metric.better) == (0, 1, "higher") and (share := gate.max_relative_regression or 0) > 1:
+        return "max_relative_regression", f"{name} cannot lose {share:g} times its value. Write 5% as 0.05."
+    if metric.quantile in (0, 1) and gate.fail_when != "observed":
+        # One example can show that an extreme is beyond a limit, but no sample can show that it is not.
+        undecidable = "max" if (metric.quantile == 1) == (gate.fail_when == "unproven") else "min"
+        if undecidable in gate.limits:
+            return "fail_when", (
+                f"no sample can tell what lies beyond its extremes, so `{undecidable}` on {name} cannot be judged with "
+                f"`fail_when: {gate.fail_when}`. Remove `fail_when`, or gate a percentile."
             )
     if not (relative := next((key for key in BASELINE_LIMITS if key in gate.limits), None)):
         return None

@@ -13,7 +13,7 @@ from pytest_modeleval import suite
 from pytest_modeleval.arrays import Floats, Ints
 from pytest_modeleval.batches.dealing import Dealt, Feed, by_feed
 from pytest_modeleval.batches.score_ranges import RangeReader, Reduced, Spilt, spill
-from pytest_modeleval.errors import InputError, NotApplicable
+from pytest_modeleval.errors import InputError, NoExamples, NotApplicable, deferred_lacks
 from pytest_modeleval.figures import Figure
 from pytest_modeleval.gates.noise.estimation import record_spreads
 from pytest_modeleval.measurements import Kept, Key, Measurements
@@ -39,7 +39,6 @@ _PORTABLE = (
     "tally",
     "examples",
     "classes",
-    "weighed",
     "shared",
     "fingerprint",
     "spread",
@@ -47,6 +46,7 @@ _PORTABLE = (
     "summary",
     "worse",
     "defaults",
+    "positive",
 )
 
 SliceKeys = dict[View, list[dict[str, str]]]
@@ -89,6 +89,7 @@ class Tallied:
     slice_keys: SliceKeys
     wanted: dict[str, set[str]]
     notes: list[str]
+    lacks: dict[str, str]
     kept: Ints | None = None
     recorded: dict[Key, Any] = field(default_factory=dict)
     shared: dict[Key, Key] = field(default_factory=dict)
@@ -110,6 +111,12 @@ class _DealtSources(Sources):
 
     def unfiltered(self, source: Source, default_format: str | None = None) -> Table:
         return self._feeds[id(source)][1]
+
+    def split(self, name: str) -> Table:
+        if not len(table := self.open(self.dataset.splits[name], name)):
+            raise NoExamples(f"{table.name} has no rows that `where` keeps. Loosen it.")
+        table.id_column = table.find(self.dataset.id or "id")
+        return table
 
     def same_rows(self, first: Source, second: Source) -> bool:
         return id(second) not in self._feeds
@@ -159,11 +166,18 @@ def tally_batch(
     plan, notes = job.plan(), list[str]()
     assert plan.task is not None
     tables = [Dealt(feed, files, workspace) for feed, files in zip(job.feeds, by_feed(pieces, counts), strict=True)]
-    loaded = suite.load_batch(plan, plan.task, _DealtSources(job, plan, tables), notes)
+    lacks: dict[str, str] = {}
+    deferring = deferred_lacks.set(lacks)
+    try:
+        loaded = suite.load_batch(plan, plan.task, _DealtSources(job, plan, tables), notes)
+    except NoExamples as nothing:
+        return Tallied(0, None, {}, {}, [], lacks | {str(nothing): ""})
+    finally:
+        deferred_lacks.reset(deferring)
     recording = _Recording(loaded, plan.spec.bins, job.slice_keys)
     requests = _record(plan, recording)
     examples, alone = loaded.examples, len(range_files) == 1
-    tallied = Tallied(len(examples), examples.classes, recording.slice_keys, recording.wanted, notes)
+    tallied = Tallied(len(examples), examples.classes, recording.slice_keys, recording.wanted, notes, lacks)
     tallied.kept = examples.kept if alone else None
     with ExitStack() as stack:
         files = [stack.enter_context(file.open("wb")) for file in range_files]
@@ -190,9 +204,8 @@ def _record(plan: Plan, recording: _Recording) -> list[Request]:
         requests = suite.measure_suite(plan, plan.task, recording)
     steps: list[Callable[[], object]] = [partial(recording.summary, plan.task), recording.worse, recording.fingerprint]
     steps += [partial(record_spreads, gate, recording) for gate in plan.gates]
-    steps += [partial(recording.has_weight, gate.view) for gate in plan.gates if gate.per_class]
     if plan.snapshot:
-        steps += [partial(recording.fingerprint, column) for gate in plan.gates for column in gate.view.columns]
+        steps += [partial(recording.fingerprint, column) for column in plan.slice_columns]
     for step in steps:
         with suppress(InputError):
             step()

@@ -13,6 +13,7 @@ from pytest_modeleval.batches.batch import Tallied
 from pytest_modeleval.errors import InputError, NotApplicable, counted
 from pytest_modeleval.gates.noise.spread import pooled
 from pytest_modeleval.measurements import Kept, Key, Measurements
+from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.opening import chosen_names, described
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.slices import MAX_SLICES, WHOLE, Slices, View
@@ -69,15 +70,18 @@ class Merger:
 
     def __init__(self, first: Tallied) -> None:
         self.whole, self.agreed = first, True
-        self.class_names = dict.fromkeys(first.classes.names if first.classes else ())
+        self._class_lists = [_classes_of(first)]
         self._slice_keys = dict(first.slice_keys)
         self._parts = {key: [value] for key, value in first.recorded.items()}
         self._notes = [first.notes]
 
     def add(self, batch: Tallied) -> None:
         whole = self.whole
+        whole.lacks = {problem: advice for problem, advice in whole.lacks.items() if problem in batch.lacks}
+        if not batch.examples:
+            return
         self.agreed &= batch.classes == whole.classes and batch.slice_keys == self._slice_keys
-        self.class_names |= dict.fromkeys(batch.classes.names if batch.classes else ())
+        self._class_lists.append(_classes_of(batch))
         for view, keys in batch.slice_keys.items():
             both = {tuple(key.items()): key for key in (*whole.slice_keys.get(view, ()), *keys)}
             if len(both) > MAX_SLICES:
@@ -97,11 +101,30 @@ class Merger:
             if key[0] != "spread":
                 parts[:] = [reduce(_joined, parts)]
 
+    def all_classes(self, binary: bool) -> list[str] | None:
+        """None if the batches had the same ones."""
+        if all(names == self._class_lists[0][1] for _, names in self._class_lists):
+            return None
+        # A binary batch with one class makes up the other.
+        fullest, names = max(self._class_lists)
+        return (
+            names if binary and fullest == 2 else in_order({name for _, names in self._class_lists for name in names})
+        )
+
     def finish(self) -> Tallied:
+        for problem, advice in self.whole.lacks.items():
+            raise InputError(f"{problem} {advice}".strip())
         for key, parts in self._parts.items():
             self.whole.recorded[key] = _finished(key, parts, len(self._notes))
         self.whole.notes = _added_notes([note for notes in self._notes for note in notes])
         return self.whole
+
+
+def _classes_of(batch: Tallied) -> tuple[int, list[str]]:
+    """How many classes have examples, and all their names."""
+    return int(
+        np.count_nonzero(batch.recorded.get(("classes", WHOLE), 0))
+    ), batch.classes.names if batch.classes else []
 
 
 def _joined(first: Any, second: Any) -> Any:

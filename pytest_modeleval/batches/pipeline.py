@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from math import ceil
 from typing import Any
 
@@ -20,7 +21,6 @@ from pytest_modeleval.measurements import Key
 from pytest_modeleval.plan import Plan
 from pytest_modeleval.progress import progress
 from pytest_modeleval.results import InputFile
-from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.matching import refuse_other_length
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.shards import refuse_other_columns
@@ -140,28 +140,34 @@ class Pipeline:
         return pieces, sizes
 
     def _tally(self, job: Job, batches: Pieces) -> tuple[Tallied, list[Sequence[Any]]]:
-        """A second round follows if some batch has a class or a slice that the leading one lacks."""
+        """Another round follows if the batches do not have the same classes, or one has a slice that the first lacks."""
         for _ in range(3):
             try:
-                (lead,) = self._run("Tallying", tally_batch, [_call(batches[0], len(batches), job, True)])
-                edges = {key: value.edges for key, value in lead.value.recorded.items() if isinstance(value, Spilt)}
-                following = replace(job, slice_keys=dict(lead.value.slice_keys), edges=edges)
-                merger, range_files = Merger(lead.value), [lead.outputs]
-                for done in self._run(
-                    "Tallying", tally_batch, [_call(b, len(batches), following, False) for b in batches[1:]]
-                ):
-                    merger.add(done.value)
-                    range_files.append(done.outputs)
+                merger, range_files = self._round(job, batches)
             except InputError as error:
-                more = f" This was in one of {counted(len(batches), 'batch')}, so there may be more." * (
-                    len(batches) > 1
-                )
-                raise InputError(f"{error}{more}") from None
+                more = f" This was in one of {counted(len(batches), 'batch')}, so there may be more."
+                raise InputError(f"{error}{more * (len(batches) > 1)}") from None
             if merger.agreed:
                 return merger.finish(), range_files
             self._runner.discard([file for files in range_files for file in files])
-            job = replace(job, slice_keys=merger.whole.slice_keys, classes=job.classes or _all_classes(merger))
+            classes = job.classes or merger.all_classes(binary=self._plan.spec.task == "binary")
+            job = replace(job, slice_keys=merger.whole.slice_keys, classes=classes)
         raise InputError("The batches do not agree on the classes. List them in `dataset.classes`.")
+
+    def _round(self, job: Job, batches: Pieces) -> tuple[Merger, list[Sequence[Any]]]:
+        """The first batch with any example leads."""
+        waiting, led = list(batches), list[Done]()
+        while waiting and not (led and led[-1].value.examples):
+            led += self._run("Tallying", tally_batch, [_call(waiting.pop(0), len(batches), job, True)])
+        lead: Tallied = led[-1].value
+        edges = {key: value.edges for key, value in lead.recorded.items() if isinstance(value, Spilt)}
+        following = replace(job, slice_keys=dict(lead.slice_keys), edges=edges)
+        merger, range_files = Merger(lead), [led.pop().outputs]
+        calls = [_call(batch, len(batches), following, False) for batch in waiting]
+        for done in chain(led, self._run("Tallying", tally_batch, calls)):
+            merger.add(done.value)
+            range_files.append(done.outputs)
+        return merger, range_files
 
     def _reduce_ranges(self, job: Job, whole: Tallied, range_files: list[Sequence[Any]]) -> None:
         spilt = {key: value for key, value in whole.recorded.items() if isinstance(value, Spilt)}
@@ -184,11 +190,3 @@ def _call(batch: list[list[Any]], outputs: int, first: Any, last: Any) -> Call:
 
 def _find(feed: Feed, name: str) -> str | None:
     return next((column for column in feed.shards[0].used if folded(column) == folded(name)), None)
-
-
-def _all_classes(merger: Merger) -> list[str] | None:
-    """None if the batches had the same classes. A binary batch of one class makes up the other as `not ...`."""
-    names, lead = merger.class_names, merger.whole.classes
-    if lead is None or list(names) == lead.names:
-        return None
-    return in_order(name for name in names if not (name.startswith("not ") and name[4:] in names and len(names) == 3))

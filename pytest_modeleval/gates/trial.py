@@ -77,8 +77,8 @@ def _chosen(
     if named is None or classes is None:
         return rows
     if named == "all":
-        has_examples = measurements.has_weight(gate.view)
-        return [(row, cell) for row, cell in rows if has_examples[cell]]
+        counts = measurements.class_counts(gate.view)
+        return [(row, cell) for row, cell in rows if counts[cell]]
     wanted = {classes.require(name, "`classes`") for name in ([named] if isinstance(named, str) else named)}
     rows = [(row, cell) for row, cell in rows if cell[1] in wanted]
     if absent := wanted - {cell[1] for _, cell in rows}:
@@ -103,7 +103,7 @@ def _supported(trial: Trial, rows: list[tuple[MetricValue, Cell]]) -> list[tuple
 
 def _undefined(gate: PlannedGate, subject: str, rows: list[MetricValue]) -> str:
     scopes = listed([f"({row.scope})" for row in rows if row.scope])
-    advice = "Set `min_support` to leave out small classes and slices" if scopes else "Check the data"
+    advice = "Leave those out with `min_support` or `where`" if scopes else "Check the data"
     reason = gate.request.metric.undefined
     return f"{subject} is undefined{scopes and ' for '}{scopes}: {reason}. {advice}, or gate another metric."
 
@@ -143,6 +143,10 @@ def _gaps(trial: Trial, bound: float, rows: list[tuple[MetricValue, Cell]]) -> l
         slices.sort(key=lambda entry: entry[0].value or 0, reverse=trial.gate.direction != "higher")
         gaps.append(_compared(trial, "max_gap", bound, *slices[0], slices[-1][0].value))
         gaps[-1].finding.rival = slices[-1][0]
+    alone = [str(slices[0][0].class_name) for slices in by_class.values() if len(slices) == 1]
     if not gaps and not trial.errors:
         raise InputError("max_gap needs two slices to compare, and there is one. Check `slice` and min_support.")
+    if gaps and alone:
+        said = trial.remarks if trial.gate.gate.classes == "all" else trial.errors
+        said.append(f"max_gap is not judged for the classes that are in one slice only: {listed(alone)}.")
     return gaps

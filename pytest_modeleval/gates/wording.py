@@ -19,7 +19,7 @@ def message(trial: Trial, confidence: float) -> str:
         lines.append(f"And {len(broken) - _MOST_LINES:,} more; results.json has them all.")
     if broken:
         lines += _advice(trial, broken)
-    elif by_excess:
+    elif by_excess and not trial.errors:
         closest = f"All {len(by_excess):,} comparisons pass. The closest: " if len(by_excess) > 1 else ""
         lines += [closest + _statement(trial, by_excess[0].finding, confidence), *_caveats(trial)]
     if trial.unjudged:
@@ -34,7 +34,7 @@ def _statement(trial: Trial, finding: Finding, confidence: float) -> str:
     facts, relative = f"support {row.support:,}", finding.limit in BASELINE_LIMITS
     if interval := row.difference_interval if relative else row.interval:
         low, high = ("any" if end is None else digits(end, signed=relative) for end in interval)
-        facts += f"; {confidence * 100:g}% interval{' of the change' * relative} {low} to {high}"
+        facts += f"; {confidence * 100:.10g}% interval{' of the change' * relative} {low} to {high}"
     return f"{subject} is {digits(row.value)}, {_against_limit(trial, finding)} ({facts}).{_on_noise(trial, finding)}"
 
 
@@ -102,9 +102,9 @@ def _against_limit(trial: Trial, finding: Finding) -> str:
     if finding.rival:
         gap = digits(abs((row.value or 0) - (finding.rival.value or 0)))
         return f"against {digits(finding.rival.value)} for {finding.rival.scope}: a gap of {gap}, {side} {limit}"
-    change = f"a change of {digits(row.difference, signed=True)}"
-    if trial.gate.direction == "zero":
-        change = f"a change in size of {digits(abs(row.value or 0) - abs(row.baseline or 0), signed=True)}"
-    if finding.limit == "max_relative_regression" and row.baseline:
-        change += f" ({(row.difference or 0) / abs(row.baseline):+.2%})"
+    value, baseline, in_size = row.value or 0, row.baseline or 0, trial.gate.direction == "zero"
+    difference = abs(value) - abs(baseline) if in_size else row.difference or 0
+    change = f"a change{' in size' * in_size} of {digits(difference, signed=True)}"
+    if finding.limit == "max_relative_regression" and baseline:
+        change += f" ({difference / abs(baseline):+.2%})"
     return f"against the baseline's {digits(row.baseline)}: {change}, {side} {limit}"

@@ -12,8 +12,8 @@ import pytest
 
 from pytest_modeleval.errors import InputError, listed
 from pytest_modeleval.evaluation import Settings, resolve_base
-from pytest_modeleval.plan import Scale
 from pytest_modeleval.guard import error_check
+from pytest_modeleval.plan import Scale
 from pytest_modeleval.plugin import CLAIMED, COURIER, github, only_lists
 from pytest_modeleval.plugin.collection import ROSTER_KEY, Collection
 from pytest_modeleval.plugin.courier import ATTRIBUTE, Courier

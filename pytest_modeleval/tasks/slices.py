@@ -10,7 +10,7 @@ from pytest_modeleval.arrays import Ints, factorize
 from pytest_modeleval.errors import InputError, shown
 from pytest_modeleval.sources.labels import Labels, canonical
 from pytest_modeleval.sources.opening import chosen_names, described
-from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.table import Table, folded
 
 MAX_SLICES = 100_000
 
@@ -48,13 +48,13 @@ class Slicer:
     """`tables` have a row per example; a column comes from the first that has it."""
 
     def __init__(self, tables: Sequence[Table], bins: Mapping[str, Sequence[float]]) -> None:
-        self._tables, self._bins = tables, bins
+        self._tables, self._bins = tables, {folded(column): edges for column, edges in bins.items()}
         self._labels: dict[str, Labels] = {}
 
     def labels(self, name: str) -> Labels:
         if name not in self._labels:
             table = next((table for table in self._tables if table.find(name)), self._tables[0])
-            column, edges = table.require(name, "slicing"), self._bins.get(name)
+            column, edges = table.require(name, "slicing"), self._bins.get(folded(name))
             self._labels[name] = _binned(table, column, edges) if edges else table.labels(column, allow_empty=True)
         return self._labels[name]
 

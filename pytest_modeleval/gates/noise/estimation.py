@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
+from pytest_modeleval.arrays import Floats, factorize
 from pytest_modeleval.gates.noise.jackknife import jackknife
 from pytest_modeleval.gates.noise.ranking import closed_form
 from pytest_modeleval.gates.noise.resampling import resampled
@@ -40,9 +40,8 @@ def record_spreads(gate: PlannedGate, batch: Measurements) -> None:
             batch.evidence(gate.request, model, gate.per_class).tally(batch.grouping(gate.view))
             for model in range(models)
         ]
-        return spread and replace(
-            spread, values=np.array([gate.request.compute(t, gate.per_class).ravel() for t in tallies])
-        )
+        values = np.array([gate.request.compute(tally, gate.per_class).ravel() for tally in tallies])
+        return spread and replace(spread, values=values, additive=gate.request.name.startswith("sum("))
 
     batch.once(("spread", gate.name), with_values)
     for limit in {"min", "max"} & set(gate.gate.limits) if gate.request.metric.quantile is not None else ():
@@ -80,6 +79,20 @@ def beyond_limit(gate: PlannedGate, measurements: Measurements, limit: str) -> t
         ("spread", gate.name, limit), lambda: replace(jackknife(sample()), values=mean(sums)[None])
     )
     return spread, mean(sums)
+
+
+def units_beyond(gate: PlannedGate, measurements: Measurements, model: int, factors: Floats, offsets: Floats) -> Floats:
+    """For a quantile: per slice, how many units have a value v of that model with `factor * v + offset` above 0."""
+    sample = _sample(gate, measurements, paired=True)
+    rows, index = sample.evidence[model], sample.slice_index
+    assert isinstance(rows, Rows)
+    beyond = factors[index] * rows.arrays[0] + offsets[index] > 0
+    if sample.grouping.weights is not None:
+        beyond &= sample.grouping.weights > 0
+    if sample.groups is None:
+        return np.bincount(index[beyond], minlength=len(factors))
+    units = factorize(index[beyond] * sample.examples + sample.groups[beyond])[0]
+    return np.bincount(units // sample.examples, minlength=len(factors))
 
 
 def _sample(gate: PlannedGate, measurements: Measurements, paired: bool) -> Sample:

@@ -1,6 +1,6 @@
 """P-values and intervals of margins: linear forms of the candidate's and the baseline's value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,24 +9,35 @@ from pytest_modeleval.arrays import Floats
 from pytest_modeleval.gates.noise import tails
 from pytest_modeleval.gates.noise.spread import BASELINE, CANDIDATE, SHARE, Spread
 
+# Errors without an upper bound often have a long tail, in which the next unit is well beyond the largest seen.
+_LONG_TAIL = 3
+
 
 @dataclass(frozen=True)
 class Margins:
     """A margin per cell of `spread`: `forms` has rows of (candidate's factor, baseline's factor, offset), and `values`
-    rows of (candidate, baseline). `bounds` is the metric's range.
+    rows of (candidate, baseline). `bounds` is the metric's range, and `inflation` the number of standard errors by
+    which noise alone may lift a value.
     """
 
     spread: Spread
     forms: Floats
     values: Floats
     bounds: tuple[float, float]
+    inflation: float = 0
 
     def __neg__(self) -> "Margins":
-        return Margins(self.spread, -self.forms, self.values, self.bounds)
+        return replace(self, forms=-self.forms)
 
     @cached_property
     def measured(self) -> Floats:
         return (self.forms[:, :2] * self.values).sum(1) + self.forms[:, 2]
+
+    def _lift(self, sign: int) -> Floats:
+        """How much of the margin may be inflation, in the values that count for it (1) or against it (-1)."""
+        influences = self.spread.influences
+        errors = np.sqrt([influences.total(part * part, len(self.forms)) for part in influences.parts[:2]]).T
+        return self.inflation * (np.maximum(sign * self.forms[:, :2], 0) * errors).sum(1)
 
     @cached_property
     def _of_models(self) -> Floats:
@@ -47,10 +58,13 @@ class Margins:
 
     def _unseen(self, downward: Floats, room: Floats) -> Floats:
         """How far one more unit could pull a margin, given how far the seen ones do and the `room` in its range."""
-        seen = np.maximum(self._largest(np.abs(downward)), self._largest(np.abs(self._of_models).max(0)))
-        # Where no unit differs from another, nothing tells the metric's scale, and 1 suits rates.
-        varies = self._largest(np.abs(self._of_models).max(0)) > 1e-12 * np.abs(self.values).max(1)
-        unbounded = np.where(varies, seen, np.maximum(seen, self.spread.unit_share))
+        of_a_model = self._largest(np.abs(self._of_models).max(0))
+        seen = np.maximum(self._largest(np.abs(downward)), of_a_model)
+        seen = np.maximum(seen, _LONG_TAIL * self._largest(np.abs(self._of_models.sum(0))))
+        # Where no unit differs from another, only the value tells the metric's scale; if that is 0, 1 suits rates.
+        size = np.abs(self.values).max(1)
+        scale = np.where(size > 0, size, 1) * self.spread.unit_share
+        unbounded = np.where(of_a_model > 1e-9 * scale, seen, np.maximum(seen, scale))
         bounded = np.maximum(self._largest(downward), np.nan_to_num(room, posinf=0) * self.spread.unit_share)
         return np.where(np.isfinite(room), bounded, unbounded)
 
@@ -61,7 +75,7 @@ class Margins:
         model it could do for the other, which is a closer bound than the metric's range.
         """
         influences = self.spread.influences
-        parts = self._of_models.sum(0) + self.measured[influences.cell] * influences.parts[SHARE]
+        parts = self._of_models.sum(0) + (self.measured - self._lift(1))[influences.cell] * influences.parts[SHARE]
         if symmetric:
             missed = np.maximum(self._largest(np.abs(parts)), np.abs(self.forms[:, 2]) * self.spread.unit_share)
         else:
@@ -78,7 +92,11 @@ class Margins:
     def upper_ends(self, tail: float) -> Floats:
         parts, highest = self._of_models.sum(0), self._extreme(1)
         missed = self._unseen(parts, highest - self.measured)
-        ends = self.measured + tails.reach(self.spread.influences, parts, missed, self.spread.unit_share, tail)
+        ends = (
+            self.measured
+            + self._lift(-1)
+            + tails.reach(self.spread.influences, parts, missed, self.spread.unit_share, tail)
+        )
         return np.where(self.spread.units > 0, np.minimum(ends, highest), highest)
 
     def intervals(self, tail: float) -> tuple[Floats, Floats]:

@@ -51,13 +51,15 @@ class Influences(NamedTuple):
 class Spread:
     """Per cell: the influences, the number of units, and the share that one more unit could have.
 
-    `values` holds each model's value per cell, where the spread is that of one batch.
+    `values` holds each model's value per cell, where the spread is that of one batch. The value of the whole is their
+    sum if `additive`, and else near their mean.
     """
 
     influences: Influences
     units: Floats
     unit_share: Floats
     values: Floats | None = None
+    additive: bool = False
 
     @classmethod
     def of(cls, influences: Influences, cells: int) -> "Spread":
@@ -79,13 +81,15 @@ def pooled(batches: Sequence[Spread]) -> Spread:
     lumpiness = np.array([batch.influences.total(batch.influences.parts[SHARE] ** 2, cells) for batch in batches])
     sizes = np.nan_to_num(ratio(~np.isnan(values).any(1), lumpiness))
     shares, values = np.nan_to_num(ratio(sizes, sizes.sum(0))), np.nan_to_num(values)
-    values -= (values * shares[:, None]).sum(0)
+    additive = batches[0].additive
+    values -= shares[:, None] * values.sum(0) if additive else (values * shares[:, None]).sum(0)
     pieces = []
     for batch, share, offset in zip(batches, shares, values, strict=True):
         cell, _, parts = batch.influences
         parts = parts.copy()
         parts[: len(offset)] += parts[SHARE] * offset[:, cell]
-        pieces.append(batch.influences._replace(parts=parts * share[cell]))
+        parts[SHARE if additive else slice(None)] *= share[cell]
+        pieces.append(batch.influences._replace(parts=parts))
     unit_share = (shares * [batch.unit_share for batch in batches]).max(0)
     return Spread(condensed(Influences.joined(pieces), cells), np.sum([b.units for b in batches], 0), unit_share)
 

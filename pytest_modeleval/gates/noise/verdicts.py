@@ -6,17 +6,21 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from pytest_modeleval.arrays import Floats
-from pytest_modeleval.gates.noise.estimation import beyond_limit, spread_of
+from pytest_modeleval.errors import InputError
+from pytest_modeleval.gates.noise.estimation import beyond_limit, spread_of, units_beyond
 from pytest_modeleval.gates.noise.margins import Margins, plain_forms
 from pytest_modeleval.gates.noise.spread import Spread
 from pytest_modeleval.gates.noise.tails import holm
 from pytest_modeleval.gates.trial import Cell, Comparison, Trial
 from pytest_modeleval.measurements import Measurements
+from pytest_modeleval.metrics.probabilities import CALIBRATION_BINS
 from pytest_modeleval.results import Interval, MetricValue
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 # Where the best and the worst slice may be told apart, as shares of the way between them.
 _GAP_CUTS = np.linspace(0.02, 0.98, 25)
+# Calibration error adds up the sizes of noisy gaps, so noise alone lifts it by up to so many standard errors.
+_INFLATION = {"ece": (2 * CALIBRATION_BINS / np.pi) ** 0.5}
 
 
 def weigh(trial: Trial, measurements: Measurements, level: float) -> None:
@@ -27,7 +31,10 @@ def weigh(trial: Trial, measurements: Measurements, level: float) -> None:
     spread = spread_of(trial.gate, measurements, paired, needed=broken or mode != "observed") if trial.judged else None
     if spread is None:
         return
-    _add_intervals(trial, spread, paired, level)
+    # No sample bounds an extreme.
+    extreme = trial.gate.request.metric.quantile in (0, 1)
+    if not extreme:
+        _add_intervals(trial, spread, paired, level)
     for limit in trial.gate.gate.limits if broken or mode != "observed" else ():
         comparisons = [comparison for comparison in trial.comparisons if comparison.finding.limit == limit]
         if not comparisons or (limit in BASELINE_LIMITS and not paired):
@@ -35,6 +42,8 @@ def weigh(trial: Trial, measurements: Measurements, level: float) -> None:
         if limit == "max_gap":
             for comparison in comparisons:
                 _weigh_gap(trial, comparison, spread, level)
+        elif extreme and limit in BASELINE_LIMITS:
+            _weigh_extremes(trial, comparisons, measurements)
         else:
             _weigh_limit(trial, comparisons, _margins_of(trial, comparisons, spread, measurements))
 
@@ -64,7 +73,8 @@ def decide(trials: Sequence[Trial], level: float) -> None:
 def _margins(trial: Trial, spread: Spread, rows: Sequence[tuple[MetricValue, Cell]], forms: Floats) -> Margins:
     cells = np.array([group * trial.columns + column for _, (group, column) in rows])
     values = np.array([(row.value, row.baseline or 0) for row, _ in rows], float)
-    return Margins(spread.at(cells), forms, values, trial.gate.request.metric.bounds)
+    metric = trial.gate.request.metric
+    return Margins(spread.at(cells), forms, values, metric.bounds, _INFLATION.get(metric.name, 0))
 
 
 def _add_intervals(trial: Trial, spread: Spread, paired: bool, level: float) -> None:
@@ -94,7 +104,9 @@ def _margins_of(trial: Trial, comparisons: list[Comparison], spread: Spread, mea
 
 def _weigh_limit(trial: Trial, comparisons: list[Comparison], margins: Margins) -> None:
     proving, limit = trial.gate.gate.fail_when == "unproven", comparisons[0].finding.limit
-    symmetric = limit in ("max_regression", "max_relative_regression") and not proving
+    # A share of wins can be too small for any to show, so only a metric's range can guard a demand for improvement.
+    demanding = limit == "min_improvement" and comparisons[0].finding.bound > 0 and margins.bounds[1] == 1
+    symmetric = limit in BASELINE_LIMITS and not proving and not demanding
     margins = -margins if proving else margins
     p_values = margins.p_values(symmetric)
     if trial.gate.direction == "zero" and limit in BASELINE_LIMITS:
@@ -103,6 +115,24 @@ def _weigh_limit(trial: Trial, comparisons: list[Comparison], margins: Margins) 
         p_values = np.minimum(2 * np.maximum(p_values, turned.p_values(symmetric)), 1)
     for comparison, p_value, least in zip(comparisons, p_values, margins.least_p_values(symmetric), strict=True):
         comparison.finding.p_value, comparison.least_p_value = float(p_value), float(least)
+
+
+def _weigh_extremes(trial: Trial, comparisons: list[Comparison], measurements: Measurements) -> None:
+    """If k units of one model lie beyond all of the other's, equal models would do that with a chance of 2 ** -k."""
+    gate = trial.gate
+    if measurements.drawn is not None:
+        if gate.gate.fail_when == "observed":
+            return
+        raise InputError(f"In batches, {gate.request.name} cannot be tested against a baseline. Remove `fail_when`.")
+    forms = np.array([astuple(c.excess) for c in comparisons]) * (-1 if gate.gate.fail_when == "unproven" else 1)
+    values = np.array([(c.finding.measured.value, c.finding.measured.baseline) for c in comparisons], float)
+    model = int((forms[0, 0] > 0) != (gate.request.metric.quantile == 1))
+    cells = [comparison.cell[0] for comparison in comparisons]
+    factors, offsets = np.zeros((2, measurements.slices(gate.view).count))
+    factors[cells], offsets[cells] = forms[:, model], forms[:, 1 - model] * values[:, 1 - model] + forms[:, 2]
+    beyond = units_beyond(gate, measurements, model, factors, offsets)[cells]
+    for comparison, count in zip(comparisons, beyond.tolist(), strict=True):
+        comparison.finding.p_value, comparison.least_p_value = 0.5**count, 0.5**comparison.finding.measured.support
 
 
 def _weigh_gap(trial: Trial, comparison: Comparison, spread: Spread, level: float) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from pytest_modeleval.arrays import Bools, Floats, Ints
-from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
+from pytest_modeleval.errors import InputError, NoExamples, counted, listed, refuse_lack, shown, suggestion
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.sources.labels import Labels, canonical, in_order
 from pytest_modeleval.sources.matching import check_ids
@@ -46,7 +46,7 @@ def read_examples(inputs: Inputs) -> Examples[Classified]:
     if options.ignore:
         rows = np.flatnonzero(~_is_ignored(truth.names, options.ignore, declared)[truth.codes])
         if not len(rows):
-            raise InputError(f"{split.name}: `options.ignore` drops every row. Ignore fewer classes.")
+            raise NoExamples(f"{split.name}: `options.ignore` drops every row. Ignore fewer classes.")
         inputs.notes.append(f"`options.ignore` dropped {counted(len(split) - len(rows), 'row')}.")
         split, truth = split.take(rows), Labels.of(truth.codes[rows], truth.names)
     models = _outputs_of(rows, inputs, selected)
@@ -111,10 +111,8 @@ def _refuse_unknown_ignored(ignore: Sequence[str], classes: Classes, truth: Labe
     for name in ignore:
         if not _PADDING.fullmatch(name) and classes.find(name) is None and seen.find(name) is None:
             hint = suggestion(name, [*classes.names, *truth.names], "classes")
-            raise InputError(
-                f"`options.ignore` names {shown(name)}, which is no class and no label of the truth. {hint} "
-                "Correct it, or remove it."
-            )
+            problem = f"`options.ignore` names {shown(name)}, which is no class and no label of the truth."
+            refuse_lack(problem, f"{hint} Correct it, or remove it.")
 
 
 def _is_ignored(names: Sequence[str], ignore: Sequence[str], declared: Classes | None) -> Bools:
