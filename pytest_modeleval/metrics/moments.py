@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, ratio
+from pytest_modeleval.arrays import Floats, in_threads, ratio
 from pytest_modeleval.metrics.sums import Addends, Sums, Terms
 from pytest_modeleval.metrics.tally import Grouping
 
@@ -94,7 +94,10 @@ class Paired(Addends):
             pivots[grouping.index[present]] = present
         elif weights is not None:
             pivots[0] = weights.argmax()
-        (x, from_x), (y, from_y) = (_centred(v, v[pivots], grouping, plain["weight"]) for v in (self.x, self.y))
+        weight, size = plain["weight"], self.examples if grouping.index is None else 0
+        (x, from_x), (y, from_y) = in_threads(
+            lambda v: _centred(v, v[pivots], grouping, weight), (self.x, self.y), size
+        )
         return Moments.of(plain, self.origin, x, y, scatter_of_deviations(from_x, from_y, grouping))
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats, Ints
+from pytest_modeleval.arrays import Bools, Floats, Ints, ranges, run_starts
+
+_BLOCK = 1 << 16
 
 
 def packed_keys(scores: Floats, flag: Bools) -> Ints | None:
@@ -14,8 +16,8 @@ def packed_keys(scores: Floats, flag: Bools) -> Ints | None:
     width = scores.dtype.itemsize
     if len(scores) == 0 or scores.min() >= 0:
         keys = scores.view(f"u{width}") << 1
-        np.invert(keys, out=keys)
-        keys ^= ~flag
+        np.subtract(np.iinfo(keys.dtype).max - 1, keys, out=keys)
+        keys |= flag
         return keys
     _, exponent = np.frexp(max(-scores.min(), scores.max()))
     try:
@@ -28,36 +30,71 @@ def packed_keys(scores: Floats, flag: Bools) -> Ints | None:
     return keys
 
 
+def flagged(keys: Ints, count: int, dtype: type) -> Ints:
+    """The positions of the `count` packed keys whose flag is set, found without scratch arrays of their size."""
+    positions: Ints = np.empty(count, dtype)
+    filled = 0
+    for start in range(0, len(keys), _BLOCK):
+        flags = np.bitwise_and(keys[start : start + _BLOCK], 1, dtype=np.uint8, casting="unsafe")
+        found = np.flatnonzero(flags.view(bool))
+        np.add(found, start, out=positions[filled : filled + len(found)], casting="unsafe")
+        filled += len(found)
+    return positions
+
+
 def descending_order(scores: Floats) -> Ints:
     """The stable order from the highest score to the lowest."""
+    return _order_and_close_pairs(scores)[0]
+
+
+def descending_runs(scores: Floats) -> tuple[Ints, Bools]:
+    """`descending_order`, and whether each place in it starts a new score."""
+    order, close = _order_and_close_pairs(scores)
+    is_new = np.ones(len(order), bool)
+    if close is None or len(close) > len(order) // 4:
+        ordered = scores.take(order)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    else:
+        is_new[close + 1] = scores[order[close]] != scores[order[close + 1]]
+    return order, is_new
+
+
+def _order_and_close_pairs(scores: Floats) -> tuple[Ints, Ints | None]:
+    """Also, where it comes free, the only places in the order whose score may equal the next."""
     if len(scores) < 2048:
-        return np.argsort(-scores, kind="stable")
-    position_bits = (len(scores) - 1).bit_length()
-    position_mask = (1 << position_bits) - 1
-    keys = _ordered_bits(-scores).astype(np.int64, copy=False)
+        return np.argsort(-scores, kind="stable"), None
+    position_mask = (1 << (len(scores) - 1).bit_length()) - 1
     narrow = scores.dtype.itemsize == 4
-    if narrow:
-        keys <<= 32
-    keys &= ~position_mask
-    keys |= np.arange(len(scores))
+    keys = np.empty(len(scores), np.int64)
+    for start in range(0, len(scores), _BLOCK):
+        block = keys[start : start + _BLOCK]
+        block[:] = _ordered_bits(-scores[start : start + _BLOCK])
+        if narrow:
+            block <<= 32
+        block &= ~position_mask
+        block |= np.arange(start, start + len(block))
     keys.sort()
     order = keys & position_mask
-    if not narrow:
-        keys >>= position_bits
-        _repair_close_scores(order, keys, scores)
-    return order
+    if narrow:
+        return order, None
+    keys -= order
+    close = np.flatnonzero(keys[1:] == keys[:-1])
+    _repair_close_scores(order, close, keys, scores)
+    return order, close
 
 
-def _repair_close_scores(order: Ints, leading_bits: Ints, scores: Floats) -> None:
+def _repair_close_scores(order: Ints, close: Ints, leading_bits: Ints, scores: Floats) -> None:
     """Positions took the place of float64's last bits, so scores that differ only there may be out of order."""
-    pair = np.flatnonzero(leading_bits[1:] == leading_bits[:-1])
-    pair = pair[scores[order[pair]] < scores[order[pair + 1]]]
-    if len(pair):
-        spoilt = np.zeros(len(order) + 1, np.int8)
-        prefixes = np.unique(leading_bits[pair])
-        spoilt[np.searchsorted(leading_bits, prefixes)] += 1
-        spoilt[np.searchsorted(leading_bits, prefixes, "right")] -= 1
-        places = np.flatnonzero(np.cumsum(spoilt, dtype=np.int8).view(bool))
+    if len(close) > len(order) // 4:
+        ordered = scores.take(order)
+        wrong = np.flatnonzero(ordered[:-1] < ordered[1:])
+    else:
+        wrong = close[scores[order[close]] < scores[order[close + 1]]]
+    if len(wrong):
+        prefixes = leading_bits[wrong]
+        prefixes = prefixes[run_starts(prefixes)]
+        starts = np.searchsorted(leading_bits, prefixes)
+        places = ranges(starts, np.searchsorted(leading_bits, prefixes, "right") - starts)
         order[places] = order[places][np.argsort(-scores[order[places]], kind="stable")]
 
 

@@ -8,6 +8,7 @@ from pytest_modeleval.metrics.sums import Addends, Sums, Terms
 EPSILON = float(np.finfo(np.float64).eps)
 CALIBRATION_BINS = 10
 _BLOCK_CELLS = 1 << 17
+_SHORT_ROW = 32
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -32,7 +33,8 @@ def log_softmax(logits: Floats) -> Floats:
 
 def cross_entropy(probability_of_truth: Floats) -> Floats:
     """Clipped at float64's epsilon whatever the input's width, so that the file format does not change the loss."""
-    return -np.log(np.clip(probability_of_truth.astype(np.float64, copy=False), EPSILON, 1 - EPSILON))
+    losses = np.clip(probability_of_truth, EPSILON, 1 - EPSILON, dtype=np.float64)
+    return np.negative(np.log(losses, out=losses), out=losses)
 
 
 def probability_of_side(probability: Floats, positive: Bools) -> Floats:
@@ -42,9 +44,17 @@ def probability_of_side(probability: Floats, positive: Bools) -> Floats:
 
 
 def first_maximum(scores: Floats) -> Ints:
-    if scores.flags.c_contiguous:
-        return scores.argmax(1)
-    return np.concatenate(in_threads(lambda rows: scores[rows].argmax(1), row_blocks(scores), scores.size))
+    classes = scores.shape[1]
+    countdown = np.arange(classes, 0, -1, dtype=np.min_scalar_type(classes))
+
+    def first(rows: slice) -> Array:
+        if scores.flags.c_contiguous and classes > _SHORT_ROW:
+            return scores[rows].argmax(1)
+        # `argmax` goes row by row, which is slow unless rows are long and contiguous. These go down whole columns.
+        block = np.asfortranarray(scores[rows])
+        return classes - ((block == block.max(1, keepdims=True)) * countdown).max(1)
+
+    return np.concatenate(in_threads(first, row_blocks(scores), scores.size), dtype=np.intp)
 
 
 def pick(scores: Floats, column: Ints) -> Floats:
@@ -54,13 +64,16 @@ def pick(scores: Floats, column: Ints) -> Floats:
 
 def rank_of_truth(scores: Floats, truth: Ints) -> Ints:
     """How many classes come before the true one. A tie goes to the lower class index."""
+    classes = np.arange(scores.shape[1], dtype=np.min_scalar_type(scores.shape[1]))
 
     def ranks(rows: slice) -> Array:
         block, own = scores[rows], pick(scores[rows], truth[rows])[:, None]
-        ahead = (block > own) | ((block == own) & (np.arange(block.shape[1]) < truth[rows, None]))
-        return ahead.sum(1, dtype=np.int32)
+        ahead, level = block > own, block == own
+        if np.count_nonzero(level) > len(block):
+            ahead |= level & (classes < truth[rows, None])
+        return ahead.view(np.uint8).sum(1, dtype=classes.dtype)
 
-    return np.concatenate(in_threads(ranks, row_blocks(scores), scores.size))
+    return np.concatenate(in_threads(ranks, row_blocks(scores), scores.size), dtype=np.int32)
 
 
 def squared_error(probabilities: Floats, truth: Ints) -> Floats:

@@ -7,7 +7,12 @@ import numpy as np
 from pytest_modeleval.arrays import Floats, Ints
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Grouping
+
+_WORTH_NARROWING = 100_000
+_SAMPLED = 8000
+_MARGIN = 0.02
 
 
 class Sortable(Rows):
@@ -19,7 +24,7 @@ class Sortable(Rows):
         return self.arrays[0][order], order
 
     def tally(self, grouping: Grouping) -> Rows:
-        if grouping.weights is None:
+        if grouping.weights is None or (grouping.index is None and len(grouping.weights) > _WORTH_NARROWING):
             return super().tally(grouping)
         values, order = self._rising
         return Rows((values,), grouping.of_entries(order))
@@ -28,12 +33,35 @@ class Sortable(Rows):
 def quantile(values: Floats, weights: Floats | None, share: float) -> float:
     """A whole-number weight equals that many repeated rows. Weights below 1 are scaled so that the lightest is 1."""
     if weights is not None:
+        if len(values) > _WORTH_NARROWING:
+            values, weights = _narrowed(values, weights, share)
         return float(quantiles(values, weights, np.array([share]))[0])
     position = share * (len(values) - 1)
     below = int(position)
     parted = np.partition(values, below)
     low, high = float(parted[below]), float(parted[min(below + 1, len(values) - 1) :].min())
     return low + (position - below) * (high - low)
+
+
+def _narrowed(values: Floats, weights: Floats, share: float) -> tuple[Floats, Floats]:
+    """Fewer rows with the same quantile: those far below it become one row, and so do those far above it.
+
+    A sample tells where it lies. If that proves wrong, the rows come back as they are.
+    """
+    sample = slice(None, None, len(values) // _SAMPLED)
+    low, high = quantiles(values[sample], weights[sample], np.clip([share - _MARGIN, share + _MARGIN], 0, 1))
+    is_below, is_above = values < low, values > high
+    near = np.flatnonzero(is_below == is_above)
+    unit = min(weights.min(), 1)
+    below, above = (
+        Terms(side).total(Grouping(weights=weights), len(values))[0] / unit for side in (is_below, is_above)
+    )
+    kept = weights[near] / unit
+    start = share * (below + kept.sum() + above - 1)
+    if not below + 1 <= start <= below + kept.sum() - 2:
+        return values, weights
+    weights = np.r_[below, kept, above]
+    return np.r_[low, values[near], high][weights > 0], weights[weights > 0]
 
 
 def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:

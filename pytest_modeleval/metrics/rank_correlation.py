@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints, in_threads, order_by, run_starts
+from pytest_modeleval.arrays import Bools, Floats, Ints, in_threads, order_by, run_starts
 from pytest_modeleval.metrics.moments import correlation, scatter_of_deviations
-from pytest_modeleval.metrics.ordering import descending_order
+from pytest_modeleval.metrics.ordering import descending_runs
 from pytest_modeleval.metrics.rows import Rows
 from pytest_modeleval.metrics.tally import Grouping
 
@@ -21,9 +21,8 @@ class Ranks:
     values: Floats
 
     @cached_property
-    def _sorted(self) -> tuple[Ints, Floats]:
-        order = descending_order(self.values)
-        return order, self.values[order]
+    def _sorted(self) -> tuple[Ints, Bools]:
+        return descending_runs(self.values)
 
     @cached_property
     def _steps(self) -> Ints | None:
@@ -46,17 +45,15 @@ class Ranks:
         """Twice each example's distance from the middle rank of its group: the weight above it less that below it."""
         if grouping.index is None and self._steps is not None:
             return self._centred_by_counting(self._steps, grouping.weights)
-        order, ordered = self._sorted
+        order, is_new = self._sorted
         count = len(order)
-        is_new = np.ones(count, bool)
         if grouping.index is None:
             firsts = np.zeros(1, np.intp)
         else:
             regrouped = order_by(grouping.index[order], grouping.count)
-            order, ordered = order[regrouped], ordered[regrouped]
+            order, is_new = order[regrouped], np.diff(np.cumsum(is_new)[regrouped], prepend=0) != 0
             firsts = run_starts(grouping.index[order])
-        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
-        is_new[firsts] = True
+            is_new[firsts] = True
         # A running total stands still over examples of weight 0, so the ranks of a constant are exactly 0.
         passed = None if grouping.weights is None else np.r_[0, np.cumsum(grouping.weights[order])]
         if passed is None and is_new.all():

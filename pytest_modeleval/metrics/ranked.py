@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_modeleval.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of, run_starts
-from pytest_modeleval.metrics.ordering import descending_order, packed_keys
+from pytest_modeleval.metrics.ordering import descending_order, flagged, packed_keys
 from pytest_modeleval.metrics.tally import Grouping
 
 
@@ -145,7 +145,7 @@ class Scores:
 
 def steps_of(entries: Entries) -> Steps:
     if entries.weights is None and (keys := packed_keys(entries.scores, entries.positive)) is not None:
-        return _counted_steps(keys)
+        return _counted_steps(keys, int(np.count_nonzero(entries.positive)))
     *_, positive, negative = Sorted.of(entries)
     true_positives, false_positives = np.cumsum(positive), np.cumsum(negative)
     step = np.flatnonzero(positive)
@@ -184,19 +184,21 @@ class Sorted(NamedTuple):
         return per_score if self.starts is None else np.repeat(per_score, np.diff(self.starts, append=len(self.order)))
 
 
-def _counted_steps(keys: Ints) -> Steps:
+def _counted_steps(keys: Ints, positives: int) -> Steps:
     """Steps from `packed_keys`. Among equal scores the negatives sort first, so a position counts all of them."""
     keys.sort()
-    position = np.flatnonzero(np.bitwise_and(keys, 1, dtype=np.uint8, casting="unsafe").view(bool))
-    positives = len(position)
-    step_keys = keys[position]
-    above = run_starts(step_keys)
+    # Narrow counts halve the memory of the curves.
+    count_type = np.int32 if len(keys) < 2**31 else np.int64
+    position = flagged(keys, positives, count_type)
+    step_keys = keys.take(position)
+    # Each step's first positive, and the end of the last step.
+    edges: Ints = np.append(run_starts(step_keys), positives).astype(count_type)
+    above, true_positives = edges[:-1], edges[1:]
     if len(above) < positives:
-        position, step_keys = position[above], step_keys[above]
-    true_positives = np.append(above[1:], positives)[: len(above)]
-    tied = np.zeros(len(above), np.int64)
+        position, step_keys = position.take(above), step_keys.take(above)
+    tied: Ints = np.zeros(len(above), count_type)
     step_keys -= 1
-    ties = np.flatnonzero(keys[position - 1] == step_keys)
+    ties = np.flatnonzero(keys.take(position - 1) == step_keys)
     tied[ties] = position[ties] - np.searchsorted(keys, step_keys[ties])
     return Steps(true_positives - above, true_positives, position - above, tied, positives, len(keys) - positives)
 

@@ -8,6 +8,8 @@ import numpy as np
 from pytest_modeleval.arrays import Array, Floats, Ints, ratio
 from pytest_modeleval.metrics.tally import Grouping
 
+_BLOCK = 1 << 15
+
 
 @dataclass(frozen=True, eq=False)
 class Terms:
@@ -40,11 +42,13 @@ class Terms:
         grouping = grouping.of_entries(self.example)
         if self.value is not None and self.value.ndim == 2:
             return _dense_total(self.value, grouping)
-        amount = _product(self.value, grouping.weights)
-        cell = grouping.index
+        cell, weights = grouping.index, grouping.weights
         if self.column is not None and self.width is not None:
             cell = self.column if cell is None else cell.astype(np.intp, copy=False) * self.width + self.column
         shape = (grouping.count,) if self.width is None else (grouping.count, self.width)
+        if cell is None and weights is not None:
+            return np.full(shape, grouping.total_weight if self.value is None else _weighted_sum(self.value, weights))
+        amount = _product(self.value, weights)
         if cell is not None:
             return np.bincount(cell, amount, np.prod(shape)).astype(np.float64, copy=False).reshape(shape)
         if amount is None:
@@ -56,6 +60,14 @@ def _product(value: Array | None, weights: Floats | None) -> Array | None:
     if value is None or weights is None:
         return weights if value is None else value
     return value * weights
+
+
+def _weighted_sum(value: Array, weights: Floats) -> float:
+    """In blocks that stay in the cache. It adds as `sum` does, so that values of 1 give exactly the total weight."""
+    if len(value) <= _BLOCK:
+        return float((value * weights).sum(dtype=float))
+    half = len(value) // 16 * 8
+    return _weighted_sum(value[:half], weights[:half]) + _weighted_sum(value[half:], weights[half:])
 
 
 def _dense_total(value: Array, grouping: Grouping) -> Floats:

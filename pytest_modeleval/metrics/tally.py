@@ -38,6 +38,11 @@ class Grouping:
         return grouping
 
     @cached_property
+    def total_weight(self) -> float:
+        assert self.weights is not None
+        return float(self.weights.sum(dtype=float))
+
+    @cached_property
     def members(self) -> list[Ints | slice]:
         """What selects the examples of each group."""
         if self.index is None:

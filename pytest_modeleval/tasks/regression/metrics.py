@@ -36,8 +36,7 @@ def relative_errors(data: Regressed) -> Addends:
 
 
 def errors_by_side(data: Regressed) -> Addends:
-    over = np.maximum(data.residuals, 0)
-    return Addends(len(over), {"over": Terms(over), "both": Terms(data.absolute)})
+    return Addends(len(data.residuals), {"signed": Terms(data.residuals), "absolute": Terms(data.absolute)})
 
 
 def sortable_errors(data: Regressed) -> Sortable:
@@ -61,7 +60,8 @@ def _mape(sums: Sums) -> Floats:
 
 
 def _pinball(sums: Sums, level: float) -> Floats:
-    return ratio(level * (sums["both"] - sums["over"]) + (1 - level) * sums["over"], sums["weight"])
+    under, over = sums["absolute"] - sums["signed"], sums["absolute"] + sums["signed"]
+    return ratio(level * under + (1 - level) * over, 2 * sums["weight"])
 
 
 _error = partial(Metric, better="lower", bounds=NON_NEGATIVE)
