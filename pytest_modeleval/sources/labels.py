@@ -9,8 +9,8 @@ import numpy as np
 
 from pytest_modeleval.arrays import Ints
 
-# A zero fraction, a short exponent as numpy's savetxt writes it, or a decimal comma that cannot be a thousands mark.
-_WHOLE_AS_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})(\.0*|,00?)|-?\d\.\d{6,}e\+0\d")
+# A zero fraction, a short exponent as numpy and spreadsheets write it, or a decimal comma that cannot be a thousands mark.
+_WHOLE_AS_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})(\.0*|,00?)|-?\d(\.\d+)?[eE]\+0\d")
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 
 

@@ -1,12 +1,18 @@
 """Putting predictions in the order of the split, by id or by position."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pytest_modeleval.arrays import Array, Hashes, Ints, in_threads
 from pytest_modeleval.errors import InputError, counted, listed, shown
-from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.table import WHOLE_ARRAY, Table
+
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_MOST_COMPARED = 4
+_AS_FLOAT = re.compile(r"\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+")
 
 
 @dataclass(frozen=True)
@@ -45,15 +51,77 @@ def refuse_other_length(name: str, rows: int, split_name: str, split_rows: int) 
         )
 
 
+def refuse_other_order(split: Table, predictions: Table, shared: Sequence[str]) -> None:
+    """Before rows match by position, look for signs that they are in different orders.
+
+    `shared` names columns of both tables that hold neither the truth nor outputs.
+    """
+    advice = "or add `match: position` if the rows do correspond."
+    for name in shared[:_MOST_COMPARED]:
+        ours, theirs = split.require(name, "matching"), predictions.require(name, "matching")
+        if "list" not in (split.kind(ours), predictions.kind(theirs)) and _is_reordered(
+            split.keys(ours), predictions.keys(theirs)
+        ):
+            raise InputError(
+                f"{predictions.name} has the same values in column {shown(theirs)} as {split.name}, in another order. "
+                f"Match by them with `dataset.id: {ours}`, {advice}"
+            )
+    marks = predictions if predictions.id_column else predictions.index
+    if marks is None or len(marks) < 2:
+        return
+    column = marks.id_column or WHOLE_ARRAY
+    numbers = _row_numbers(marks, column)
+    counted_rows = np.arange(len(numbers)) + (numbers.min() == 1)
+    # Numbers that just count the rows say nothing of their order.
+    if np.array_equal(numbers, counted_rows):
+        return
+    if _is_reordered(_row_numbers(split.index, WHOLE_ARRAY) if split.index else counted_rows, numbers):
+        what = f"column {shown(column)}" if marks.id_column else "unnamed index"
+        raise InputError(
+            f"{predictions.name}: its {what} shows that its rows were shuffled, and {split.name} has no ids to "
+            f"match them by. Sort the rows, add an id column to both, {advice}"
+        )
+
+
+def _row_numbers(table: Table, column: str) -> Ints:
+    return table.computed(column, "coalesce(try_cast({0} AS BIGINT), -1)")
+
+
+def _is_reordered(first: Array, second: Array) -> bool:
+    """Whether they hold the same distinct values in different orders."""
+    if np.array_equal(first, second):
+        return False
+    ordered = np.sort(first)
+    return np.array_equal(ordered, np.sort(second)) and bool(np.all(ordered[1:] != ordered[:-1]))
+
+
 def positions_in(known: Hashes, wanted: Hashes) -> Ints:
     """Where each wanted key is among distinct known ones; -1 for one that is absent."""
     if not len(known):
         return np.full(len(wanted), -1)
-    known_order, wanted_order = in_threads(np.argsort, [known, wanted], len(known))
-    ordered, asked = known[known_order], wanted[wanted_order]
-    near = np.minimum(np.searchsorted(ordered, asked), len(ordered) - 1)
+    # Sorting values is several times quicker than `argsort`, so each row's number takes the low bits of its key.
+    low = np.uint64((1 << max(len(known), len(wanted)).bit_length()) - 1)
+
+    def tagged(keys: Hashes) -> Hashes:
+        tags = keys.astype(np.uint64) * _SPREAD & ~low
+        tags |= np.arange(len(keys), dtype=np.uint64)
+        tags.sort()
+        return tags
+
+    offered, asked = in_threads(tagged, [known, wanted], len(known))
+    rows, starts = (asked & low).view(np.int64), asked & ~low
+    near = offered
+    if not np.array_equal(offered & ~low, starts):
+        near = offered[np.minimum(np.searchsorted(offered, starts), len(offered) - 1)]
     positions = np.empty(len(wanted), np.intp)
-    positions[wanted_order] = np.where(ordered[near] == asked, known_order[near], -1)
+    positions[rows] = (near & low).view(np.int64)
+    positions[known[positions] != wanted] = -1
+    # The few keys whose high bits are alike are looked up in full.
+    if len(alike := np.flatnonzero((offered[1:] ^ offered[:-1]) <= low)):
+        suspects = (offered[np.union1d(alike, alike + 1)] & low).view(np.int64)
+        suspects, open_rows = suspects[np.argsort(known[suspects])], np.flatnonzero(positions < 0)
+        found = suspects[np.minimum(np.searchsorted(known[suspects], wanted[open_rows]), len(suspects) - 1)]
+        positions[open_rows] = np.where(known[found] == wanted[open_rows], found, -1)
     return positions
 
 
@@ -65,10 +133,12 @@ def _by_id(split: Table, predictions: Table) -> Matched:
     _refuse_repeats(predictions, offered, np.sort(offered))
     rows = positions_in(offered, wanted)
     if len(missing := np.flatnonzero(rows < 0)):
-        examples = f" Its ids look like {shown(predictions.ids(np.zeros(1, int))[0])}." if len(predictions) else ""
+        absent = split.ids(missing[:8])
+        spare = predictions.ids(np.flatnonzero(~np.isin(offered, wanted))[:3])
+        examples = f" Its other ids look like {shown(spare[0])}.{_respelling([*absent, *spare])}" if spare else ""
         raise InputError(
             f"{predictions.name} has no prediction for {counted(len(missing), 'id')} of {split.name}: "
-            f"{listed(split.ids(missing[:8]), total=len(missing))}.{examples if len(missing) == len(split) else ''} "
+            f"{listed(absent, total=len(missing))}.{examples} "
             "Predict every row of the split; ids match as text."
         )
     return Matched(predictions.take(rows), len(predictions) - len(split))
@@ -92,5 +162,13 @@ def _refuse_repeats(table: Table, keys: Hashes, ordered: Hashes) -> None:
     ids = list(dict.fromkeys(table.ids(rows[:200])))
     raise InputError(
         f"{table.position(second)}: the id {shown(ids[0])} is repeated from {table.position(first).rsplit(', ')[-1]}. "
-        f"Repeated ids: {listed(ids, total=len(np.unique(repeated)))}. Keep one row per id."
+        f"Repeated ids: {listed(ids, total=len(np.unique(repeated)))}. Keep one row per id.{_respelling(ids[:1])}"
     )
+
+
+def _respelling(ids: Sequence[str]) -> str:
+    if rewritten := next(filter(_AS_FLOAT.fullmatch, ids), None):
+        return (
+            f" {shown(rewritten)} looks like an id that a spreadsheet or pandas rewrote as a number; save ids as text."
+        )
+    return ""

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pytest_modeleval.arrays import Array, Floats, Ints, factorize, offsets_of
 from pytest_modeleval.errors import InputError, shown
-from pytest_modeleval.sources.table import Kind, Table
+from pytest_modeleval.sources.numerals import local_numbers
+from pytest_modeleval.sources.table import WHOLE_ARRAY, Kind, Table
 from pytest_modeleval.sources.workspace import Workspace
 
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
@@ -53,16 +53,25 @@ class SqlTable(Table):
         row: str = "rowid",
         position: Callable[[int], str] | None = None,
         is_array: bool = False,
+        length: int | None = None,
+        index: Field | None = None,
+        has_decimal_commas: bool = False,
     ) -> None:
         super().__init__(name, list(fields), workspace, is_array)
-        self._relation, self._fields, self._row, self._position = relation, fields, row, position
-
-    @cached_property
-    def _length(self) -> int:
-        return int(self._fetch("count(*)")[0][0])
+        self._relation, self._fields, self._row, self._position = relation, dict(fields), row, position
+        self._length, self._has_decimal_commas = length, has_decimal_commas
+        if index:
+            self.index = SqlTable(name, workspace, relation, {WHOLE_ARRAY: index}, row=row, length=length)
 
     def __len__(self) -> int:
+        if self._length is None:
+            self._length = int(self._fetch("count(*)")[0][0])
         return self._length
+
+    def add_constant(self, column: str, value: str) -> None:
+        self._fields[column] = Field(self.workspace.bind(value))
+        self.columns.append(column)
+        vars(self).pop("_by_folded", None)
 
     def _fetch(self, selection: str, condition: str = "true") -> list[Array]:
         with reading(self.name):
@@ -85,7 +94,12 @@ class SqlTable(Table):
         if kind == "number":
             whole = f"WHEN {cell} = trunc({cell}) AND abs({cell}) < 1e18 THEN {cell}::BIGINT::VARCHAR"
             return f"CASE WHEN {cell} IS NULL OR isnan({cell}) THEN '' {whole} ELSE {cell}::VARCHAR END"
-        return f"coalesce(nfc_normalize(trim({cell}::VARCHAR)), '')"
+        text = f"{cell}::VARCHAR"
+        if kind == "list":
+            return f"coalesce(nfc_normalize({text}), '')"
+        # Trimming decodes every character, and most cells are ASCII with nothing to trim.
+        is_plain = f"{text} >= '!' AND strlen({text}) = length({text}) AND NOT suffix({text}, ' ')"
+        return f"CASE WHEN {is_plain} THEN {text} ELSE coalesce(nfc_normalize(trim({text})), '') END"
 
     def _cell(self, column: str, as_text: bool) -> str:
         cell = self._fields[column].sql
@@ -109,27 +123,10 @@ class SqlTable(Table):
             piece = dict(enumerate(columns[start : start + step], start))
             casts = ", ".join(f"try_cast({self._fields[c].sql} AS {target}) AS c{i}" for i, c in piece.items())
             for (index, column), cells in zip(piece.items(), self._fetch(casts), strict=True):
-                if hasattr(cells, "mask") and self.kind(column) == "text":
-                    cells = self._with_decimal_commas(column, cells)
+                if (hasattr(cells, "mask") or self._has_decimal_commas) and self._fields[column].type == "VARCHAR":
+                    cells = local_numbers(self, column, self._has_decimal_commas)
                 values[index] = np.ma.filled(cells, np.nan) if hasattr(cells, "mask") else cells
         return values.T
-
-    def _with_decimal_commas(self, column: str, with_points: Array) -> Array:
-        """The comma is the decimal mark in a column without a point, unless every comma could mark thousands."""
-        cell = self._cell(column, as_text=True)
-        thousands = rf"regexp_full_match({cell}, '[-+]?[1-9]\d{{0,2}}(,\d{{3}})+')"
-        points, commas, doubtful, example = self._fetch(
-            f"count(*) FILTER (contains({cell}, '.')), count(*) FILTER (contains({cell}, ',')), "
-            f"count(*) FILTER ({thousands}), min({self._row}) FILTER ({thousands})"
-        )
-        if points[0] or not commas[0]:
-            return with_points
-        if doubtful[0] == commas[0]:
-            problem = (
-                "and that comma could mark decimals or thousands. Write the numbers with a point, or no separator."
-            )
-            raise self.error(np.asarray(example), column, problem)
-        return self._fetch(f"try_cast(replace({cell}, ',', '.') AS DOUBLE)")[0]
 
     def raw_labels(self, column: str) -> tuple[Ints, list[str]]:
         cell = self._fields[column].sql

@@ -20,9 +20,10 @@ Kind = Literal["integer", "number", "text", "list"]
 WHOLE_ARRAY = "value"
 # The column with the time that a live model took per example.
 CALL_SECONDS = "call_seconds"
-_DIGEST = "('0x' || left(md5({0}), 16))::UBIGINT"
-_IS_PLAIN_NUMBER = "try_cast({0} AS UBIGINT)::VARCHAR = {0} AND strlen({0}) < 19"
-_ID_DIGEST = f"CASE WHEN {_IS_PLAIN_NUMBER} THEN {{0}}::UBIGINT ELSE {_DIGEST} END"
+_DIGEST = "(md5_number({0}) >> 64)::UBIGINT"
+# A cast that fails is slow, so text that cannot start a short number is not tried.
+_ID_DIGEST = f"""CASE WHEN {{0}} >= ':' OR strlen({{0}}) > 18 THEN {_DIGEST}
+    WHEN try_cast({{0}} AS UBIGINT)::VARCHAR = {{0}} THEN {{0}}::UBIGINT ELSE {_DIGEST} END"""
 
 
 def folded(header: str) -> str:
@@ -31,7 +32,7 @@ def folded(header: str) -> str:
 
 def digest(text: str) -> int:
     """A hash that is the same in every release and equals `Table.digests`."""
-    return int(md5(text.encode(errors="replace"), usedforsecurity=False).hexdigest()[:16], 16)
+    return int.from_bytes(md5(text.encode(errors="replace"), usedforsecurity=False).digest()[8:], "little")
 
 
 class Table(ABC):
@@ -43,6 +44,9 @@ class Table(ABC):
         self.workspace = workspace
         self.is_array = is_array
         self.id_column: str | None = None
+        # The unnamed index that pandas or R saved beside the columns, as a table of one column.
+        self.index: Table | None = None
+        self._id_keys: dict[str, Hashes] = {}
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -196,7 +200,12 @@ class Table(ABC):
 
     def keys(self, column: str) -> Hashes:
         """A hash of each cell's text, 0 for an empty one. It is quick, but holds only within this run."""
-        return self.computed(column, "CASE WHEN {0} = '' THEN 0::UBIGINT ELSE hash({0}) END")
+        if (keys := self._id_keys.get(column)) is None:
+            keys = self.computed(column, "hash({0}) * ({0} <> '')::UBIGINT")
+            if column == self.id_column:
+                keys.flags.writeable = False
+                self._id_keys[column] = keys
+        return keys
 
     def digests(self, column: str) -> Hashes:
         """`digest` of each cell's text."""

@@ -9,8 +9,16 @@ from pathlib import Path
 import webencodings
 
 from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.sources.limits import refuse_bomb
 
 _CHUNK_BYTES = 1 << 20
+_SIGNATURES = {
+    b"PAR1": "a Parquet file. Add `format: parquet`, or name it *.parquet",
+    b"PK\x03\x04": "a workbook or another zip file. Name it *.xlsx or *.npz if it is one, or else unpack it",
+    b"\x93NUMPY": "a numpy file. Add `format: npy`, or name it *.npy",
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as xlsx or CSV",
+    b"\x1f\x8b": "compressed with gzip. Add .gz to its name",
+}
 
 
 def text_chunks(file: Path, name: str, encoding: str | None) -> Iterator[str]:
@@ -22,8 +30,17 @@ def text_chunks(file: Path, name: str, encoding: str | None) -> Iterator[str]:
         with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
             chunks = iter(lambda: stream.read(_CHUNK_BYTES), b"")
             for text in webencodings.iter_decode(chunks, encoding or "utf-8", errors="strict")[0]:
+                if isinstance(stream, gzip.GzipFile):
+                    refuse_bomb(name, file.stat().st_size, stream.tell())
+                if "\0" in text:
+                    _refuse_binary(file, name)
+                    raise InputError(
+                        f"{name} holds NUL bytes, so it is damaged, or is UTF-16 without a BOM. Export it again, or "
+                        f"name its encoding, as in {{path: {name}, encoding: utf-16le}}."
+                    )
                 yield line_ends.decode(text)
     except UnicodeDecodeError as error:
+        _refuse_binary(file, name)
         raise InputError(
             f"{name}{_line_of(error, file)} holds the byte 0x{error.object[error.start]:02X}, which is not "
             f"{error.encoding} text. Save it as UTF-8, or name its encoding, as in "
@@ -43,6 +60,14 @@ def decoded_copy(file: Path, name: str, encoding: str | None, copy: Path) -> Pat
     with copy.open("w", encoding="utf-8", newline="") as stream:
         stream.writelines(text_chunks(file, name, encoding))
     return copy
+
+
+def _refuse_binary(file: Path, name: str) -> None:
+    with file.open("rb") as stream:
+        start = b"" if file.suffix.lower() == ".gz" else stream.read(8)
+    for signature, advice in _SIGNATURES.items():
+        if start.startswith(signature):
+            raise InputError(f"{name} is not text: it is {advice}.") from None
 
 
 def _line_of(error: UnicodeDecodeError, file: Path) -> str:

@@ -93,9 +93,11 @@ class Workspace:
 
     def store(self, query: str) -> str:
         """The name of a table that holds the query's rows, in order."""
+        return self.store_counted(query)[0]
+
+    def store_counted(self, query: str) -> tuple[str, int]:
         name = self.new_name()
-        self.connection.execute(f"CREATE TEMP TABLE {name} AS {query}")
-        return name
+        return name, self.rows(f"CREATE TEMP TABLE {name} AS {query}")[0][0]
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()

@@ -1,5 +1,6 @@
 """Finding the truth, the weights and a model's outputs in tables that have a row per example."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +9,8 @@ import numpy as np
 from pytest_modeleval.arrays import Floats, Hashes, Ints
 from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
 from pytest_modeleval.sources.labels import canonical
-from pytest_modeleval.sources.matching import check_ids, matched
-from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table
+from pytest_modeleval.sources.matching import check_ids, matched, refuse_other_order
+from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table, folded
 from pytest_modeleval.spec.model import Columns, Dataset, Predictions
 from pytest_modeleval.tasks.base import Inputs
 
@@ -157,6 +158,8 @@ def matched_outputs(inputs: Inputs, truth: Selected | None) -> list[Outputs]:
                 raise InputError(f"`match: id` needs ids, but {split.name} has none. Name them with `dataset.id`.")
             match = matched(split, model.table, by_position=model.spec.match == "position")
             table = match.table
+            if not split.id_column and model.spec.match is None and model.spec.path and not table.is_array:
+                refuse_other_order(split, table, _shared_columns(split, table, truth, model.spec))
             if match.unused:
                 unused = counted(match.unused, "prediction")
                 inputs.notes.append(f"{table.name} has {unused} for ids outside the split, which were ignored.")
@@ -169,6 +172,20 @@ def matched_outputs(inputs: Inputs, truth: Selected | None) -> list[Outputs]:
                 reserved |= dict.fromkeys(copies, "the truth")
         outputs.append(Outputs(model.role, model.spec, table, model.in_split, reserved))
     return outputs
+
+
+def _shared_columns(split: Table, table: Table, truth: Selected | None, spec: Predictions) -> list[str]:
+    """The columns of both tables that could name rows, those called like an id first."""
+    outputs = [spec.label or "prediction", getattr(spec, spec.output_key or "label") or []]
+    names = [name for entry in outputs for name in ([entry] if isinstance(entry, str) else entry)]
+    taken = {folded(column) for name in names for column in (table.matching(name) if "*" in name else [name])}
+    taken.update(map(folded, truth.columns if truth else ()))
+    both = _spelt_once(split) & _spelt_once(table) - taken if len(table.columns) > 1 else set()
+    return sorted((c for c in table.columns if folded(c) in both), key=lambda c: not folded(c).endswith("id"))
+
+
+def _spelt_once(table: Table) -> set[str]:
+    return {name for name, count in Counter(map(folded, table.columns)).items() if count == 1}
 
 
 def _bookkeeping(table: Table, dataset: Dataset) -> dict[str, str]:

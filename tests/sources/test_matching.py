@@ -43,7 +43,7 @@ def test_shards_are_one_source(run_spec, path):
         ("id,prediction\n1,cat\n\n2,\n3,fox\n", ["p.csv, line 4", "id '2'", "empty"]),
         ("id,prediction\n01,cat\n02,dog\n03,fox\n", ["'01'", "as text"]),
         ("key,prediction\n1,cat\n2,dog\n3,fox\n", ["no id column", "match: position"]),
-        ("id,prediction\n1,cat\n2,dog\n3\n", ["p.csv, line 4", "1 cells"]),
+        ("id,prediction\n1,cat\n2,dog\n3\n", ["p.csv, line 4", "1 cell"]),
     ],
 )
 def test_predictions_that_do_not_match_are_errors(run_spec, predictions, phrases):

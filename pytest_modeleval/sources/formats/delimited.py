@@ -5,21 +5,30 @@ import glob
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_modeleval.errors import InputError, shown
-from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.sources import sql_table
+from pytest_modeleval.sources.formats import Reading, is_named
 from pytest_modeleval.sources.formats.header import Header, find_header, named_columns
+from pytest_modeleval.sources.formats.stray_rows import repeated_headers
+from pytest_modeleval.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from pytest_modeleval.sources.sql_table import Field, SqlTable
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import text_chunks
+from pytest_modeleval.sources.workspace import Workspace, literal
 
 _SEPARATORS = ",;\t|"
+# With one column there is no separator, and a comma in a cell is a decimal mark or part of the text.
+_NO_SEPARATOR = "\x1f"
 _HEAD_ROWS = 40
-_MAX_LINE_BYTES = 32 << 20
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_MOST_BLANK_ROWS = 1000
+_SEPARATOR_LINE = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*\n', re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+")
+_R_ROW_NAME = re.compile(r'"\d+"')
 
 
 class Layout(NamedTuple):
@@ -29,6 +38,50 @@ class Layout(NamedTuple):
     header: Header
     lines: int
     fit: tuple[int, float, int]
+    has_decimal_commas: bool
+
+
+class Stored(NamedTuple):
+    table: str
+    length: int
+
+
+@dataclass(frozen=True)
+class Body:
+    """The text below the header. A sheet's places are its rows, and a file's are its lines."""
+
+    name: str
+    file: Path
+    layout: Layout
+    is_sheet: bool
+    has_quoting: bool = True
+
+    @property
+    def width(self) -> int:
+        return len(self.layout.header.cells)
+
+    @property
+    def header_place(self) -> str:
+        return f"row {self.layout.header.row + 1}" if self.is_sheet else f"line {self.layout.lines}"
+
+    def records(self, strict: bool = False) -> Iterator[tuple[str, list[str]]]:
+        """Each record with its place. It is slow, and serves only to word errors."""
+        with self.file.open(encoding="utf-8", newline="\n") as stream:
+            reader, line = _reader(stream, self.layout.separator, strict, self.has_quoting), self.layout.lines + 1
+            try:
+                for row, cells in enumerate(reader, self.layout.header.row + 2):
+                    yield f"{self.name}, {f'row {row}' if self.is_sheet else f'line {line}'}", cells
+                    line = self.layout.lines + reader.line_num + 1
+            except csv.Error:
+                yield f"{self.name}, line {line}", ['"']
+
+    def position(self, row: int) -> str:
+        places = (
+            place
+            for place, cells in self.records()
+            if any(cell.strip(" ") for cell in cells) or (self.width == 1 and cells == [""])
+        )
+        return next(islice(places, row, None), f"{self.name}, row {row + 1}")
 
 
 def read(reading: Reading) -> Table:
@@ -36,115 +89,165 @@ def read(reading: Reading) -> Table:
 
 
 def _read_file(reading: Reading, file: Path) -> Table:
-    name, workspace = reading.name_of(file), reading.workspace
-    chunks = text_chunks(file, name, reading.source.encoding)
-    head = _head(chunks)
-    layout = _layout(head, reading)
+    name = reading.name_of(file)
+    separators = "\t" + _SEPARATORS if reading.format == "tsv" else _SEPARATORS
+    return table_of_text(reading, name, text_chunks(file, name, reading.source.encoding), separators)
+
+
+def table_of_text(reading: Reading, name: str, chunks: Iterator[str], separators: str, is_sheet: bool = False) -> Table:
+    workspace, head = reading.workspace, _head(chunks, name)
+    layout = _layout(head, reading, separators)
     if layout is None:
         raise InputError(f"{name} is empty. Check that the step that writes it has finished.")
-    body = workspace.scratch_file()
-    with body.open("w", encoding="utf-8", newline="") as stream:
+    body = Body(name, workspace.scratch_file(), layout, is_sheet)
+    if body.width > MAX_COLUMNS:
+        raise InputError(f"{name} has {body.width:,} columns, and the limit is {MAX_COLUMNS:,}. Use npy or Parquet.")
+    columns = named_columns(layout.header, f"{name}, {body.header_place}")
+    with body.file.open("w", encoding="utf-8", newline="") as stream:
         stream.write("".join(head.split("\n", layout.lines)[layout.lines :]))
         stream.writelines(chunks)
-    columns = named_columns(layout.header, f"{name}, line {layout.lines}")
+    with sql_table.reading(name):
+        body, (table, length) = _stored(workspace, body, head)
+        dropped = sorted(repeated_headers(workspace, table, length, layout.header.cells, body.position))
+        if dropped:
+            kept = f"FROM {table} WHERE NOT list_contains({workspace.bind(dropped)}, rowid)"
+            table, length = workspace.store_counted(kept)
 
     def position(row: int) -> str:
-        lines = (line for line, cells in _records(body, layout) if any(cell.strip(" ") for cell in cells))
-        return f"{name}, line {next(islice(lines, row, None), '?')}"
+        for repeat in dropped:
+            row += repeat <= row
+        return body.position(row)
 
-    fields = {column: Field(f"c{index}") for column, index in columns.items()}
-    return SqlTable(name, workspace, _stored(reading, name, body, layout), fields, position=position)
+    return SqlTable(
+        name,
+        workspace,
+        table,
+        {column: Field(f"c{index}") for column, index in columns.items()},
+        position=position,
+        length=length,
+        index=None if is_named(layout.header.cells[0]) else Field("c0"),
+        has_decimal_commas=layout.has_decimal_commas and not is_sheet,
+    )
 
 
-def _head(chunks: Iterator[str]) -> str:
+def _head(chunks: Iterator[str], name: str) -> str:
     head = ""
-    while head.count("\n") <= _HEAD_ROWS and len(head) < _MAX_LINE_BYTES and (chunk := next(chunks, None)) is not None:
+    while (
+        head.count("\n") <= _HEAD_ROWS and len(head) < 2 * MAX_LINE_BYTES and (chunk := next(chunks, None)) is not None
+    ):
         head += chunk
+        if len(head) - head.rfind("\n") > MAX_LINE_BYTES:
+            raise _too_long(f"{name}, line {head.count(chr(10)) + 1}")
     return head
 
 
-def _layout(head: str, reading: Reading) -> Layout | None:
+def _too_long(place: str) -> InputError:
+    return InputError(f"{place}: this row is longer than the limit of {MAX_LINE_BYTES >> 20} MB. Use Parquet.")
+
+
+def _layout(head: str, reading: Reading, separators: str) -> Layout | None:
     """The separator under which the header has most of the spec's names, and the rows agree best with it."""
-    declared = _SEPARATOR_LINE.match(head)
-    separators = declared[1] if declared else "\t" + _SEPARATORS if reading.format == "tsv" else _SEPARATORS
-    layouts = []
-    for separator in separators:
-        reader = _reader(io.StringIO("\n" + head[declared.end() :] if declared else head, newline="\n"), separator)
-        rows = [(cells, reader.line_num) for cells in islice(reader, _HEAD_ROWS)]
+    if declared := _SEPARATOR_LINE.match(head):
+        separators, head = declared[1], "\n" + head[declared.end() :]
+    present = [separator for separator in separators if separator in head] or [separators[0]]
+    absent = [separator for separator in separators if separator not in present]
+    layouts, blank_rows = [], min(len(head) - len(head.lstrip("\n")), _MOST_BLANK_ROWS)
+    for separator in present + absent[:1]:
+        reader = _reader(io.StringIO(head, newline="\n"), separator)
+        rows = [(cells[: MAX_COLUMNS + 1], reader.line_num) for cells in islice(reader, blank_rows + _HEAD_ROWS)]
         if header := find_header([cells for cells, _ in rows], reading.headers):
+            lines, below = rows[header.row][1], [cells for cells, _ in rows[header.row + 1 :] if cells]
+            if _has_row_names(head, lines, len(header.cells), below):
+                header = header._replace(cells=["", *header.cells])
             width = len(header.cells)
-            below = [len(cells) == width for cells, _ in rows[header.row :] if cells]
-            fit = (header.known, sum(below) / len(below) * (width > 1), width)
-            layouts.append(Layout(separator, header, rows[header.row][1], fit))
+            agreement = (1 + sum(len(cells) == width for cells in below)) / (1 + len(below))
+            commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in below for cell in row[:100])
+            layouts.append(Layout(separator, header, lines, (header.known, agreement * (width > 1), width), commas))
     best = max(layouts, key=lambda layout: layout.fit, default=None)
-    # With one column there is no separator, and a comma in a cell is a decimal mark or part of the text.
-    return best._replace(separator="\x1f") if best and len(best.header.cells) == 1 else best
+    return best._replace(separator=_NO_SEPARATOR) if best and len(best.header.cells) == 1 else best
 
 
-def _reader(lines: "io.TextIOBase", separator: str, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * _MAX_LINE_BYTES))
-    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True)
+def _has_row_names(head: str, lines: int, width: int, below: list[list[str]]) -> bool:
+    """R's `write.table` starts each row with its quoted number, and gives that column no header."""
+    if not below or any(len(cells) != width + 1 for cells in below) or not any(cells[-1] for cells in below):
+        return False
+    *_, header, rest = head.split("\n", lines)
+    return header.startswith('"') and bool(_R_ROW_NAME.match(rest))
 
 
-def _records(body: Path, layout: Layout, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Each record with its first line. It is slow, and serves only to word errors."""
-    with body.open(encoding="utf-8", newline="\n") as stream:
-        reader, line = _reader(stream, layout.separator, strict), layout.lines + 1
-        try:
-            for cells in reader:
-                yield line, cells
-                line = layout.lines + reader.line_num + 1
-        except csv.Error:
-            yield line, ['"']
+def _reader(lines: "io.TextIOBase", separator: str, strict: bool = False, has_quoting: bool = True) -> "csv.Reader":  # type: ignore[name-defined]
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * MAX_LINE_BYTES))
+    quoting = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
+    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=separator != " ", quoting=quoting)  # type: ignore[arg-type]
 
 
-def _stored(reading: Reading, name: str, body: Path, layout: Layout) -> str:
+def _stored(workspace: Workspace, body: Body, head: str) -> tuple[Body, Stored]:
+    """Many programs write TSV without quoting, so that a quote is just a character. The rows show which it is."""
+    stored = _parsed(workspace, body)
+    if body.layout.separator == "\t" and not head.startswith('"') and _may_have_bare_quotes(workspace, body, stored):
+        bare = replace(body, has_quoting=False)
+        if isinstance(plain := _parsed(workspace, bare), Stored):
+            return bare, plain
+    if not isinstance(stored, Stored):
+        raise _malformed(body, stored)
+    return body, stored
+
+
+def _may_have_bare_quotes(workspace: Workspace, body: Body, stored: Stored | str) -> bool:
+    if isinstance(stored, Stored):
+        # A quote that opens a cell swallows rows up to the next one, tabs and all.
+        swallowed = "contains(COLUMNS(*), chr(10)) AND contains(COLUMNS(*), chr(9))"
+        found = workspace.rows(f"SELECT bool_or({swallowed}) FROM {stored.table}")
+        return any(found[0])
+    with body.file.open("rb") as stream:
+        stream.seek(max(body.file.stat().st_size - MAX_LINE_BYTES, 0))
+        unfinished = stream.read().rpartition(b"\n")[2]
+    was_cut_in_quotes = unfinished.count(b'"') % 2 == 1
+    return not was_cut_in_quotes
+
+
+def _parsed(workspace: Workspace, body: Body) -> Stored | str:
+    """The rows that hold anything, or else the text of one that was refused."""
     import duckdb
 
-    workspace = reading.workspace
-    cells = [f"c{index}" for index in range(len(layout.header.cells))]
-    rejects = workspace.new_name()
-    is_filled = (
-        " OR ".join(f"trim({cell}, ' ') <> ''" for cell in cells[:1])
-        + f" OR trim(concat({', '.join(cells)}), ' ') <> ''"
-    )
-    query = f"""FROM read_csv({workspace.bind(glob.escape(str(body)))}, auto_detect = false, header = false,
-        columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}}, delim = {workspace.bind(layout.separator)},
-        quote = '"', escape = '"', comment = '', new_line = '\\n', max_line_size = {_line_limit(body)},
-        hive_partitioning = false, store_rejects = true, rejects_table = '{rejects}', rejects_scan = '{rejects}_scan')
-        WHERE {is_filled}"""
+    cells = [f"c{index}" for index in range(body.width)]
+    rejects, quote = workspace.new_name(), "'\"'" if body.has_quoting else "''"
+    is_filled = f"CASE WHEN c0 >= '!' THEN true ELSE trim(concat({', '.join(cells)}), ' ') <> '' END"
+    # In a single column, pandas writes an empty cell as "", which tells it from a blank line.
+    is_filled += " OR c0 = ''" if body.width == 1 else ""
+    # DuckDB's buffers grow with this limit, and clearing large ones would take longer than reading a small file.
+    longest = min(max(body.file.stat().st_size + 2, 1 << 12), MAX_LINE_BYTES)
+    query = f"""FROM read_csv({literal(glob.escape(str(body.file)))}, auto_detect = false, header = false,
+        columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}}, delim = {literal(body.layout.separator)},
+        quote = {quote}, escape = {quote}, comment = '', new_line = '\\n', max_line_size = {longest},
+        allow_quoted_nulls = {body.width > 1}, hive_partitioning = false, store_rejects = true,
+        rejects_table = '{rejects}', rejects_scan = '{rejects}_scan') WHERE {is_filled}"""
     try:
-        table = workspace.store(query)
+        stored = Stored(*workspace.store_counted(query))
         # Blank lines are rejected for their width, and are the only rejects that lose nothing.
         refused = workspace.rows(
             rf"SELECT csv_line FROM {rejects} WHERE NOT regexp_full_match(csv_line, '[\s,;|]*') LIMIT 1"
         )
-    except duckdb.InvalidInputException as error:
-        refused = [(str(error).splitlines()[0],)]
-    if refused:
-        raise _malformed(name, body, layout, refused[0][0])
-    return table
+    except (duckdb.InvalidInputException, duckdb.NotImplementedException) as error:
+        return str(error).splitlines()[0]
+    return refused[0][0] if refused else stored
 
 
-def _line_limit(body: Path) -> int:
-    # DuckDB's buffers grow with this limit, and clearing large ones would take longer than reading a small file.
-    return min(max(body.stat().st_size, 1 << 16), _MAX_LINE_BYTES // 4)
-
-
-def _malformed(name: str, body: Path, layout: Layout, refused: str) -> InputError:
-    width = len(layout.header.cells)
-    for line, cells in _records(body, layout, strict=True):
+def _malformed(body: Body, refused: str) -> InputError:
+    for place, cells in body.records(strict=True):
         if cells == ['"']:
             return InputError(
-                f"{name}, line {line}: a quote is not closed where its cell ends. If the file was cut short, export it "
+                f"{place}: a quote is not closed where its cell ends. If the file was cut short, export it "
                 'again; otherwise put cells that hold a quote in quotes, and double it ("").'
             )
-        if any(cell.strip() for cell in cells) and (len(cells) < width or any(cells[width:])):
+        if sum(map(len, cells)) + len(cells) > MAX_LINE_BYTES:
+            return _too_long(place)
+        if any(cell.strip() for cell in cells) and (len(cells) < body.width or any(cells[body.width :])):
             return InputError(
-                f"{name}, line {line}: this row has {len(cells)} cells but the header on line {layout.lines} has "
-                f"{width}. If the file was cut short, export it again; otherwise quote the cells that hold "
-                f"{shown(layout.separator)}, or remove the row."
+                f"{place}: this row has {counted(len(cells), 'cell')} but the header on {body.header_place} has "
+                f"{body.width}. If the file was cut short, export it again; otherwise give every column a header, "
+                f"quote the cells that hold {shown(body.layout.separator)}, or remove the row."
             )
     return InputError(
-        f"{name} cannot be read as a table near {shown(refused.strip())}. Check that line, or use Parquet."
+        f"{body.name} cannot be read as a table near {shown(refused.strip())}. Check that line, or use Parquet."
     )

@@ -34,7 +34,7 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> Heade
     candidates = [index for index in filled if index <= first_full] + [i for i in full if i > first_full][:3]
     known = {index: len({cell for cell in map(folded, rows[index]) if is_expected(cell)}) for index in candidates}
     best = max(candidates, key=lambda index: (known[index], index == first_full, -index))
-    if best > first_full and known[best] < 2:
+    if best > first_full and known[best] < min(2, width):
         best = first_full
     return Header(best, [unicodedata.normalize("NFC", cell.strip()) for cell in rows[best]], known[best])
 

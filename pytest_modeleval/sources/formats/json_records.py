@@ -3,18 +3,18 @@
 import glob
 import json
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from pytest_modeleval.errors import InputError, shown
 from pytest_modeleval.sources import sql_table
 from pytest_modeleval.sources.formats import Reading, is_named
+from pytest_modeleval.sources.limits import MAX_COLUMNS
 from pytest_modeleval.sources.sql_table import Field, SqlTable
-from pytest_modeleval.sources.table import WHOLE_ARRAY, Table
+from pytest_modeleval.sources.table import WHOLE_ARRAY, Table, folded
 from pytest_modeleval.sources.text import decoded_copy
-
-_MAX_KEYS = 100_000
 
 
 def read(reading: Reading) -> Table:
@@ -43,30 +43,43 @@ def _read_file(reading: Reading, file: Path) -> Table:
     if len(kinds) > 1:
         raise InputError(f"{position(kinds[1][1])}: records and bare values are mixed. Make every entry a record.")
     if not kinds or not kinds[0][0]:
-        fields = {WHOLE_ARRAY: Field("(record ->> '$')")}
-        return SqlTable(name, workspace, records, fields, position=position, is_array=True)
-    keys = _keys(reading, records, position)
+        values = workspace.store(f"SELECT record ->> '$' AS c0 FROM {records}")
+        return SqlTable(name, workspace, values, {WHOLE_ARRAY: Field("c0")}, position=position, is_array=True)
+    keys, has_twins = _keys(reading, records, position)
     pointers = workspace.bind(["/" + key.replace("~", "~0").replace("/", "~1") for key in keys])
-    cells = ", ".join(f"cells[{index + 1}] AS c{index}" for index in range(len(keys))) or "1"
+    # Keys that differ only in case or spaces are one column, unless some record has both.
+    spellings: dict[str, list[int]] = {}
+    for index, key in enumerate(keys):
+        spellings.setdefault(key if folded(key) in has_twins else folded(key), []).append(index)
+    merged = {same[0]: ", ".join(f"cells[{index + 1}]" for index in same) for same in spellings.values()}
+    cells = ", ".join(f"coalesce({same}) AS c{index}" for index, same in merged.items()) or "1"
     table = workspace.store(
         f"SELECT {cells} FROM (SELECT json_extract_string(record, {pointers}) AS cells FROM {records})"
     )
     workspace.rows(f"DROP TABLE {records}")
-    fields = {unicodedata.normalize("NFC", key.strip()): Field(f"c{index}") for index, key in enumerate(keys)}
+    fields = {unicodedata.normalize("NFC", keys[index].strip()): Field(f"c{index}") for index in merged}
     return SqlTable(name, workspace, table, fields, position=position)
 
 
-def _keys(reading: Reading, records: str, position: Callable[[int], str]) -> list[str]:
+def _keys(reading: Reading, records: str, position: Callable[[int], str]) -> tuple[list[str], set[str]]:
+    """Every key, and the folded names that some record spells in two ways."""
+    twins = set[str]()
     layouts = reading.workspace.rows(f"SELECT json_keys(record), min(rowid) FROM {records} GROUP BY 1 ORDER BY 2")
     keys: dict[str, None] = {}
     for layout, row in layouts:
-        if len(set(layout)) < len(layout):
-            repeated = next(key for key in layout if layout.count(key) > 1)
-            raise InputError(f"{position(row)}: the key {shown(repeated)} is repeated. Keep one of them.")
+        if repeated := _repeated(unicodedata.normalize("NFC", key.strip()) for key in layout):
+            raise InputError(f"{position(row)}: the key {shown(repeated[0])} is repeated. Keep one of them.")
+        twins.update(_repeated(map(folded, layout)))
         keys.update(dict.fromkeys(layout))
-        if len(keys) > _MAX_KEYS:
-            raise InputError(f"{position(row)}: there are over {_MAX_KEYS:,} keys. Use the same keys in each record.")
-    return list(filter(is_named, keys))
+        if len(keys) > MAX_COLUMNS:
+            raise InputError(f"{position(row)}: there are over {MAX_COLUMNS:,} keys. Use the same keys in each record.")
+    if any("\0" in key for key in keys):
+        raise InputError(f"{position(0)}: a key holds the character \\u0000. Rename it.")
+    return list(filter(is_named, keys)), twins
+
+
+def _repeated(keys: Iterable[str]) -> list[str]:
+    return [key for key, count in Counter(keys).items() if count > 1]
 
 
 def _lines(copy: Path) -> Iterator[tuple[int, str]]:
@@ -92,7 +105,7 @@ def _is_by_line(copy: Path, name: str, format_name: str) -> bool:
             f"{name} holds one JSON object, not a list. Write a list of records or of values (in pandas, "
             'orient="records"), or add `format: coco` if that is what it is.'
         )
-    return format_name == "jsonl"
+    return format_name == "jsonl" and first_lines[0] != "["
 
 
 def _malformed(copy: Path, name: str, by_line: bool) -> InputError | None:
@@ -102,6 +115,6 @@ def _malformed(copy: Path, name: str, by_line: bool) -> InputError | None:
         except json.JSONDecodeError as error:
             line = number if by_line else error.lineno
             return InputError(f"{name}, line {line}: this is not valid JSON ({error.msg}). Export the file again.")
-        except RecursionError:
+        except (RecursionError, ValueError):
             break
     return None

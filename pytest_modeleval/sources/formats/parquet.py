@@ -1,14 +1,19 @@
 """Parquet, scanned in place: only the columns that are used get read."""
 
 import glob
+import re
 import unicodedata
 from pathlib import Path
 
 from pytest_modeleval.sources import sql_table
-from pytest_modeleval.sources.formats import Reading, is_named
+from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.sources.formats.header import Header, named_columns
 from pytest_modeleval.sources.sql_table import Field, SqlTable
-from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.workspace import quoted
+from pytest_modeleval.sources.table import Table, folded
+from pytest_modeleval.sources.workspace import Workspace
+
+_PANDAS_INDEX = "__index_level_0__"
+_NUMBERED = re.compile(r"(.+)_\d+")
 
 
 def read(reading: Reading) -> Table:
@@ -17,12 +22,32 @@ def read(reading: Reading) -> Table:
 
 def _read_file(reading: Reading, file: Path) -> Table:
     name, workspace = reading.name_of(file), reading.workspace
-    relation = f"read_parquet({workspace.bind(glob.escape(str(file)))}, hive_partitioning = false)"
+    path = workspace.bind(glob.escape(str(file)))
+    scan = f"read_parquet({path}, hive_partitioning = false)"
     with sql_table.reading(name):
-        described = workspace.rows(f"DESCRIBE FROM {relation}")
-    fields = {
-        unicodedata.normalize("NFC", column.strip()): Field(quoted(column), stored)
-        for column, stored, *_ in described
-        if is_named(column)
+        described = workspace.rows(f"DESCRIBE FROM {scan}")
+        names = _as_written([column for column, *_ in described], path, workspace)
+    header = Header(0, [unicodedata.normalize("NFC", column.strip()) for column in names], 0)
+    # Columns go by position, so that none can hide `file_row_number` or a name in a query.
+    relation = f"{scan} AS shard({', '.join(f'p{index}' for index in range(len(names)))})"
+    every = [_field(f"p{index}", stored) for index, (_, stored, *_) in enumerate(described)]
+    fields = {column: every[index] for column, index in named_columns(header, name).items()}
+    index = every[names.index(_PANDAS_INDEX)] if _PANDAS_INDEX in names else None
+    return SqlTable(name, workspace, relation, fields, row="file_row_number", index=index)
+
+
+def _field(cell: str, stored: str) -> Field:
+    """Some writers store text as bytes."""
+    return Field(f"coalesce(try(decode({cell})), {cell}::VARCHAR)") if stored == "BLOB" else Field(cell, stored)
+
+
+def _as_written(columns: list[str], path: str, workspace: Workspace) -> list[str]:
+    """DuckDB renames the second of `Label` and `label` to `label_1`, which would hide that the name is ambiguous."""
+    taken = set(map(folded, columns))
+    stems = {
+        column: found[1] for column in columns if (found := _NUMBERED.fullmatch(column)) and folded(found[1]) in taken
     }
-    return SqlTable(name, workspace, relation, fields, row="file_row_number")
+    if not stems:
+        return columns
+    written = {name for (name,) in workspace.rows(f"SELECT name FROM parquet_schema({path})")}
+    return [column if column in written else stems.get(column, column) for column in columns]

@@ -1,0 +1,19 @@
+"""How large a file may claim to be. docs/files.md states each limit."""
+
+from pytest_modeleval.errors import InputError
+
+MAX_LINE_BYTES = 8 << 20
+MAX_COLUMNS = 100_000
+MAX_SHEET_CELLS = 50_000_000
+# Real data shrink some 5 to 30 times. Arrays that are mostly zeros shrink far more, so they get more room.
+MAX_EXPANSION = 200
+FREE_TEXT_BYTES = 256 << 20
+FREE_ARRAY_BYTES = 2 << 30
+
+
+def refuse_bomb(name: str, packed: int, unpacked: int, free: int = FREE_TEXT_BYTES) -> None:
+    if unpacked > max(free, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{name} unpacks from {packed:,} bytes to over {free >> 20:,} MB, and the limit is {MAX_EXPANSION} times a "
+            "file's size. If it is real data, store it uncompressed or as Parquet."
+        )
