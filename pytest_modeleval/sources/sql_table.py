@@ -102,8 +102,12 @@ class SqlTable(Table):
         return f"CASE WHEN {is_plain} THEN {text} ELSE coalesce(nfc_normalize(trim({text})), '') END"
 
     def _cell(self, column: str, as_text: bool) -> str:
-        cell = self._fields[column].sql
-        return self.text_of(cell, self.kind(column)) if as_text else cell
+        return self.text_of(self._decoded(column), self.kind(column)) if as_text else self._fields[column].sql
+
+    def _decoded(self, column: str) -> str:
+        """Some writers of Parquet store text as bytes."""
+        cell, stored = self._fields[column]
+        return f"coalesce(try(decode({cell})), {cell}::VARCHAR)" if stored == "BLOB" else cell
 
     def sql(self, columns: Sequence[str], as_text: bool = False) -> str:
         cells = "".join(f", {self._cell(column, as_text)} AS c{index}" for index, column in enumerate(columns))
@@ -129,7 +133,7 @@ class SqlTable(Table):
         return values.T
 
     def raw_labels(self, column: str) -> tuple[Ints, list[str]]:
-        cell = self._fields[column].sql
+        cell = self._decoded(column)
         if self.kind(column) == "integer" and not hasattr(cells := self._fetch(cell)[0], "mask"):
             distinct, codes = factorize(cells)
             return codes, list(map(str, distinct.tolist()))

@@ -20,10 +20,11 @@ Kind = Literal["integer", "number", "text", "list"]
 WHOLE_ARRAY = "value"
 # The column with the time that a live model took per example.
 CALL_SECONDS = "call_seconds"
-_DIGEST = "(md5_number({0}) >> 64)::UBIGINT"
+# The first 8 bytes of the MD5, in reverse.
+_DIGEST = "(md5_number({0}) & 18446744073709551615::UHUGEINT)::UBIGINT"
 # A cast that fails is slow, so text that cannot start a short number is not tried.
-_ID_DIGEST = f"""CASE WHEN {{0}} >= ':' OR strlen({{0}}) > 18 THEN {_DIGEST}
-    WHEN try_cast({{0}} AS UBIGINT)::VARCHAR = {{0}} THEN {{0}}::UBIGINT ELSE {_DIGEST} END"""
+_PLAIN_NUMBER = """CASE WHEN {0} >= ':' OR strlen({0}) > 18 THEN -1
+    WHEN try_cast({0} AS UBIGINT)::VARCHAR = {0} THEN {0}::BIGINT ELSE -1 END"""
 
 
 def folded(header: str) -> str:
@@ -32,7 +33,7 @@ def folded(header: str) -> str:
 
 def digest(text: str) -> int:
     """A hash that is the same in every release and equals `Table.digests`."""
-    return int.from_bytes(md5(text.encode(errors="replace"), usedforsecurity=False).digest()[8:], "little")
+    return int.from_bytes(md5(text.encode(errors="replace"), usedforsecurity=False).digest()[:8])
 
 
 class Table(ABC):
@@ -209,13 +210,15 @@ class Table(ABC):
 
     def digests(self, column: str) -> Hashes:
         """`digest` of each cell's text."""
-        return self.computed(column, _DIGEST)
+        return self.computed(column, _DIGEST).byteswap()
 
     def id_digests(self, column: str) -> Hashes:
         """As lasting as `digests`, and much quicker for whole numbers, which stand for themselves."""
         if self.kind(column) == "integer" and 0 <= (ids := self.stored(column)).min() <= ids.max() < 10**18:
             return np.asarray(ids).astype(np.uint64)
-        return self.computed(column, _ID_DIGEST)
+        numbers = self.computed(column, _PLAIN_NUMBER)
+        plain = numbers.astype(np.uint64)
+        return np.where(numbers < 0, self.digests(column), plain) if np.any(numbers < 0) else plain
 
     def take(self, rows: Ints) -> "Table":
         """These rows in this order. Errors still name their place in the file."""

@@ -106,7 +106,7 @@ def test_digests_are_the_same_in_every_release():
     ids = ["a", " é ", "12", "012", "1" * 19]
     with Workspace() as workspace:
         found = table_of({"id": ids}, "t", workspace).id_digests("id").tolist()
-    assert found == [7000413967451013937, digest("é"), 12, digest("012"), digest("1" * 19)]
+    assert found == [0x0CC175B9C0F1B6A8, digest("é"), 12, digest("012"), digest("1" * 19)]
     assert digest("a") == found[0]
 
 

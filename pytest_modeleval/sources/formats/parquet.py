@@ -30,15 +30,10 @@ def _read_file(reading: Reading, file: Path) -> Table:
     header = Header(0, [unicodedata.normalize("NFC", column.strip()) for column in names], 0)
     # Columns go by position, so that none can hide `file_row_number` or a name in a query.
     relation = f"{scan} AS shard({', '.join(f'p{index}' for index in range(len(names)))})"
-    every = [_field(f"p{index}", stored) for index, (_, stored, *_) in enumerate(described)]
+    every = [Field(f"p{index}", stored) for index, (_, stored, *_) in enumerate(described)]
     fields = {column: every[index] for column, index in named_columns(header, name).items()}
     index = every[names.index(_PANDAS_INDEX)] if _PANDAS_INDEX in names else None
     return SqlTable(name, workspace, relation, fields, row="file_row_number", index=index)
-
-
-def _field(cell: str, stored: str) -> Field:
-    """Some writers store text as bytes."""
-    return Field(f"coalesce(try(decode({cell})), {cell}::VARCHAR)") if stored == "BLOB" else Field(cell, stored)
 
 
 def _as_written(columns: list[str], path: str, workspace: Workspace) -> list[str]:
