@@ -18,6 +18,7 @@ _BLOCK_SIZES = (70_000, 400_000)
 _BLOCKS = 16
 _CHARACTERS_PER_WORD = 6
 _SAMPLED = 5000
+_USUAL_ERROR = 0.125
 
 
 class Distances(NamedTuple):
@@ -76,8 +77,10 @@ def _comparable(texts: list[str]) -> tuple[Sequence[Any], Ints]:
     return list(map(words_of, texts)) if too_varied else words.as_characters(), words.counts()
 
 
-def _paired(scorer: Any, references: Sequence[Any], outputs: Sequence[Any]) -> Ints:
-    return cpdist(references, outputs, scorer=scorer, dtype=np.int64)
+def _edits(references: Sequence[Any], outputs: Sequence[Any], lengths: Ints) -> Ints:
+    """With a guess at the distance, rapidfuzz fills only a band of a long pair's table, and widens it as needed."""
+    guess = int(lengths.max(initial=0) * _USUAL_ERROR)
+    return cpdist(references, outputs, scorer=Levenshtein.distance, dtype=np.int64, score_hint=guess)
 
 
 def _word_distances(references: Array, outputs: Array) -> Array:
@@ -86,15 +89,15 @@ def _word_distances(references: Array, outputs: Array) -> Array:
     count = len(wrong)
     coded, lengths = _comparable(references[wrong].tolist() + outputs[wrong].tolist() + references[right].tolist())
     found = np.zeros((3, len(references)), np.int64)
-    found[0, wrong] = _paired(Levenshtein.distance, coded[:count], coded[count : 2 * count])
+    found[0, wrong] = _edits(coded[:count], coded[count : 2 * count], lengths)
     found[1:, wrong] = lengths[: 2 * count].reshape(2, count)
     found[1:, right] = lengths[2 * count :]
     return found
 
 
 def _character_distances(references: Array, outputs: Array) -> Array:
-    edits = _paired(Levenshtein.distance, references.tolist(), outputs.tolist())
-    return np.stack([edits, _lengths(references), _lengths(outputs)])
+    lengths = _lengths(references)
+    return np.stack([_edits(references.tolist(), outputs.tolist(), lengths), lengths, _lengths(outputs)])
 
 
 def _substitutions(references: Array, outputs: Array, surplus: Ints) -> Array:
@@ -103,7 +106,9 @@ def _substitutions(references: Array, outputs: Array, surplus: Ints) -> Array:
     # A deletion with an insertion keeps one more word than two substitutions. Where no more words can be kept, the
     # whole surplus is substitutions, and the costly alignment is spared.
     kept_at_least = lengths.reshape(2, -1).min(0) - surplus
-    unsure = np.flatnonzero(_paired(LCSseq.similarity, expected, produced) > kept_at_least).tolist()
+    unsure = np.flatnonzero(
+        cpdist(expected, produced, scorer=LCSseq.similarity, dtype=np.int64) > kept_at_least
+    ).tolist()
     scripts = list(map(Levenshtein.editops, map(expected.__getitem__, unsure), map(produced.__getitem__, unsure)))
     kinds = np.fromiter(map(itemgetter(0), chain.from_iterable(map(Editops.as_list, scripts))), object)
     found = surplus.copy()

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
-from math import ceil, floor, isfinite, log10, sqrt
+from math import ceil, floor, log10, sqrt
 
+import numpy as np
+
+from pytest_modeleval.arrays import Floats
 from pytest_modeleval.figures import Alignments, Bars, Confusion, Plot, Series
 from pytest_modeleval.report.phrases import amount, clipped
 from pytest_modeleval.report.strips import Scale
@@ -45,6 +49,11 @@ class Axis:
     def at(self, value: float) -> float:
         return round(self.start + self.scale.share(value) * (self.end - self.start), 1)
 
+    def spots(self, values: Floats) -> list[str]:
+        """`at` for many values, as text."""
+        places = self.start + np.clip(self.scale.unbounded_share(values), 0, 1) * (self.end - self.start)
+        return list(map(_tenths, np.rint(10 * places).astype(int).tolist()))
+
     @property
     def labels(self) -> list[tuple[float, str]]:
         largest = max(map(abs, self.ticks), default=0)
@@ -54,16 +63,26 @@ class Axis:
         return [(self.at(tick), f"{tick / unit:.8g}{suffix if tick else ''}") for tick in self.ticks]
 
 
-def _points(series: Series) -> list[tuple[float, float]]:
-    points = [(x, y) for x, y in zip(series.x, series.y, strict=True) if isfinite(x) and isfinite(y)]
-    return points if len(points) <= _MOST_POINTS else [*points[: -1 : ceil(len(points) / _MOST_POINTS)], points[-1]]
+@cache
+def _tenths(count: int) -> str:
+    return f"{count / 10:g}"
+
+
+def _points(series: Series) -> Floats:
+    """A row of x and y for each."""
+    points = np.array([series.x, series.y], float).T
+    points = points[np.isfinite(points).all(1)]
+    if len(points) <= _MOST_POINTS:
+        return points
+    return np.vstack([points[: -1 : ceil(len(points) / _MOST_POINTS)], points[-1]])
 
 
 def plot_chart(plot: Plot) -> dict[str, object]:
     names = list(dict.fromkeys(series.name for series in plot.series))[:_MOST_NAMES]
     # The candidate is drawn last, on top.
     drawn = [(s, _points(s)) for s in sorted(plot.series, key=lambda s: s.role == "candidate") if s.name in names]
-    xs, ys = ([point[axis] for _, points in drawn for point in points] for axis in (0, 1))
+    ends = [end.tolist() for _, points in drawn if len(points) for end in (points.min(0), points.max(0))]
+    xs, ys = ([end[axis] for end in ends] for axis in (0, 1))
     if plot.guide == "diagonal":
         xs = ys = xs + ys
     x = Axis.of(xs, plot.x_range, _LEFT, _RIGHT)
@@ -85,15 +104,15 @@ def plot_chart(plot: Plot) -> dict[str, object]:
     for series, points in drawn:
         order = names.index(series.name)
         style = series.role + (f" hue{order}" if len(names) > 1 else "")
-        spots = [f"{x.at(across):g} {y.at(up):g}" for across, up in points]
+        spots = list(map(" ".join, zip(x.spots(points[:, 0]), y.spots(points[:, 1]), strict=True)))
         if plot.marks == "lines" and spots:
             paths.append((f"line {style}", "M" + " ".join(spot for spot, _ in groupby(spots))))
         if plot.marks == "points" or len(spots) <= _MOST_MARKED_POINTS:
             shapes = "".join(f"M{spot}{_POINT_SHAPES[series.role]}" for spot in dict.fromkeys(spots))
             paths.append((f"{'cloud' if plot.marks == 'points' else 'knots'} {style}", shapes))
         label = clipped(f"{series.role}, {series.name}" if series.name else series.role, 50)
-        if len(names) > 1 and points:
-            across, up = points[len(points) * (order + 1) // (len(names) + 1)]
+        if len(names) > 1 and len(points):
+            across, up = points[len(points) * (order + 1) // (len(names) + 1)].tolist()
             tags.append((x.at(across), y.at(up) - 5, order + 1))
             label = f"{order + 1}: {label}"
         legend[f"{'line' if plot.marks == 'lines' else 'cloud'} {style}"] = label

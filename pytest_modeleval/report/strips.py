@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_modeleval.results import Interval
 
@@ -29,9 +29,12 @@ class Scale:
         margin = 0 if high - low > 1e-9 * max(abs(low), abs(high), 1e-290) else abs(low) / 10 or 1
         return cls(low - margin, high + margin)
 
-    def share(self, value: float) -> float:
+    def unbounded_share(self, values: Any) -> Any:
         # Halved, so that the span of the largest floats does not overflow.
-        return min(1, max(0, (value / 2 - self.low / 2) / (self.high / 2 - self.low / 2)))
+        return (values / 2 - self.low / 2) / (self.high / 2 - self.low / 2)
+
+    def share(self, value: float) -> float:
+        return min(1, max(0, self.unbounded_share(value)))
 
     def span(self, style: str, start: float | None, end: float | None, reach: int = 0) -> list[Mark]:
         if start is None or end is None:

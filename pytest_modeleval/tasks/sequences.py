@@ -2,9 +2,10 @@
 
 import re
 from array import array
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import pairwise
+from itertools import count, pairwise
 from operator import iconcat, itemgetter
 from typing import Any
 
@@ -122,7 +123,7 @@ def _from_python_lists(table: Table, column: str) -> Sequences | None:
     if cells is None or not set(map(type, rows := cells.tolist())) <= {list, tuple}:
         return None
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    offsets, known = offsets_of(lengths), dict[Any, int]()
+    offsets, known = offsets_of(lengths), defaultdict[Any, int](count().__next__)
     codes = np.empty(offsets[-1], np.intp)
     for start, end in pairwise([*run_starts(offsets[:-1] // _ENTRIES_PER_BLOCK).tolist(), len(rows)]):
         try:
@@ -134,16 +135,9 @@ def _from_python_lists(table: Table, column: str) -> Sequences | None:
     return Sequences(table, column, codes, lengths, _tidy(list(map(str, known))))
 
 
-def _codes(entries: list[Any], known: dict[Any, int]) -> Ints:
+def _codes(entries: list[Any], known: defaultdict[Any, int]) -> Ints:
     """New entries join `known`. One `itemgetter` call does all the look-ups without returning to Python."""
-    if len(entries) < 2:
-        return np.array([known.setdefault(entry, len(known)) for entry in entries], np.intp)
-    try:
-        found = itemgetter(*entries)(known)
-    except KeyError:
-        for entry in dict.fromkeys(entries):
-            known.setdefault(entry, len(known))
-        found = itemgetter(*entries)(known)
+    found = itemgetter(*entries)(known) if len(entries) > 1 else [known[entry] for entry in entries]
     return np.frombuffer(bytearray(found), np.uint8) if len(known) <= 256 else np.asarray(array("L", found))
 
 
