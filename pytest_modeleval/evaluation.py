@@ -160,7 +160,7 @@ def _update_snapshot(plan: Plan, settings: Settings, measurements: Measurements,
         result.notes.append(f"{plan.snapshot} was not written, since a check does not hold.")
         return
     try:
-        current = take_snapshot(plan, measurements)
+        current = take_snapshot(plan, measurements, whole=True)
         draft = Draft.of(current, str(plan.snapshot), plan.document.folder)
         if settings.drafts is None:
             result.notes.append(draft.write())

@@ -33,6 +33,8 @@ class PlannedGate:
     request: Request
     view: View
     line: int | None
+    # For a plain mean over the classes: the metric that is averaged.
+    averaged: Request | None = None
 
     @property
     def direction(self) -> Direction | None:
@@ -155,8 +157,17 @@ def _gates(spec: Spec, task: Task[Any], document: Document) -> list[PlannedGate]
             raise document.error(
                 (*location, "name"), f"the name {shown(name)} is taken, or holds `::`. Rename the gate."
             )
-        gates.append(PlannedGate(name, gate, request, View.of(gate.slice, gate.where), document.line(location)))
+        gates.append(
+            PlannedGate(
+                name, gate, request, View.of(gate.slice, gate.where), document.line(location), _averaged(task, request)
+            )
+        )
     return gates
+
+
+def _averaged(task: Task[Any], request: Request) -> Request | None:
+    name = {"balanced_accuracy": "recall", "f1_of_means": "f1"}.get(request.name, request.name.replace("_macro", ""))
+    return task.metrics.request(name) if name != request.name and request.metric in task.metrics else None
 
 
 def _default_name(gate: Gate, request: Request) -> str:

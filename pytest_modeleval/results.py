@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from math import isclose
 from typing import Literal
 
 from pytest_modeleval.errors import suggestion
@@ -43,7 +44,10 @@ class MetricValue:
 
     @property
     def difference(self) -> float | None:
-        return None if self.value is None or self.baseline is None else self.value - self.baseline
+        if self.value is None or self.baseline is None:
+            return None
+        # A snapshot keeps 13 digits.
+        return 0.0 if isclose(self.value, self.baseline, rel_tol=1e-12) else self.value - self.baseline
 
     @property
     def scope(self) -> str:

@@ -140,7 +140,7 @@ class Pipeline:
         return pieces, sizes
 
     def _tally(self, job: Job, batches: Pieces) -> tuple[Tallied, list[Sequence[Any]]]:
-        """Another round follows if the batches do not have the same classes, or one has a slice that the first lacks."""
+        """Another round follows if the batches differ in their classes, or one has a slice that the first lacks."""
         for _ in range(3):
             try:
                 merger, range_files = self._round(job, batches)

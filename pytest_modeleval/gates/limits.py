@@ -1,7 +1,9 @@
 """What each limit demands, as a margin that is positive when the limit is broken."""
 
 from dataclasses import dataclass
-from math import copysign
+from math import copysign, isclose
+
+import numpy as np
 
 from pytest_modeleval.results import Direction
 
@@ -36,6 +38,11 @@ class Excess:
         excess = self.of_value * value + self.of_other * other + self.offset
         size = max(abs(value), abs(self.of_other * other), abs(self.offset), scale)
         return 0.0 if abs(excess) <= _DUST * size else excess
+
+
+def is_float32_of(value: float, bound: float) -> bool:
+    """Whether the value is the bound as a float32 column holds it."""
+    return abs(bound) < 1e38 and isclose(value, float(np.float32(bound)), rel_tol=_DUST)
 
 
 def _worsening(direction: Direction | None, value: float) -> float:

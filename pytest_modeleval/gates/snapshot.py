@@ -14,17 +14,23 @@ from pytest_modeleval.sources.text import read_text
 
 FORMAT = 1
 UPDATE = "run `pytest --model-eval --model-eval-update-baseline` with the model to compare with, and commit the file."
+# The others, such as `threshold`, describe the model or the files.
+_MEANINGFUL_OPTIONS = {"positive", "ignore", "min_grade", "normalize", "strict", "count_difficult", "max_detections"}
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`fingerprint` is that of the examples, and `slice_fingerprints` those of the gated slice columns."""
+    """`fingerprint` is that of the examples, and `slice_fingerprints` those of the slice columns.
+
+    `options` holds the task's options that change what a metric means, where they are not the default.
+    """
 
     task: str
     examples: int
     fingerprint: str
     slice_fingerprints: dict[str, str]
     values: dict[ValueKey, float | None]
+    options: dict[str, object]
 
     @classmethod
     def parse(cls, text: str, name: str) -> "Snapshot":
@@ -35,7 +41,8 @@ class Snapshot:
             values = {key_of(m["metric"], m["class"], m["slice"]): _number(m["value"]) for m in record["metrics"]}
             if type(record["examples"]) is not int or len(values) != len(record["metrics"]):
                 raise ValueError("a count that is none, or a value that a merge left twice")
-            return cls(record["task"], record["examples"], record["fingerprint"], dict(record["slices"]), values)
+            slices, options = dict(record["slices"]), dict(record.get("options", {}))
+            return cls(record["task"], record["examples"], record["fingerprint"], slices, values, options)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             line = f", line {error.lineno}," if isinstance(error, json.JSONDecodeError) else ""
             raise InputError(
@@ -45,6 +52,7 @@ class Snapshot:
     def text(self) -> str:
         head = {"format": FORMAT, "task": self.task, "examples": self.examples, "fingerprint": self.fingerprint}
         head["slices"] = dict(sorted(self.slice_fingerprints.items()))
+        head |= {"options": self.options} if self.options else {}
         ordered = sorted(self.values.items(), key=lambda entry: (entry[0][0], entry[0][2], entry[0][1] or ""))
         records = (
             {"metric": metric, "class": label, "slice": dict(cut), "value": _rounded(value)}
@@ -58,6 +66,8 @@ class Snapshot:
         """What is not the same about the evaluated data, if anything."""
         if self.task != current.task:
             return f"it was taken for the task {self.task}"
+        if self.options != current.options:
+            return f"it was taken with other `options` ({json.dumps(self.options)})"
         if self.fingerprint != current.fingerprint:
             sizes = f"{self.examples:,} examples then, {current.examples:,} now"
             return f"the fingerprint of the ids, labels and weights differs ({sizes})"
@@ -106,15 +116,18 @@ def _rounded(value: float | None) -> float | None:
     return None if value is None else float(f"{value:.13g}")
 
 
-def take_snapshot(plan: Plan, measurements: Measurements) -> Snapshot:
+def take_snapshot(plan: Plan, measurements: Measurements, whole: bool = False) -> Snapshot:
+    """Only gated slice columns must stay the same. One to be stored `whole` has the others too, for later gates."""
     fingerprints = {}
-    for column in {column for gate in plan.gates for column in gate.view.columns}:
+    for column in plan.slice_columns if whole else {column for gate in plan.gates for column in gate.view.columns}:
         try:
             fingerprints[column] = measurements.fingerprint(column)
         except InputError:
             continue  # The gate reports its own missing column.
     values = {key: row.value for key, row in measurements.rows.items()}
-    return Snapshot(str(plan.spec.task), len(measurements.examples), measurements.fingerprint(), fingerprints, values)
+    options = plan.options.model_dump(mode="json", include=_MEANINGFUL_OPTIONS, exclude_defaults=True)
+    task, examples = str(plan.spec.task), len(measurements.examples)
+    return Snapshot(task, examples, measurements.fingerprint(), fingerprints, values, options)
 
 
 def read_snapshot(name: str, folder: Path, current: Snapshot) -> Snapshot:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from pytest_modeleval.errors import InputError, NotApplicable, listed, shown
-from pytest_modeleval.gates.limits import Excess
+from pytest_modeleval.gates.limits import Excess, is_float32_of
 from pytest_modeleval.gates.snapshot import UPDATE, Snapshot
 from pytest_modeleval.measurements import Measurements, key_of
 from pytest_modeleval.plan import PlannedGate
@@ -129,7 +129,12 @@ def _with_baseline(
 def _compared(trial: Trial, limit: str, bound: float, row: MetricValue, cell: Cell, other: float | None) -> Comparison:
     assert row.value is not None
     excess = Excess.of(limit, bound, trial.gate.direction, row.value, other or 0)
-    amount = excess.at(row.value, other or 0, scale=float(trial.gate.request.metric.bounds[1] == 1))
+    low, high = trial.gate.request.metric.bounds
+    # Sums of either sign can cancel to dust, and a limit at 0 gives it no size to be measured against.
+    at_zero = low < 0 and not bound and not (other and limit not in ("min", "max"))
+    amount = excess.at(row.value, other or 0, scale=1 if high == 1 else 1e-4 * at_zero)
+    if limit in ("min", "max") and amount > 0 and is_float32_of(row.value, bound):
+        amount = 0.0
     return Comparison(Finding(row, limit, bound, trial.outcome_if(amount > 0), amount), excess, cell)
 
 

@@ -35,7 +35,10 @@ def _statement(trial: Trial, finding: Finding, confidence: float) -> str:
     if interval := row.difference_interval if relative else row.interval:
         low, high = ("any" if end is None else digits(end, signed=relative) for end in interval)
         facts += f"; {confidence * 100:.10g}% interval{' of the change' * relative} {low} to {high}"
-    return f"{subject} is {digits(row.value)}, {_against_limit(trial, finding)} ({facts}).{_on_noise(trial, finding)}"
+    value = digits(row.value)
+    if (finding.excess or 0) > 0 and value == digits(finding.bound):
+        value = f"{row.value:.12g}"
+    return f"{subject} is {value}, {_against_limit(trial, finding)} ({facts}).{_on_noise(trial, finding)}"
 
 
 def _on_noise(trial: Trial, finding: Finding) -> str:
@@ -75,6 +78,8 @@ def _doubt(trial: Trial, comparison: Comparison) -> tuple[float, str] | None:
     relative = finding.limit in BASELINE_LIMITS
     interval = row.difference_interval if relative else row.interval
     if finding.limit == "max_gap" or not interval or (end := interval[excess.of_value > 0]) is None:
+        return None
+    if relative and trial.gate.direction == "zero" and (row.value or 0) * (row.baseline or 0) < 0:
         return None
     beyond = excess.at(end + (row.baseline or 0) * relative, row.baseline or 0)
     where = f" for {row.scope}" if row.scope else ""

@@ -36,11 +36,8 @@ def record_spreads(gate: PlannedGate, batch: Measurements) -> None:
 
     def with_values() -> Spread | None:
         spread = _spread(gate, batch, models > 1, needed=gate.gate.fail_when != "observed")
-        tallies = [
-            batch.evidence(gate.request, model, gate.per_class).tally(batch.grouping(gate.view))
-            for model in range(models)
-        ]
-        values = np.array([gate.request.compute(tally, gate.per_class).ravel() for tally in tallies])
+        sample = _sample(gate, batch, models > 1)
+        values = np.array([sample.values(evidence.tally(sample.grouping)).ravel() for evidence in sample.evidence])
         return spread and replace(spread, values=values, additive=gate.request.name.startswith("sum("))
 
     batch.once(("spread", gate.name), with_values)
@@ -72,7 +69,9 @@ def beyond_limit(gate: PlannedGate, measurements: Measurements, limit: str) -> t
         (rows,) = whole.evidence
         assert isinstance(rows, Rows)
         evidence = per_example(rows.arrays[0] > bound if limit == "max" else rows.arrays[0] < bound)
-        return replace(whole, request=Request(Metric("share", "", per_example, mean)), evidence=[evidence])
+        return replace(
+            whole, request=Request(Metric("share", "", per_example, mean)), evidence=[evidence], averaged=None
+        )
 
     sums: Any = measurements.once(("beyond", gate.name, limit), lambda: sample().evidence[0].tally(sample().grouping))
     spread = measurements.once(
@@ -97,6 +96,11 @@ def units_beyond(gate: PlannedGate, measurements: Measurements, model: int, fact
 
 def _sample(gate: PlannedGate, measurements: Measurements, paired: bool) -> Sample:
     examples = measurements.examples
+
+    def class_values(model: int) -> Floats:
+        assert gate.averaged is not None
+        return gate.averaged.compute(measurements.tally(gate.averaged, model, gate.view, True), per_class=True)
+
     return Sample(
         gate.request,
         gate.per_class,
@@ -107,4 +111,6 @@ def _sample(gate: PlannedGate, measurements: Measurements, paired: bool) -> Samp
         measurements.groups(),
         examples.class_support,
         measurements.example_digests,
+        gate.averaged,
+        class_values,
     )

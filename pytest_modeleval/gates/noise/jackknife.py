@@ -94,9 +94,12 @@ def influences_of(sample: Sample, totals: list[Sums], own: list[Sums], slices: I
         whole = Sums({name: values[at] for name, values in total.items()})
         one = tally if count.max() == 1 else Sums({name: (values.T / count).T for name, values in tally.items()})
         rest = Sums({name: _less(whole[name], values) for name, values in one.items()})
-        share = _shares(sample, one, whole)
-        # The factor makes the influence on a ratio of sums exact.
-        parts[model] = (sample.values(total)[at] - sample.values(rest)) * (1 - share)
+        if sample.averaged:
+            parts[model], share = _through_classes(sample, one, whole, rest, sample.values(totals[-1])[at])
+        else:
+            share = _shares(sample, one, whole)
+            # The factor makes the influence on a ratio of sums exact.
+            parts[model] = (sample.values(total)[at] - sample.values(rest)) * (1 - share)
         parts[SHARE] += share / len(totals)
     parts[np.isnan(parts)] = 0
     cell = (slices[:, None] * sample.columns + np.arange(sample.columns)).ravel()
@@ -109,6 +112,27 @@ def _less(whole: Floats, part: Floats) -> Floats:
     rest = whole - part
     rest[np.abs(rest) <= 1e-13 * np.abs(whole)] = 0
     return rest
+
+
+def _through_classes(sample: Sample, one: Sums, whole: Sums, rest: Sums, usual: Floats) -> tuple[Floats, Floats]:
+    """Influences and shares for a mean over classes. A class's distance from the `usual` value is put down to its own
+    examples: leaving one out shows nothing of a class whose two examples both went wrong.
+    """
+    averaged = sample.averaged
+    assert averaged is not None and averaged.metric.rests_on is not None
+    values, masses = averaged.compute(whole, per_class=True), averaged.metric.rests_on
+    present = whole["actual"] + whole["predicted"] > 0
+    if averaged.metric.name == "recall" and sample.request.metric.name == "recall_macro":
+        values = np.nan_to_num(values)
+    counted = present & ~np.isnan(values)
+    shares = ratio(masses(one), masses(whole))
+    if not (masses(whole) > 0)[counted].all():
+        shares = np.where(np.isnan(shares), ratio(*(s["actual"] + s["predicted"] for s in (one, whole))), shares)
+    shares = np.nan_to_num(shares) * counted
+    within = np.nan_to_num(values - averaged.compute(rest, per_class=True)) * (1 - shares) * counted
+    classes = np.maximum(counted.sum(1, keepdims=True), 1)
+    parts = (within + shares * np.nan_to_num(values - usual)).sum(1, keepdims=True)
+    return parts / classes, shares.sum(1, keepdims=True) / classes
 
 
 def _shares(sample: Sample, one: Sums, whole: Sums) -> Floats:

@@ -11,6 +11,8 @@ from pytest_modeleval.gates.noise.spread import BASELINE, CANDIDATE, SHARE, Spre
 
 # Errors without an upper bound often have a long tail, in which the next unit is well beyond the largest seen.
 _LONG_TAIL = 3
+# Up to so many units count as outliers, when the largest is so many times the size of the next.
+_MOST_OUTLIERS, _OUTLYING = 12, 4
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,6 @@ class Margins:
         """How far one more unit could pull a margin, given how far the seen ones do and the `room` in its range."""
         of_a_model = self._largest(np.abs(self._of_models).max(0))
         seen = np.maximum(self._largest(np.abs(downward)), of_a_model)
-        seen = np.maximum(seen, _LONG_TAIL * self._largest(np.abs(self._of_models.sum(0))))
         # Where no unit differs from another, only the value tells the metric's scale; if that is 0, 1 suits rates.
         size = np.abs(self.values).max(1)
         scale = np.where(size > 0, size, 1) * self.spread.unit_share
@@ -68,19 +69,54 @@ class Margins:
         bounded = np.maximum(self._largest(downward), np.nan_to_num(room, posinf=0) * self.spread.unit_share)
         return np.where(np.isfinite(room), bounded, unbounded)
 
-    def p_values(self, symmetric: bool = False) -> Floats:
+    def p_values(self, symmetric: bool = False, tame: bool = False, proving: bool = False) -> Floats:
         """Against each margin's being at most 0.
 
         `symmetric` suits the hypothesis that a model is no worse than another: what a unit has been seen to do for one
-        model it could do for the other, which is a closer bound than the metric's range.
+        model it could do for the other, which is a closer bound than the metric's range. With `tame`, a few huge parts
+        cannot pass for noise that hides all others: the margin is also tested with them cut down, which only lowers it.
+        `proving` allows for a long tail where the metric has no bound.
         """
         influences = self.spread.influences
         parts = self._of_models.sum(0) + (self.measured - self._lift(1))[influences.cell] * influences.parts[SHARE]
-        if symmetric:
-            missed = np.maximum(self._largest(np.abs(parts)), np.abs(self.forms[:, 2]) * self.spread.unit_share)
-        else:
-            missed = self._unseen(-parts, -self._extreme(0))
-        return tails.chance_of_no_margin(influences, parts, missed)
+        least = np.abs(self.forms[:, 2]) * self.spread.unit_share
+        missed = (
+            np.maximum(self._largest(np.abs(parts)), least) if symmetric else self._unseen(-parts, -self._extreme(0))
+        )
+        if proving:
+            beyond = _LONG_TAIL * self._largest(-self._of_models.sum(0))
+            missed = np.where(np.isfinite(self._extreme(0)), missed, np.maximum(missed, beyond))
+        p_values = tails.chance_of_no_margin(influences, parts, missed)
+        if not tame:
+            return p_values
+        cap = self._ordinary_size(np.abs(parts))
+        if not (swamped := (cap > 0) & (self._largest(parts) > _OUTLYING * cap)).any():
+            return p_values
+        parts = np.minimum(parts, cap[influences.cell])
+        tamed = tails.chance_of_no_margin(
+            influences, parts, np.maximum(self._largest(np.abs(parts)), least * symmetric)
+        )
+        return np.where(swamped, np.minimum(2 * np.minimum(p_values, tamed), 1), p_values)
+
+    def _ordinary_size(self, sizes: Floats) -> Floats:
+        """Per cell, the largest size once the top few units are set aside."""
+        cell, copies, _ = self.spread.influences
+        order = np.lexsort([-sizes, cell])
+        passed = np.cumsum(copies[order])
+        passed -= np.r_[0, passed][np.searchsorted(cell[order], cell[order])]
+        ordinary = np.empty(len(order), bool)
+        ordinary[order] = passed > np.minimum(_MOST_OUTLIERS, self.spread.units / 4)[cell[order]]
+        return self._largest(sizes * ordinary)
+
+    def of_squares(self, at_limit: bool) -> "Margins":
+        """The same margins, for a spread of the values' squares. `at_limit` makes them exact where they are 0."""
+        (own, other, offset), roots = self.forms.T, np.maximum(self.values, np.finfo(float).tiny ** 0.25)
+        limit = np.abs((other * roots[:, 1] + offset) / own) if at_limit else roots[:, 0]
+        scale = 1 / (roots[:, 0] + limit)
+        factors = np.c_[own * scale, other * (limit * scale if at_limit else 0.5) / roots[:, 1]]
+        factors[self.values[:, 1] == 0, 1] = 0
+        forms = np.c_[factors, self.measured - (factors * self.values**2).sum(1)]
+        return replace(self, forms=forms, values=self.values**2)
 
     def least_p_values(self, symmetric: bool = False) -> Floats:
         """What the most damning data of this size would give."""

@@ -13,6 +13,11 @@ from pytest_modeleval.metrics.sums import Addends, Terms
 from pytest_modeleval.metrics.tally import Evidence, Grouping
 
 
+def is_root(request: Request) -> bool:
+    """Whether the value is the root of a mean. Its spread is then that of the mean, which outliers do not distort."""
+    return request.name == "rmse"
+
+
 @dataclass(frozen=True)
 class Sample:
     """`evidence` is the candidate's, then any baseline's. `columns` counts the values per slice.
@@ -30,6 +35,9 @@ class Sample:
     groups: Ints | None
     class_support: Terms | None
     identities: Callable[[], Hashes]
+    # For a plain mean over the classes: the metric that is averaged, and a model's values of it by slice and class.
+    averaged: Request | None
+    class_values: Callable[[int], Floats]
 
     @property
     def cells(self) -> int:
@@ -41,7 +49,8 @@ class Sample:
 
     def values(self, tally: object) -> Floats:
         values = self.request.compute(tally, self.per_class)  # type: ignore[arg-type]
-        return values if self.per_class else values[:, None]
+        values = values if self.per_class else values[:, None]
+        return values**2 if is_root(self.request) else values
 
     def seats(self) -> Ints:
         """A number for each example's unit. Random draws go by it, so that no verdict depends on the rows' order."""

@@ -9,6 +9,7 @@ from pytest_modeleval.arrays import Floats
 from pytest_modeleval.errors import InputError
 from pytest_modeleval.gates.noise.estimation import beyond_limit, spread_of, units_beyond
 from pytest_modeleval.gates.noise.margins import Margins, plain_forms
+from pytest_modeleval.gates.noise.sample import is_root
 from pytest_modeleval.gates.noise.spread import Spread
 from pytest_modeleval.gates.noise.tails import holm
 from pytest_modeleval.gates.trial import Cell, Comparison, Trial
@@ -70,11 +71,14 @@ def decide(trials: Sequence[Trial], level: float) -> None:
             finding.outcome = trial.outcome_if(not proven)
 
 
-def _margins(trial: Trial, spread: Spread, rows: Sequence[tuple[MetricValue, Cell]], forms: Floats) -> Margins:
+def _margins(
+    trial: Trial, spread: Spread, rows: Sequence[tuple[MetricValue, Cell]], forms: Floats, at_limit: bool = False
+) -> Margins:
     cells = np.array([group * trial.columns + column for _, (group, column) in rows])
     values = np.array([(row.value, row.baseline or 0) for row, _ in rows], float)
     metric = trial.gate.request.metric
-    return Margins(spread.at(cells), forms, values, metric.bounds, _INFLATION.get(metric.name, 0))
+    margins = Margins(spread.at(cells), forms, values, metric.bounds, _INFLATION.get(metric.name, 0))
+    return margins.of_squares(at_limit) if is_root(trial.gate.request) else margins
 
 
 def _add_intervals(trial: Trial, spread: Spread, paired: bool, level: float) -> None:
@@ -94,7 +98,7 @@ def _margins_of(trial: Trial, comparisons: list[Comparison], spread: Spread, mea
     limit, quantile = comparisons[0].finding.limit, trial.gate.request.metric.quantile
     if quantile is None or limit in BASELINE_LIMITS:
         forms = np.array([astuple(comparison.excess) for comparison in comparisons], float)
-        return _margins(trial, spread, [(c.finding.measured, c.cell) for c in comparisons], forms)
+        return _margins(trial, spread, [(c.finding.measured, c.cell) for c in comparisons], forms, at_limit=True)
     # p95 keeps a `max` exactly when at most 5% of the values are above it, and that share has an exact test.
     spread, shares = beyond_limit(trial.gate, measurements, limit)
     cells = np.array([comparison.cell[0] for comparison in comparisons])
@@ -108,12 +112,19 @@ def _weigh_limit(trial: Trial, comparisons: list[Comparison], margins: Margins) 
     demanding = limit == "min_improvement" and comparisons[0].finding.bound > 0 and margins.bounds[1] == 1
     symmetric = limit in BASELINE_LIMITS and not proving and not demanding
     margins = -margins if proving else margins
-    p_values = margins.p_values(symmetric)
+    # One unit can outweigh all others in a metric without bounds, and as the only example of a class in a mean.
+    tame = not proving and (
+        margins.bounds[1] != 1 or margins.bounds[0] < -1 or (symmetric and bool(trial.gate.averaged))
+    )
+    p_values, least_p_values = margins.p_values(symmetric, tame, proving), margins.least_p_values(symmetric)
     if trial.gate.direction == "zero" and limit in BASELINE_LIMITS:
         # Sizes are compared, and the sign that noise could have turned must not decide.
         turned = replace(margins, forms=margins.forms * ([-1, 1, 1] if proving else [1, -1, 1]))
-        p_values = np.minimum(2 * np.maximum(p_values, turned.p_values(symmetric)), 1)
-    for comparison, p_value, least in zip(comparisons, p_values, margins.least_p_values(symmetric), strict=True):
+        p_values, least_p_values = (
+            np.minimum(2 * np.maximum(p_values, turned.p_values(symmetric, tame, proving)), 1),
+            2 * least_p_values,
+        )
+    for comparison, p_value, least in zip(comparisons, p_values, least_p_values, strict=True):
         comparison.finding.p_value, comparison.least_p_value = float(p_value), float(least)
 
 
@@ -150,3 +161,8 @@ def _weigh_gap(trial: Trial, comparison: Comparison, spread: Spread, level: floa
     forms[:, 2] = np.r_[cuts, -cuts - finding.bound]
     p_values = _margins(trial, spread, [lowest] * len(cuts) + [highest] * len(cuts), forms).p_values()
     finding.p_value = min(1.0, 2 * len(slices) * float(p_values.reshape(2, -1).max(0).min()))
+    if trial.gate.request.metric.bounds == (0, 1):
+        # The most damning data of a rate have one slice all wrong and the other all right.
+        few, many = spread.units[[group * trial.columns + column for _, (group, column) in (lowest, highest)]]
+        room = (1 - finding.bound) * _GAP_CUTS
+        comparison.least_p_value = 2 * len(slices) * np.maximum((1 - room) ** few, (room + finding.bound) ** many).min()

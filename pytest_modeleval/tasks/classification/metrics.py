@@ -116,6 +116,9 @@ def _of_positive_class(metric: Metric) -> Metric:
     )
 
 
-_HINTS = dict.fromkeys(("auc", "auroc"), "Use roc_auc, or roc_auc_macro for many classes.") | {"loss": "Use log_loss."}
+_HINTS = dict.fromkeys(("auc", "auroc"), "Use roc_auc, or roc_auc_macro for many classes.") | {
+    "loss": "Use log_loss.",
+    "acc": "Use accuracy.",
+}
 MULTICLASS_METRICS = Registry([*_OVERALL, *_PER_CLASS], _HINTS)
 BINARY_METRICS = Registry([*_OVERALL, *map(_of_positive_class, _PER_CLASS)], _HINTS)
