@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Product = TypeVar("Product")
 
 _WORTH_THREADS = 500_000
+_WORTH_HALVING = 2_000_000
 # Each thread holds its own scratch arrays, so more of them would cost more memory than they save time.
 _MOST_THREADS = 4
 
@@ -65,6 +66,15 @@ def factorize(values: Array) -> tuple[Array, Ints]:
     return np.unique(values, return_inverse=True)
 
 
+def sort_in_place(keys: Ints) -> None:
+    """Parting many keys at their median costs a tenth of a sort, and lets two cores take a half each."""
+    if len(keys) < _WORTH_HALVING:
+        keys.sort()
+    else:
+        keys.partition(half := len(keys) // 2)
+        in_threads(np.ndarray.sort, (keys[:half], keys[half:]), len(keys))
+
+
 def order_by(codes: Ints, count: int) -> Ints:
     """The stable order of codes below `count`. Sorting values is several times faster than `argsort`."""
     bits = len(codes).bit_length()
@@ -72,7 +82,7 @@ def order_by(codes: Ints, count: int) -> Ints:
         return np.argsort(codes, kind="stable")
     keys = codes.astype(np.int64) << bits
     keys |= np.arange(len(codes))
-    keys.sort()
+    sort_in_place(keys)
     keys &= (1 << bits) - 1
     return keys
 

@@ -34,7 +34,10 @@ def _over_steps(combine: np.ufunc) -> Callable[[Formula], Formula]:
 
 @_over_steps(np.add)
 def _inverted_pairs(curves: Curves) -> Floats:
-    return curves.reduce(np.add, curves.gain * (curves.false_positives - 0.5 * curves.tied))
+    pairs = -0.5 * curves.tied
+    pairs += curves.false_positives
+    pairs *= curves.gain
+    return curves.reduce(np.add, pairs)
 
 
 @_over_steps(np.add)

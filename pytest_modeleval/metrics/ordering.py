@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats, Ints, ranges, run_starts
+from pytest_modeleval.arrays import Bools, Floats, Ints, ranges, run_starts, sort_in_place
 
 _BLOCK = 1 << 16
 
@@ -73,7 +73,7 @@ def _order_and_close_pairs(scores: Floats) -> tuple[Ints, Ints | None]:
             block <<= 32
         block &= ~position_mask
         block |= np.arange(start, start + len(block))
-    keys.sort()
+    sort_in_place(keys)
     order = keys & position_mask
     if narrow:
         return order, None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of, run_starts
+from pytest_modeleval.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of, run_starts, sort_in_place
 from pytest_modeleval.metrics.ordering import descending_order, flagged, packed_keys
 from pytest_modeleval.metrics.tally import Grouping
 
@@ -186,13 +186,13 @@ class Sorted(NamedTuple):
 
 def _counted_steps(keys: Ints, positives: int) -> Steps:
     """Steps from `packed_keys`. Among equal scores the negatives sort first, so a position counts all of them."""
-    keys.sort()
+    sort_in_place(keys)
     # Narrow counts halve the memory of the curves.
     count_type = np.int32 if len(keys) < 2**31 else np.int64
     position = flagged(keys, positives, count_type)
     step_keys = keys.take(position)
     # Each step's first positive, and the end of the last step.
-    edges: Ints = np.append(run_starts(step_keys), positives).astype(count_type)
+    edges: Ints = np.concatenate([run_starts(step_keys), [positives]], dtype=count_type)
     above, true_positives = edges[:-1], edges[1:]
     if len(above) < positives:
         position, step_keys = position.take(above), step_keys.take(above)

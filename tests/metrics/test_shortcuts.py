@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pytest_modeleval.arrays import sort_in_place
 from pytest_modeleval.metrics.ordering import descending_runs
 from pytest_modeleval.metrics.probabilities import first_maximum, rank_of_truth
 from pytest_modeleval.metrics.quantiles import quantile, quantiles
@@ -45,6 +46,13 @@ def test_weighted_quantile_of_many_values(shape, weighing):
     assert [quantile(values, weights, share) for share in shares] == pytest.approx(
         quantiles(values, weights, shares), abs=1e-9
     )
+
+
+def test_sorting_in_halves():
+    keys = np.random.default_rng(0).integers(0, 1000, 2_000_001, np.uint32)
+    expected = np.sort(keys)
+    sort_in_place(keys)
+    assert np.array_equal(keys, expected)
 
 
 def test_a_weighted_share_of_everything_is_exactly_one():

@@ -207,3 +207,18 @@ def test_a_query_in_two_splits_is_found_and_shared_documents_are_not(run_spec, h
     result = run_spec(spec, {"train.csv": table(train, "ab"), "test.csv": table(test, "bc")})
     assert {check.name: check.count for check in result.checks if check.count} == leaks
     assert result.outcome == ("failed" if leaks else "passed")
+
+
+@pytest.mark.parametrize("answered", [7, 999])
+def test_a_run_may_lack_all_the_queries_of_a_batch_but_not_of_every_batch(tmp_path, answered):
+    judgments = "".join(f"{row // 10},d{row % 10},{row % 3}\n" for row in range(600))
+    (tmp_path / "judged.csv").write_text("query,id,label\n" + judgments)
+    (tmp_path / "run.csv").write_text(f"query,id,score\n{answered},d1,2\n{answered},d2,1\n")
+    spec = {"task": "ranking", "dataset": {"splits": {"test": str(tmp_path / "judged.csv")}}}
+    spec["predictions"] = str(tmp_path / "run.csv")
+    batched = evaluate(spec, batch_rows=150)
+    if answered == 999:
+        assert_error(batched, "none of the queries")
+    else:
+        assert batched["map"] == pytest.approx(evaluate(spec)["map"]) != 0
+        assert "batches" in batched.notes[-1]

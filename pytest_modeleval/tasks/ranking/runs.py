@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_modeleval.arrays import Floats, Hashes, Ints, offsets_of, order_by, ranges, run_starts
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.errors import InputError, counted, listed, refuse_lack, shown
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.sources.matching import matched, positions_in
 from pytest_modeleval.sources.table import Table, folded
@@ -75,9 +75,10 @@ def _joined(queries: Queries, truth: Judgments, notes: list[str]) -> Run:
     first = np.zeros(1, int)
     if not (judged_query >= 0).any():
         own = f"its queries look like {shown(queries.names(first)[0])}" if len(queries) else "it is empty"
-        raise InputError(
-            f"{table.name} has none of the queries of {split.name}, such as {shown(truth.queries.names(first)[0])}: "
-            f"{own}. Run the model on the judged queries; their ids match as text."
+        refuse_lack(
+            f"{table.name} has none of the queries of {split.name}.",
+            f"Those look like {shown(truth.queries.names(first)[0])}, and {own}. "
+            "Run the model on the judged queries; their ids match as text.",
         )
     if len(lacking := np.flatnonzero(np.bincount(judged_query + 1, minlength=len(truth.queries) + 1)[1:] == 0)):
         names = listed(truth.queries.names(lacking[:5]), total=len(lacking))
@@ -86,7 +87,7 @@ def _joined(queries: Queries, truth: Judgments, notes: list[str]) -> Run:
         notes.append(f"{table.name} has {counted(unjudged, 'query')} without judgments, left out of every metric.")
     assert truth.document_keys is not None
     rows, split_rows = _shared(queries.document_keys(), truth.document_keys)
-    if not len(rows):
+    if not len(rows) and (judged_query >= 0).any():
         notes.append(
             f"No document of {table.name} is judged for its query. Its ids look like {shown(table.ids(first)[0])}, "
             f"and the judged ones like {shown(split.ids(first)[0])}."
@@ -148,7 +149,7 @@ def _ranked(run: Run, scores: Floats, truth: Judgments, notes: list[str]) -> Ran
     hits = Hits(run.judged_query[query[at]], at - starts[query[at]] + 1, grades[at])
     if (hits.query[1:] < hits.query[:-1]).any():
         hits = hits.take(order_by(hits.query, len(truth.queries)))
-    return Ranked(truth, hits, judged_scores, int(np.diff(starts).max()))
+    return Ranked(truth, hits, judged_scores, int(np.diff(starts).max(initial=1)))
 
 
 def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order: Ints | None) -> int:
