@@ -9,16 +9,19 @@ import numpy as np
 
 from pytest_modeleval.arrays import Ints
 
-# A zero fraction, a short exponent as numpy and spreadsheets write it, or a decimal comma that cannot be a thousands mark.
+# A zero fraction, an exponent as numpy and Excel write it, or a decimal comma that cannot be a thousands mark.
 _WHOLE_AS_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})(\.0*|,00?)|-?\d(\.\d+)?[eE]\+0\d")
+_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0+)?)?")
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 
 
 def canonical(text: str) -> str:
-    """Trimmed and composed, with `1.0` as `1`. Leading zeros stay: `007` is not `7`."""
+    """Trimmed and composed, with `1.0` as `1` and midnight as its date. Leading zeros stay: `007` is not `7`."""
     text = unicodedata.normalize("NFC", text.strip())
     if _WHOLE_AS_FLOAT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
         return str(int(number))
+    if text.endswith("00") and (midnight := _MIDNIGHT.fullmatch(text)):
+        return midnight[1]
     return text.lower() if text.lower() in ("true", "false") else text
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pytest_modeleval.arrays import Bools
-from pytest_modeleval.errors import InputError, listed, shown, suggestion
+from pytest_modeleval.errors import InputError, listed, refuse_lack, shown, suggestion
 from pytest_modeleval.results import InputFile
 from pytest_modeleval.sources import remote
 from pytest_modeleval.sources.array_table import table_of
@@ -136,16 +136,16 @@ def rows_where(table: Table, where: Mapping[str, Sequence[str]]) -> Bools:
         labels = table.labels(table.require(name, "`where`"), allow_empty=True)
         kept &= chosen_names(labels.names, values, name, table.name)[labels.codes]
     if not kept.any():
-        raise InputError(f"{table.name}: no row has {described(where)} together. Loosen `where`.")
+        refuse_lack(f"{table.name}: no row has {described(where)} together.", "Loosen `where`.")
     return kept
 
 
 def chosen_names(names: Sequence[str], values: Sequence[str], column: str, table_name: str) -> Bools:
     """Which names a `where` picks. A value that picks nothing is an error, since it is usually misspelt."""
     wanted = {canonical(value) for value in values}
-    if absent := sorted(wanted - set(names)):
-        hint = suggestion(absent[0], names, "values")
-        raise InputError(f"{table_name}: no row has {shown(absent[0])} in column {shown(column)}. {hint}")
+    for absent in sorted(wanted - set(names)):
+        problem = f"{table_name}: no row has {shown(absent)} in column {shown(column)}."
+        refuse_lack(problem, suggestion(absent, names, "values"))
     return np.array([name in wanted for name in names], bool)
 
 

@@ -28,7 +28,7 @@ _MISSING = re.compile(r"nan|NaN|<NA>|#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|
 _MAYBE_MISSING = {"na", "n/a", "null", "none", "nan"}
 _HEADING = re.compile(r"((class|label|category)[ _]?)?(names?)?|classes|labels|categories|x", re.IGNORECASE)
 _INDEX_HEADING = re.compile(r"((class|label|category)[ _]?)?(index|idx|id)", re.IGNORECASE)
-_INDEXED_LINE = re.compile(r'"?(\d{1,9})(?:\.0+)?"?\s*[,;\t:]\s*(.*)')
+_INDEXED_LINE = re.compile(r'"?(\d{1,9}(?:\.0+)?|\d(?:\.\d+)?[eE]\+?0?\d)"?\s*[,;\t:]\s*(.*)')
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ def declared_classes(dataset: Dataset, folder: Path) -> Classes | None:
     if not all(indexed[1:]):
         odd = lines[indexed.index(None, 1)]
         raise InputError(f"{dataset.classes}: the line {shown(odd)} is not `index, name` like others. Correct it.")
-    return _numbered(sorted((int(line[1]), _unquoted(line[2])) for line in indexed if line), dataset.classes)
+    return _numbered(sorted((round(float(line[1])), _unquoted(line[2])) for line in indexed if line), dataset.classes)
 
 
 def _unquoted(cell: str) -> str:

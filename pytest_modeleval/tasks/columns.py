@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pytest_modeleval.arrays import Floats, Hashes, Ints
-from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
+from pytest_modeleval.errors import InputError, counted, listed, refuse_lack, shown, suggestion
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.matching import check_ids, matched, refuse_other_order
 from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table, folded
@@ -79,7 +79,7 @@ def read_weights(split: Table, dataset: Dataset) -> Floats | None:
     if len(negative := np.flatnonzero(weights < 0)):
         raise split.error(negative, column, "but a weight cannot be negative. Use 0 to leave a row out.")
     if not weights.any():
-        raise InputError(f"{split.name}: every weight in column {shown(column)} is 0. Name another column.")
+        refuse_lack(f"{split.name}: every weight in column {shown(column)} is 0.", "Name another column.")
     return weights
 
 

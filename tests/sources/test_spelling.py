@@ -60,6 +60,7 @@ def test_doubtful_labels_are_classes_only_when_declared(run_spec, truth, predict
         ("c.csv", 'class_name\n"dog"\n"cat"\n'),
         ("c.csv", "sep=;\n0;dog\n1;cat\n"),
         ("c.csv", "Our classes\n\nname,note,id\ncat,x,1\ndog,,0\n"),
+        ("c.txt", "1e0,cat\n0E+00,dog\n"),
         ("c.json", '["dog", "cat"]'),
         ("c.json", '{"1": "cat", "0": "dog"}'),
         ("c.json", '{"cat": 1, "dog": 0}'),

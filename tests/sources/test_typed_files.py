@@ -60,6 +60,12 @@ def test_parquet_types(run_spec, label, outputs):
     assert (result["precision"], result["brier"]) == (0.5, pytest.approx(11 / 48))
 
 
+def test_a_timestamp_at_midnight_is_its_date(run_spec):
+    days = np.array(["2024-01-01", "2024-01-02"], "datetime64[ns]")
+    files = {"t.parquet": parquet(day=days, label=["a", "b"], prediction=["a", "a"])}
+    assert run_spec(spec("{path: t.parquet, where: {day: 2024-01-01}}"), files)["accuracy"] == 1
+
+
 def test_text_stored_as_bytes_is_text(run_spec):
     content = parquet(label=["café".encode(), b"tea"], prediction=["café", "tea"])
     assert run_spec(spec("t.parquet"), {"t.parquet": content})["accuracy"] == 1

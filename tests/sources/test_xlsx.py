@@ -10,7 +10,7 @@ from tests.support import assert_error
 ROWS = [["id", "label", "prediction"], [1, "cat", "cat"], [2, "dog", "cat"]]
 
 
-def workbook(hidden=(), **sheets):
+def workbook(hidden=(), merged=(), **sheets):
     book, saved = Workbook(), io.BytesIO()
     book.remove(book.active)
     for name, rows in sheets.items():
@@ -18,6 +18,8 @@ def workbook(hidden=(), **sheets):
         sheet.sheet_state = "hidden" if name in hidden else "visible"
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     book.save(saved)
     return {"t.xlsx": saved.getvalue()}
 
@@ -39,6 +41,11 @@ def spec(source="t.xlsx", more="", task="multiclass"):
 )
 def test_the_table_is_found(run_spec, sheets):
     assert run_spec(spec(), workbook(**sheets))["accuracy"] == 0.5
+
+
+def test_a_cell_merged_downwards_fills_its_rows(run_spec):
+    rows = [[], [None, "label", "prediction"], [None, "a", "a"], [None, None, "a"], [None, "b", "a"]]
+    assert run_spec(spec(), workbook(Data=rows, merged=["B3:B4"]))["accuracy"] == 2 / 3
 
 
 def test_sheets_that_all_fit_must_be_named(run_spec):

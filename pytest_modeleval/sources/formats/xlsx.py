@@ -42,7 +42,7 @@ def _read_file(reading: Reading, file: Path) -> Table:
     try:
         _refuse_vast(file, name)
         with file.open("rb") as stream:
-            sheet = _chosen_sheet(CalamineWorkbook.from_filelike(stream), reading, name)
+            sheet = _chosen_sheet(CalamineWorkbook.from_filelike(stream, load_merged_cells=True), reading, name)
         return table_of_text(reading, f"{name}, sheet {shown(sheet.name)}", _as_csv(_rows(sheet)), ",", is_sheet=True)
     except BaseException as error:
         damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
@@ -111,8 +111,17 @@ def _has_known_columns(sheet: Any, reading: Reading) -> bool:
 def _rows(sheet: Any) -> Iterator[list[str]]:
     """From the sheet's first row, so that errors can name rows as Excel does."""
     if sheet.start is not None:
-        for cells in sheet.iter_rows(preserve_errors=True):
+        # A cell that is merged downwards holds its value in each of its rows.
+        merged: dict[int, list[tuple[int, int]]] = {}
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges:
+            if left == right and sheet.start[1] <= left <= sheet.end[1]:
+                merged.setdefault(top, []).append((left - sheet.start[1], bottom))
+        carried: dict[int, tuple[str, int]] = {}
+        for row, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
             texts = list(map(_text, cells))
+            for column, (text, bottom) in carried.items():
+                texts[column] = text if row <= bottom else texts[column]
+            carried.update((column, (texts[column], bottom)) for column, bottom in merged.get(row, ()))
             yield texts if any(texts) else []
 
 
