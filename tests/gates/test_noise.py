@@ -154,3 +154,9 @@ def test_a_gap_between_slices(rows, mode, outcome):
     assert "sex=m is 0.6000, against 0.9000 for sex=f: a gap of 0.3000" in gate(result).message
     proof = judged(table, {"metric": "accuracy", "slice": "sex", "max_gap": 0.4, "fail_when": "unproven"})
     assert proof.outcome == ("passed" if rows == 1000 else "failed")
+
+
+def test_blocks_prove_as_much_as_the_units_in_them(monkeypatch):
+    monkeypatch.setattr(jackknife, "_MOST_CELLS", 300)
+    result = judged(answers(5000) | {"w": np.full(5000, 2)}, {"metric": "accuracy", "min": 0.9}, weight="w")
+    assert 1 - result.find("accuracy").interval[0] == pytest.approx(1 - 0.025 ** (1 / 5000), rel=0.25)

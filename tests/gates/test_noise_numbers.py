@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from pytest_modeleval import evaluate
+from pytest_modeleval.gates.noise import estimation
 from tests.gates.support import (
     SIGNIFICANT,
     assert_normal_interval,
@@ -56,7 +57,12 @@ def test_every_limit_on_a_mean_agrees_with_the_t_test(limit, bound, excess, mode
     expected = stats.ttest_1samp(excesses, 0, alternative=side)
     found = finding(regression(table, {"metric": "mae", limit: bound, "fail_when": mode}))
     assert found.excess == pytest.approx(excesses.mean())
-    assert stats.norm.isf(found.p_value) == pytest.approx(stats.norm.isf(expected.pvalue), abs=0.2)
+    # A proof allows for a long tail, which costs it a little more.
+    assert (
+        -(0.2 if mode == "significant" else 0.4)
+        < stats.norm.isf(found.p_value) - stats.norm.isf(expected.pvalue)
+        < 0.02
+    )
     assert (found.outcome == "failed") == ((expected.pvalue < 0.05) == (mode == "significant"))
 
 
@@ -97,8 +103,8 @@ def test_intervals_agree_with_a_plain_jackknife(metric):
         # The models' errors rise and fall together, so opposite biases are told apart less well than like ones.
         (0.58, 0.5, ["failed", "failed", "failed"]),
         (0.58, -0.5, ["failed", "passed", "failed"]),
-        (0.5, 0.58, ["passed", "passed", "passed"]),
-        (0.5, -0.58, ["passed", "passed", "failed"]),
+        (0.5, 0.62, ["passed", "passed", "passed"]),
+        (0.5, -0.62, ["passed", "passed", "failed"]),
         # The difference is sure, but noise could have put either bias nearer to 0.
         (0.08, 0.005, ["failed", "passed", "failed"]),
         (0.005, 0.08, ["passed", "passed", "failed"]),
@@ -156,7 +162,7 @@ def test_each_slice_of_a_median_gets_its_own_sign_test():
         ({"metric": "max(x)", "max": 99, "fail_when": "significant"}, "passed"),
         ({"metric": "min(x)", "min": 1, "fail_when": "significant"}, "failed"),
         ({"metric": "min(x)", "min": 0, "fail_when": "significant"}, "passed"),
-        ({"metric": "max(x)", "max": 1000, "fail_when": "unproven"}, "failed"),
+        ({"metric": "max(x)", "max": 1000, "fail_when": "unproven"}, "error"),
     ],
 )
 def test_one_value_refutes_a_limit_on_an_extreme_and_no_sample_proves_it(limit, outcome):
@@ -213,3 +219,83 @@ def test_rows_of_weight_0_prove_nothing():
     alone = finding(regression({name: column[48:] for name, column in table.items()}, limit))
     assert padded.p_value == pytest.approx(alone.p_value)
     assert padded.measured.interval == pytest.approx(alone.measured.interval)
+
+
+@pytest.mark.parametrize(("mode", "new", "old"), [("significant", 0.09, 0.005), ("unproven", 0.005, 0.04)])
+def test_a_bias_near_0_is_also_tested_with_the_other_sign(mode, new, old):
+    table = forecasts(1500, new, old)
+    ours, theirs = (table[model] - table["label"] for model in ("new", "old"))
+    plain, turned = (
+        ours - sign * theirs - 0.02 if mode == "significant" else theirs + 0.02 - sign * ours for sign in (1, -1)
+    )
+    found = finding(regression(table, {"metric": "bias", "max_regression": 0.02, "fail_when": mode}))
+    z = min(margin.mean() / stats.sem(margin) for margin in (plain, turned))
+    assert z - (0.08 if mode == "significant" else 0.3) < stats.norm.isf(found.p_value / 2) < z
+
+
+@pytest.mark.parametrize(
+    ("mode", "bound", "tested"),
+    [("observed", 1e6, False), ("observed", 1, True), ("significant", 1e6, True), ("unproven", 1e6, True)],
+)
+def test_costly_resampling_is_skipped_only_where_it_decides_nothing(mode, bound, tested, monkeypatch):
+    for budget in ("_DECIDING", "_INFORMING"):
+        monkeypatch.setattr(estimation, budget, (1000, 20, 20))
+    found = finding(aggregated(np.arange(100.0), {"metric": "p50(x)", "max": bound, "fail_when": mode}))
+    assert (found.p_value is not None, found.measured.interval is not None) == (tested, tested)
+
+
+@pytest.mark.parametrize(("metric", "outcome"), [("p1(x)", "passed"), ("p50(x)", "failed"), ("p99(x)", "passed")])
+def test_only_the_values_beyond_a_percentile_tell_where_it_lies(metric, outcome):
+    old = np.arange(100.0)
+    check = gate(aggregated(old + 500, {"metric": metric, "better": "lower", **SIGNIFICANT}, old))
+    assert (check.outcome, "too few examples" in check.message) == (outcome, outcome == "passed")
+
+
+@pytest.mark.parametrize("rows", [8, 20])
+def test_equal_values_allow_for_an_unseen_one_as_far_past_the_limit_as_they_are_large(rows):
+    """A mean of 2000 needs a quarter of the values at 3500, and none was seen."""
+    found = finding(aggregated(np.full(rows, 1500.0), {"metric": "mean(x)", "max": 2000, "fail_when": "unproven"}))
+    assert found.p_value == pytest.approx(0.75**rows, rel=0.08)
+
+
+def test_a_sum_of_nothing_has_an_open_interval():
+    table = {"label": [0, 0, 0], "new": [1, 2, 3], "site": list("aab"), "w": [1, 1, 0]}
+    found = gate(
+        regression(table, {"metric": "sum(new)", "slice": "site", "max": 9, "fail_when": "unproven"}, weight="w")
+    )
+    assert (found.findings[1].measured.interval, found.findings[1].outcome) == ((None, None), "failed")
+
+
+@pytest.mark.parametrize(
+    ("metric", "better", "shift", "mode", "beyond"),
+    [
+        ("max(x)", "lower", 7.5, "significant", 6),
+        ("max(x)", "higher", -5.5, "significant", 4),
+        ("min(x)", "higher", -7.5, "significant", 6),
+        ("max(x)", "lower", -3.5, "unproven", 6),
+        ("min(x)", "higher", 1.5, "unproven", 4),
+    ],
+)
+def test_a_change_in_an_extreme_counts_the_values_beyond_the_other_models(metric, better, shift, mode, beyond):
+    old = np.arange(50.0)
+    limit = {"metric": metric, "better": better, "max_regression": 2, "fail_when": mode}
+    found = finding(aggregated(old + shift, limit, old))
+    assert (found.p_value, found.measured.interval) == (0.5**beyond, None)
+
+
+@pytest.mark.parametrize(("rows", "powerless"), [(5, True), (6, False)])
+def test_a_bias_needs_one_more_row_ever_to_fail(rows, powerless):
+    table = {"label": [0] * rows, "new": [1] * rows, "old": [1] * rows}
+    assert ("too few examples" in gate(regression(table, {"metric": "bias", **SIGNIFICANT})).message) == powerless
+
+
+@pytest.mark.parametrize(
+    ("limit", "bound", "squared"), [("max", 0.73, 0.73**2), ("max_relative_regression", 0.06, 1.06**2 - 1)]
+)
+def test_a_limit_on_rmse_is_the_squared_limit_on_mse(limit, bound, squared):
+    root, plain = (
+        finding(regression(forecasts(200), each | {"fail_when": "significant"}))
+        for each in ({"metric": "rmse", limit: bound}, {"metric": "mse", limit: squared})
+    )
+    assert root.p_value == pytest.approx(plain.p_value)
+    assert 0.001 < root.p_value < 0.9

@@ -173,3 +173,19 @@ def test_areas_under_curves_with_groups_and_weights(metric):
 
     # The heaviest users weigh half as much again as the mean one, and so may one that was missed.
     assert_noise_of(result, statistic, slack=0.3)
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "f1"])
+def test_a_class_in_a_slice_has_the_noise_of_its_own_rows(metric):
+    """The last class has no examples at site 0."""
+    random, site = np.random.default_rng(0), np.arange(90) % 2
+    truth = random.integers(0, 2 + site)
+    table = {"label": truth, "new": random.normal(np.eye(3)[truth]), "old": random.normal(np.eye(3)[truth])}
+    limit = {"metric": metric, "classes": "all", "max_regression": 0.1, "fail_when": "unproven"}
+    sliced = gate(judged(table | {"site": site}, limit | {"slice": "site"}, key="scores")).findings
+    parts = [{name: column[site == each] for name, column in table.items()} for each in (0, 1)]
+    alone = [found for part in parts for found in gate(judged(part, limit, key="scores")).findings]
+    assert len(sliced) == 5
+    for ours, expected in zip(sliced, alone, strict=True):
+        assert ours.p_value == pytest.approx(expected.p_value)
+        assert ours.measured.interval == pytest.approx(expected.measured.interval)

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from tests.support import assert_error
+from tests.support import assert_error, check
 
 SPEC = """
 task: multiclass
@@ -111,3 +111,29 @@ def test_other_values_in_a_gated_slice_column_are_other_data(run_spec):
     spec, data = SPEC.replace("min: 0.5", "slice: site"), "label,prediction,site\na,a,x\nb,b,x\na,b,y\n"
     run_spec(spec, {"t.csv": data}, update_baseline=True)
     assert_error(run_spec(spec, {"t.csv": data.replace("b,b,x", "b,b,y")}), "slice column 'site'")
+
+
+def test_a_snapshot_of_another_task_is_an_error(run_spec):
+    assert_error(
+        run_spec(SPEC, {"t.csv": GOOD, "base.json": FORMAT_1.replace("multiclass", "tagging")}), "task tagging"
+    )
+
+
+def test_a_value_that_it_lacks_is_named_with_its_class(run_spec):
+    files = {"t.csv": GOOD, "base.json": FORMAT_1}
+    assert_error(run_spec(SPEC.replace("accuracy", "recall, classes: [b]"), files), "no value of recall for class b.")
+    assert_error(run_spec(SPEC.replace("accuracy", "mcc"), files), "no value of mcc.")
+
+
+def test_an_update_skips_only_the_limits_against_the_baseline(run_spec):
+    spec = SPEC.replace("0.5, max", "0.5}, {metric: mcc, max")
+    result = run_spec(spec, {"t.csv": GOOD}, update_baseline=True)
+    found = [check(result, name) for name in ("accuracy", "mcc")]
+    assert [(c.outcome, "being updated" in c.message) for c in found] == [("passed", False), ("skipped", True)]
+
+
+def test_a_regression_against_it_gets_no_p_value(run_spec, snapshot):
+    result = run_spec(SPEC.replace("min: 0.5", "min: 0.99"), {"t.csv": GOOD.replace("2,b,b", "2,b,a")})
+    found = check(result, "accuracy")
+    assert {f.limit: f.within_noise for f in found.findings} == {"min": False, "max_regression": None}
+    assert "A snapshot cannot tell whether that is sampling noise" in found.message

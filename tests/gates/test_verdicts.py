@@ -167,5 +167,44 @@ def test_an_undefined_baseline_is_an_error_and_other_slices_are_still_judged(mod
     result = judged(
         table, {"metric": "pearson", "slice": "site", "max_regression": 0, "fail_when": mode}, task="regression"
     )
-    assert_error(result, "The baseline's pearson is undefined for (site=a)", "Set `min_support`")
+    assert_error(result, "The baseline's pearson is undefined for (site=a)", "`min_support`")
     assert [(f.measured.scope, f.outcome) for f in gate(result).findings] == [("site=b", "failed")]
+    assert finding(result).within_noise is (None if mode == "unproven" else False)
+
+
+def test_a_gap_from_a_slice_at_0():
+    table = sliced(a=answers(5, neither=5), b=answers(neither=10), c=answers(9, neither=1))
+    found = finding(judged(table, GAP | {"max_gap": 0.2, "fail_when": "significant"}))
+    cuts = np.linspace(0, 0.7, 500)
+    exact = 2 * 3 * np.maximum((1 - cuts) ** 10, stats.binom.sf(8, 10, cuts + 0.2)).min()
+    assert (found.measured.scope, found.rival.scope) == ("site=b", "site=c")
+    assert 0.95 * exact <= found.p_value <= 1.3 * exact
+
+
+def test_one_class_may_be_named_without_a_list():
+    table = {"label": ["cat", "dog"], "new": ["cat", "cat"]}
+    assert finding(judged(table, {"metric": "recall", "classes": "dog", "min": 1})).measured.class_name == "dog"
+
+
+def test_a_baseline_that_lacks_what_the_metric_needs_is_an_error(run_spec):
+    spec = """
+    task: binary
+    dataset: {splits: {test: t.csv}}
+    predictions: {probabilities: p}
+    baseline: {label: old}
+    gates: [{metric: log_loss, max_regression: 0}]
+    """
+    result = run_spec(spec, {"t.csv": "label,p,old\n0,0.2,0\n1,0.7,1\n"})
+    assert_error(result, "log_loss cannot be compared with the baseline", "probabilities")
+
+
+def test_an_undefined_overall_value_does_not_suggest_min_support():
+    assert_error(judged({"label": [1, 1], "new": [1, 1]}, {"metric": "kappa", "min": 0}), "Check the data, or gate")
+
+
+@pytest.mark.parametrize(("rows", "powerless"), [(7, True), (8, False)])
+def test_a_gap_says_when_no_data_of_its_size_could_fail(rows, powerless):
+    """At best the p-value is 4 * 0.55 ** rows."""
+    limit = GAP | {"max_gap": 0.1, "fail_when": "significant"}
+    assert ("too few examples" in gate(judged(sliced(a=answers(rows), b=answers(rows)), limit)).message) == powerless
+    assert judged(sliced(a=answers(rows), b=answers(lost=rows)), limit).outcome == ("passed" if powerless else "failed")

@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 from sklearn import metrics as sk
 
+from pytest_modeleval import score
 from pytest_modeleval.metrics import edits, gradients, layout, probabilities
 from pytest_modeleval.metrics.moments import Paired, explained_share, pearson
 from pytest_modeleval.metrics.ordering import descending_order
@@ -119,3 +120,34 @@ def test_edits_in_many_blocks_equal_jiwer(monkeypatch):
     assert edits.substitutions(references, outputs, distances).tolist() == [e.substitutions for e in expected]
     characters = edits.character_distances(references, outputs)
     assert characters.edits / characters.expected == pytest.approx(list(map(jiwer.cer, references, outputs)))
+
+
+def test_the_slope_of_a_clipped_loss_is_finite():
+    assert gradients.loss_slope(np.array([0, 1.001])).tolist() == [-(2.0**52), -1]
+
+
+@pytest.mark.parametrize("decided", ["random", "constant", "wrong"])
+def test_decisions_equal_scikit_learn_with_classes_missing_from_either_side(decided):
+    """Class 0 is only in the truth, 3 only in the predictions, and 4 in neither."""
+    random = np.random.default_rng(0)
+    truth = random.integers(0, 3, 40)
+    label = {"random": random.integers(1, 4, 40), "constant": np.ones(40, int), "wrong": truth + 1}[decided]
+    precision, recall, fbeta, _ = sk.precision_recall_fscore_support(
+        truth, label, beta=2, average="macro", zero_division=0
+    )
+    (negatives, false_alarms), _ = sk.multilabel_confusion_matrix(truth, label).transpose(1, 2, 0)
+    expected = {
+        "precision_macro": precision,
+        "recall_macro": recall,
+        "fbeta_macro@2": fbeta,
+        "f1_of_means": stats.hmean([precision, recall]),
+        "mcc": sk.matthews_corrcoef(truth, label),
+        "specificity_macro": np.mean(negatives / (negatives + false_alarms)),
+        "specificity_micro": negatives.sum() / (negatives + false_alarms).sum(),
+    }
+    result = score("multiclass", truth, label=label, classes=list("01234"), metrics=list(expected))
+    assert {name: result[name] for name in expected} == pytest.approx(expected)
+
+
+def test_mcc_of_one_class_is_undefined():
+    assert score("multiclass", ["a", "a"], label=["a", "a"], metrics=["mcc"])["mcc"] is None
