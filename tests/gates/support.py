@@ -57,3 +57,8 @@ def assert_normal_interval(interval, centre, error, slack=0.15):
 
 def assert_normal_p_value(p_value, margin, error, slack=0.2):
     np.testing.assert_allclose(stats.norm.isf(p_value), margin / error, atol=slack)
+
+
+def exact_chance(x):
+    """P(sum of x times exponentials <= 0) for distinct x, by partial fractions."""
+    return sum(np.prod([own / (own - other) for other in x if other != own]) for own in x if own < 0)

@@ -160,3 +160,17 @@ def test_blocks_prove_as_much_as_the_units_in_them(monkeypatch):
     monkeypatch.setattr(jackknife, "_MOST_CELLS", 300)
     result = judged(answers(5000) | {"w": np.full(5000, 2)}, {"metric": "accuracy", "min": 0.9}, weight="w")
     assert 1 - result.find("accuracy").interval[0] == pytest.approx(1 - 0.025 ** (1 / 5000), rel=0.25)
+
+
+def test_blocks_of_groups_prove_no_more_than_the_groups(monkeypatch):
+    monkeypatch.setattr(jackknife, "_MOST_CELLS", 300)
+    table = answers(10_000) | {"user": np.arange(10_000) // 10}
+    result = judged(table, {"metric": "accuracy", "min": 0.9}, group="user")
+    assert 1 - result.find("accuracy").interval[0] == pytest.approx(1 - 0.025 ** (1 / 1000), rel=0.25)
+
+
+def test_macro_recall_of_even_classes_has_the_paired_noise_of_accuracy():
+    table = answers(20, lost=8, won=2, neither=4)
+    macro, plain = (finding(judged(table, {"metric": name, **SIGNIFICANT})) for name in ("recall_macro", "accuracy"))
+    assert macro.p_value == pytest.approx(plain.p_value)
+    assert macro.measured.difference_interval == pytest.approx(plain.measured.difference_interval)

@@ -6,10 +6,12 @@ from scipy import stats
 
 from pytest_modeleval import evaluate
 from pytest_modeleval.gates.noise import estimation
+from pytest_modeleval.gates.noise.tails import holm
 from tests.gates.support import (
     SIGNIFICANT,
     assert_normal_interval,
     assert_normal_p_value,
+    exact_chance,
     finding,
     gate,
     jackknife_error,
@@ -299,3 +301,34 @@ def test_a_limit_on_rmse_is_the_squared_limit_on_mse(limit, bound, squared):
     )
     assert root.p_value == pytest.approx(plain.p_value)
     assert 0.001 < root.p_value < 0.9
+
+
+def test_the_unseen_unit_is_as_large_as_the_largest_change_either_way():
+    changes = np.array([1, 1.5, 2, 2.5, 3, 3.5, 4, -6])
+    found = finding(aggregated(changes, {"metric": "mean(x)", "better": "lower", **SIGNIFICANT}, np.zeros(8)))
+    assert found.p_value == pytest.approx(exact_chance([*changes, -6.001]), rel=0.03)
+
+
+def test_a_doubled_p_value_stays_a_probability():
+    limit = {"metric": "bias", "max_regression": 0, "fail_when": "unproven"}
+    assert finding(regression(forecasts(50, 0.9, 0.1), limit)).p_value == 1
+
+
+@pytest.mark.parametrize("metric", ["mse", "rmse", "max_absolute_error"])
+def test_outliers_and_extremes_are_those_of_each_slice(metric):
+    table, site = forecasts(120), np.arange(120) // 60
+    table["new"] = table["label"] + (table["old"] - table["label"]) * np.where(site, 1.5, 1.1)
+    table["new"][-2:] += 500
+    limit = {"metric": metric, **SIGNIFICANT}
+    first, second = (
+        finding(regression({name: column[site == each] for name, column in table.items()}, limit)).p_value
+        for each in (0, 1)
+    )
+    found = gate(regression(table | {"site": site}, limit | {"slice": "site"})).findings
+    assert [f.p_value for f in found] == pytest.approx(holm(np.array([first, second])), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize(("rows", "powerless"), [(4, True), (5, False)])
+def test_an_extreme_needs_five_rows_ever_to_fail(rows, powerless):
+    check = gate(aggregated(np.ones(rows), {"metric": "max(x)", "better": "lower", **SIGNIFICANT}, np.ones(rows)))
+    assert ("too few examples" in check.message) == powerless

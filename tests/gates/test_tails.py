@@ -6,6 +6,7 @@ from scipy import stats
 
 from pytest_modeleval.gates.noise.spread import Influences, Spread, condensed, pooled
 from pytest_modeleval.gates.noise.tails import chance_of_no_margin, holm, reach
+from tests.gates.support import exact_chance
 
 
 def of_means(*samples):
@@ -13,11 +14,6 @@ def of_means(*samples):
     cell = np.repeat(range(len(samples)), [len(x) for x in samples])
     parts = [np.array([x - x.mean(), x**2 - np.mean(x**2), np.ones(len(x))]) / len(x) for x in samples]
     return Influences(cell, np.ones(len(cell)), np.concatenate(parts, axis=1))
-
-
-def exact_chance(x):
-    """P(sum of x times exponentials <= 0) for distinct x, by partial fractions."""
-    return sum(np.prod([own / (own - other) for other in x if other != own]) for own in x if own < 0)
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e12])

@@ -151,3 +151,13 @@ def test_decisions_equal_scikit_learn_with_classes_missing_from_either_side(deci
 
 def test_mcc_of_one_class_is_undefined():
     assert score("multiclass", ["a", "a"], label=["a", "a"], metrics=["mcc"])["mcc"] is None
+
+
+def test_log_softmax_keeps_confident_rows_apart():
+    found = probabilities.log_softmax(np.array([[50.0, 0], [60, 0]]))[:, 0]
+    np.testing.assert_allclose(found, -np.exp([-50, -60]))
+
+
+def test_a_class_without_negatives_is_left_out_of_mean_specificity():
+    result = score("multiclass", list("aaaa"), label=list("aaab"), metrics=["specificity_macro"])
+    assert result["specificity_macro"] == 0.75
