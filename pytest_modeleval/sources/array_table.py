@@ -41,7 +41,7 @@ def table_of(data: Any, name: str, workspace: Workspace) -> "ArrayTable":
 
 
 def _text(cell: Any) -> str:
-    if type(cell) is not str:
+    if not isinstance(cell, str):
         if _is_list(cell):
             return f"[{', '.join(map(_text, cell))}]"
         if cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell:
@@ -159,7 +159,7 @@ class ArrayTable(Table):
 
     def texts(self, column: str, rows: Ints | None = None) -> Array:
         array = self._arrays[column] if rows is None else self._arrays[column][rows]
-        return np.fromiter(map(_text, array), object, len(array))
+        return np.fromiter(map(_text, array.tolist() if array.dtype.kind == "U" else array), object, len(array))
 
     def explode(self, column: str, separator: str | None = None) -> tuple[Table, Ints]:
         array = self._arrays[column]

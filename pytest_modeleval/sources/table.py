@@ -134,6 +134,9 @@ class Table(ABC):
         """Whether the cells are lists, typed or written out in brackets."""
         if self.kind(column) != "text":
             return self.kind(column) == "list"
+        # The first cell usually settles it.
+        if len(self) and (first := self.texts(column, np.zeros(1, int))[0]) and not first.startswith("["):
+            return False
         filled = [cell for cell in self.texts(column, np.arange(min(len(self), 100))) if cell]
         return bool(filled) and all(cell.startswith("[") and cell.endswith("]") for cell in filled)
 

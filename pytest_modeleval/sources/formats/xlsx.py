@@ -42,7 +42,7 @@ def _read_file(reading: Reading, file: Path) -> Table:
     try:
         _refuse_vast(file, name)
         with file.open("rb") as stream:
-            sheet = _chosen_sheet(CalamineWorkbook.from_filelike(stream, load_merged_cells=True), reading, name)
+            sheet = _chosen_sheet(CalamineWorkbook.from_filelike(stream), reading, name)
         return table_of_text(reading, f"{name}, sheet {shown(sheet.name)}", _as_csv(_rows(sheet)), ",", is_sheet=True)
     except BaseException as error:
         damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
@@ -88,8 +88,9 @@ def _chosen_sheet(workbook: Any, reading: Reading, name: str) -> Any:
         names = [sheet.name for sheet in worksheets]
         if (found := next((own for own in names if folded(own) == folded(wanted)), None)) is None:
             raise InputError(f"{name} has no sheet {shown(wanted)}. {suggestion(wanted, names, 'sheets')}")
-        return workbook.get_sheet_by_name(found)
-    visible = (workbook.get_sheet_by_name(s.name) for s in worksheets if s.visible == SheetVisibleEnum.Visible)
+        return workbook.get_sheet_by_name(found, load_merged_cells=True)
+    names = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+    visible = (workbook.get_sheet_by_name(own, load_merged_cells=True) for own in names)
     filled = [sheet for sheet in visible if sheet.start is not None]
     if not filled:
         raise InputError(f"{name} is empty. Check that the step that writes it has finished.")
