@@ -90,6 +90,9 @@ class Margins:
         if not tame:
             return p_values
         cap = self._ordinary_size(np.abs(parts))
+        if self.bounds == (0, 1):
+            # A changed answer also nudges the parts of its class's other examples, which are no evidence of their own.
+            cap = np.maximum(cap, self._ordinary_size(influences.parts[SHARE]))
         if not (swamped := (cap > 0) & (self._largest(parts) > _OUTLYING * cap)).any():
             return p_values
         parts = np.minimum(parts, cap[influences.cell])
