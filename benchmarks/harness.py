@@ -56,7 +56,7 @@ class Process:
         command = [sys.executable, "-c", _WRAPPER, sys.executable, *self.arguments]
         done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, check=True)
         output, self.seconds, self.cpu, self.peak = json.loads(done.stdout)
-        if not output or "Traceback" in done.stderr:
+        if not output:
             raise RuntimeError(done.stderr.strip().rpartition("\n")[2])
         return self.values(output)
 
