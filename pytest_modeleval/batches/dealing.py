@@ -20,6 +20,8 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace, literal
 from pytest_modeleval.spec.model import Dataset, Source
 
+_NOT_DEALT = Field("error('in batches, only columns that the spec names can be read')::VARCHAR")
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -140,7 +142,7 @@ def _fields(workspace: Workspace, relation: str) -> dict[str, Field]:
 
 
 class Dealt(SqlTable):
-    """A source's rows in one batch, in their order. It has all of the source's columns, the unused ones empty."""
+    """A source's rows in one batch, in their order. It lists all of the source's columns, but holds the used ones."""
 
     def __init__(self, feed: Feed, files: Sequence[Path], workspace: Workspace) -> None:
         first = feed.shards[0]
@@ -149,7 +151,7 @@ class Dealt(SqlTable):
         self._stored = workspace.store(f"SELECT * EXCLUDE (key) FROM {scan} ORDER BY row")
         stored = _fields(workspace, self._stored)
         used = {column: stored[f"c{index}"] for index, column in enumerate(first.used)}
-        fields = {column: used.get(column, Field("NULL::VARCHAR")) for column in first.columns}
+        fields = {column: used.get(column, _NOT_DEALT) for column in first.columns}
         super().__init__(feed.name, workspace, self._stored, fields, is_array=first.is_array)
         self._feed = feed
 
