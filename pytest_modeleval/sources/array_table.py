@@ -9,6 +9,7 @@ import numpy as np
 
 from pytest_modeleval.arrays import Array, Floats, Ints, factorize
 from pytest_modeleval.errors import InputError, listed
+from pytest_modeleval.sources.labels import coded
 from pytest_modeleval.sources.sql_table import Field, SqlTable, entry_position
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Kind, Table
 from pytest_modeleval.sources.workspace import Workspace
@@ -68,12 +69,6 @@ def _as_floats(array: Array) -> Floats:
     if array.dtype.kind in "biuf":
         return array.astype(np.float32 if array.dtype in (np.float16, np.float32) else np.float64, copy=False)
     return np.fromiter(map(_number, array.ravel()), float, array.size).reshape(array.shape)
-
-
-class _Codes(dict[Any, int]):
-    def __missing__(self, key: Any) -> int:
-        self[key] = code = len(self)
-        return code
 
 
 class ArrayTable(Table):
@@ -144,9 +139,8 @@ class ArrayTable(Table):
     def raw_labels(self, column: str) -> tuple[Ints, list[str]]:
         array = self._arrays[column]
         if array.dtype.kind in "OUST":
-            seen = _Codes()
             try:
-                codes = np.fromiter(map(seen.__getitem__, array.tolist()), np.intp, len(array))
+                codes, seen = coded(array.tolist())
             except TypeError:
                 rows = np.flatnonzero([_is_list(cell) or isinstance(cell, dict) for cell in array])
                 raise self.error(rows, column, "not a single value. Give each row one value.") from None

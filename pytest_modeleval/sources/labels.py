@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ _MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0+)?)?")
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 
 
+@lru_cache(4096)
 def canonical(text: str) -> str:
     """Trimmed and composed, with `1.0` as `1` and midnight as its date. Leading zeros stay: `007` is not `7`."""
     text = unicodedata.normalize("NFC", text.strip())
@@ -28,6 +31,18 @@ def canonical(text: str) -> str:
 def in_order(names: Iterable[str]) -> list[str]:
     """Numbers by value, then the rest as text."""
     return sorted(names, key=lambda name: (0, float(name), name) if _NUMBER.fullmatch(name) else (1, 0.0, name))
+
+
+class _Codes(dict[Any, int]):
+    def __missing__(self, key: Any) -> int:
+        self[key] = code = len(self)
+        return code
+
+
+def coded(cells: Sequence[Any]) -> tuple[Ints, list[Any]]:
+    """Each cell's position among the distinct cells, and those in the order that they occur."""
+    seen = _Codes()
+    return np.fromiter(map(seen.__getitem__, cells), np.intp, len(cells)), list(seen)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pytest_modeleval.arrays import Array, Floats, Ints, factorize, offsets_of
 from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.sources.labels import coded
 from pytest_modeleval.sources.numerals import local_numbers
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Kind, Table
 from pytest_modeleval.sources.workspace import Workspace
@@ -17,6 +18,8 @@ _INTEGER = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
 _NUMBER = re.compile(r"FLOAT|DOUBLE|DECIMAL.*")
 # DuckDB holds a result while it copies it out, so wide fetches go in pieces.
 _CELLS_PER_FETCH = 4_000_000
+# Fetching this many cells as objects takes less time than planning one more query.
+_FEW_ROWS = 5000
 
 
 class Field(NamedTuple):
@@ -139,8 +142,8 @@ class SqlTable(Table):
             return codes, list(map(str, distinct.tolist()))
         # `Labels` trims and composes the few distinct spellings, which is quicker than doing so for every row.
         text = f"coalesce({cell}::VARCHAR, '')" if self.kind(column) == "text" else self._cell(column, as_text=True)
-        if not len(self):
-            return np.zeros(0, np.intp), []
+        if len(self) <= _FEW_ROWS:
+            return coded(self._fetch(text)[0].tolist())
         spellings = self.workspace.new_name()
         with reading(self.name):
             self.workspace.rows(f"CREATE TEMP TYPE {spellings} AS ENUM (SELECT DISTINCT {text} FROM {self._relation})")
@@ -154,6 +157,8 @@ class SqlTable(Table):
             return cells if rows is None else cells[rows]
         if not len(rows):
             return np.zeros(0, object)
+        if len(rows) == 1:
+            return self._fetch(text, f"{self._row} = {int(rows[0])}")[0]
         wanted = f"{self._row} IN (FROM {self.workspace.register({'wanted': rows.astype(np.int64)})})"
         bounds = f"{self._row} BETWEEN {int(rows.min())} AND {int(rows.max())}"
         found, cells = self._fetch(f"{self._row} AS found, {text} AS cell", f"{bounds} AND {wanted}")
