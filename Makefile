@@ -19,7 +19,7 @@ packaging:
 
 bench: .venv/.installed-dev
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --headline
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -12,21 +12,9 @@ from benchmarks import cases
 from benchmarks.harness import Case
 from benchmarks.table import cases_of, failure, measure_apart
 
-# Headline sizes by name, for cases that do not carry their own.
-HEADLINE = {
-    "pytest: 10 classes, float32 Parquet": (10_000, 1_000_000),
-    "pytest: CSV files joined on a text id, with a baseline": (1_000_000,),
-    "score: ROC AUC and AP, float32": (5_000_000,),
-    "score: ROC AUC and AP, float64": (5_000_000,),
-    "score: ROC AUC and AP, weights": (5_000_000,),
-    "score: multiclass, 10 classes, the same 10 metrics": (10_000, 1_000_000),
-    "score: multiclass, 1,000 classes, the same 10 metrics": (50_000,),
-    "score: multilabel suite, 10 classes, float32": (10_000, 500_000),
-}
-
 
 def sizes_of(case: Case, arguments: argparse.Namespace) -> tuple[int, ...]:
-    sizes = HEADLINE.get(case.name, case.headline) if arguments.headline else case.sizes
+    sizes = case.headline if arguments.headline else case.sizes
     if not sizes or arguments.k not in case.name:
         return ()
     if arguments.size:

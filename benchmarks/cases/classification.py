@@ -146,17 +146,28 @@ MANY = (10_000, 5_000_000)
 # The peers add float32 numbers in float32.
 NARROW = 1e-4
 CASES = [
-    Case("pytest: 10 classes, float32 Parquet", whole_process(np.float32)),
-    Case("pytest: 10 classes, float64 Parquet", whole_process(np.float64)),
-    Case("pytest: CSV files joined on a text id, with a baseline", joined_files),
-    Case("score: ROC AUC and AP, float32", areas(np.float32), MANY, NARROW),
-    Case("score: ROC AUC and AP, float64", areas(np.float64), MANY[1:]),
-    Case("score: ROC AUC and AP, weights", areas(np.float64, weighted=True), MANY[1:]),
+    Case("pytest: 10 classes, float32 Parquet", whole_process(np.float32), headline=(10_000, 1_000_000)),
+    Case("pytest: 10 classes, float64 Parquet", whole_process(np.float64), headline=(1_000_000,)),
+    Case("pytest: CSV files joined on a text id, with a baseline", joined_files, headline=(1_000_000,)),
+    Case("score: ROC AUC and AP, float32", areas(np.float32), MANY, NARROW, headline=MANY[1:]),
+    Case("score: ROC AUC and AP, float64", areas(np.float64), MANY[1:], headline=MANY[1:]),
+    Case("score: ROC AUC and AP, weights", areas(np.float64, weighted=True), MANY[1:], headline=MANY[1:]),
     Case("score: ROC AUC and AP, heavy ties", areas(np.float32, decimals=2), MANY[1:], NARROW),
-    Case("score: multiclass, 10 classes, the same 10 metrics", suite(10, same_metrics=True), tolerance=NARROW),
+    Case(
+        "score: multiclass, 10 classes, the same 10 metrics",
+        suite(10, same_metrics=True),
+        tolerance=NARROW,
+        headline=(10_000, 1_000_000),
+    ),
     Case("score: multiclass, 10 classes, whole suite", suite(10), (1_000, 1_000_000), NARROW),
     Case("score: multiclass, 10 classes, float64 logits", suite(10, np.float64, "logits", True), (500_000,)),
-    Case("score: multiclass, 1,000 classes, the same 10 metrics", suite(1000, same_metrics=True), (50_000,), NARROW),
+    Case(
+        "score: multiclass, 1,000 classes, the same 10 metrics",
+        suite(1000, same_metrics=True),
+        (50_000,),
+        NARROW,
+        headline=(50_000,),
+    ),
     Case("score: multiclass, 1,000 classes, whole suite", suite(1000), (20_000,), NARROW),
-    Case("score: ROC AUC of a small array", one_metric, (1_000,)),
+    Case("score: ROC AUC of a small array", one_metric, (1_000,), headline=(1_000,)),
 ]

@@ -126,7 +126,8 @@ def vectors(folder, size):
 # The size is that of the training split. The evaluated split has a tenth of it.
 CASES = [
     Case("pytest: id and duplicates, 20 columns", rows, (10_000, 10_000_000)),
-    Case("pytest: text, short sentences", texts(sentences, rensa=RENSA, datasketch=DATASKETCH), tolerance=1e-3),
+    Case("pytest: text, short sentences", texts(sentences, rensa=RENSA), tolerance=1e-3),
+    Case("pytest: text, beside datasketch", texts(sentences, datasketch=DATASKETCH), (200_000,), tolerance=1e-3),
     Case("pytest: text, one template", texts(templates), (10_000, 200_000)),
     Case("pytest: embeddings of 128 numbers", vectors, (10_000, 100_000)),
 ]

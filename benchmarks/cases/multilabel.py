@@ -94,7 +94,7 @@ def whole_process(folder, size):
 
 
 CASES = [
-    Case("score: multilabel suite, 10 classes, float32", suite(10), (10_000, 500_000)),
+    Case("score: multilabel suite, 10 classes, float32", suite(10), (10_000, 500_000), headline=(10_000, 500_000)),
     Case("score: multilabel suite, 10 classes, float64 logits", suite(10, np.float64, "logits"), (200_000,)),
     Case("score: multilabel suite, 10 classes, weights", suite(10, weighted=True), (200_000,)),
     Case("score: multilabel suite, 200 classes", suite(200), (20_000,)),
