@@ -17,7 +17,7 @@ from pytest_modeleval.sources.workspace import Workspace
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
 _NUMBER = re.compile(r"FLOAT|DOUBLE|DECIMAL.*")
 # DuckDB holds a result while it copies it out, so wide fetches go in pieces.
-_CELLS_PER_FETCH = 4_000_000
+_CELLS_PER_FETCH = 1_000_000
 # Fetching this many cells as objects takes less time than planning one more query.
 _FEW_ROWS = 5000
 

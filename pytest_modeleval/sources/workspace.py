@@ -37,6 +37,11 @@ def _database(process: int) -> "DuckDBPyConnection":
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
+            # The operating system caches files already.
+            "enable_external_file_cache": False,
+            # What a scan has freed would otherwise stay with DuckDB while numpy needs it.
+            "allocator_flush_threshold": "4MB",
+            "allocator_bulk_deallocation_flush_threshold": "4MB",
             "memory_limit": "1GB",
             "temp_directory": str(spill),
         }

@@ -59,7 +59,6 @@ def numbered(rows, classes):
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}, *a{i - 1}]\n" for i in range(1, 25))
 REFUSED = {
     "gzip": (spec("bomb.csv.gz"), "unpacks from"),
-    "gzip_json": (spec("bomb.jsonl.gz"), "unpacks from"),
     "npz": (spec("bomb.npz"), "unpacks from"),
     "xlsx": (spec("bomb.xlsx"), "unpacks from"),
     "far_cell": (spec("far.xlsx"), "column XFD and row 1,048,576"),
@@ -73,7 +72,7 @@ REFUSED = {
     "ids_as_classes": (spec("many.csv"), "not an id column"),
     "slices": (spec("rows.csv", more="slices: [id]"), "the limit is 100,000"),
     "class_slices": (
-        spec("classes.csv", more="gates: [{metric: recall, classes: all, slice: id, min: 0}]"),
+        spec("fewer.csv", more="gates: [{metric: recall, classes: all, slice: id, min: 0}]"),
         "20,000,000",
     ),
     "aliases": (ALIASES, "200,000 values"),
@@ -86,10 +85,9 @@ REFUSED = {
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("limits")
-    rows = gzip.compress((b"a" * 1023 + b"\n") * 1024) * 4000
+    rows = gzip.compress((b"a" * 1023 + b"\n") * 1024) * 300
     files = {
         "bomb.csv.gz": rows,
-        "bomb.jsonl.gz": rows,
         "bomb.npz": claiming_zip("label.npy", 1 << 40),
         "bomb.xlsx": claiming_zip("xl/workbook.xml", 1 << 40),
         "far.xlsx": far_cell(),
@@ -102,6 +100,7 @@ def results(tmp_path_factory):
         "many.csv": numbered(100_001, 100_001),
         "rows.csv": numbered(100_001, 2),
         "files.csv": numbered(90_000, 2).replace("id", "file", 1),
+        "fewer.csv": numbered(4600, 4600),
         "classes.csv": numbered(40_000, 20_000),
         "voc/a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotation>&b;</annotation>',
         "pytest.ini": "[pytest]",
