@@ -3,7 +3,8 @@
 from pytest_modeleval.errors import InputError
 
 MAX_LINE_BYTES = 8 << 20
-MAX_COLUMNS = 100_000
+# DuckDB sets aside a buffer for each text column, and runs out of room well before 20,000 of them.
+MAX_COLUMNS = 5000
 MAX_SHEET_CELLS = 50_000_000
 # Real data shrink some 5 to 30 times. Arrays that are mostly zeros shrink far more, so they get more room.
 MAX_EXPANSION = 200

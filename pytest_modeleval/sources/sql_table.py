@@ -38,6 +38,8 @@ def reading(name: str, advice: str = "Check that the file is whole, or export it
         yield
     except (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException, duckdb.InterruptException):
         raise
+    except duckdb.OutOfMemoryException:
+        raise InputError(f"{name} needs too much memory to read. Cut it into shards, or use fewer columns.") from None
     except duckdb.Error as error:
         cause = str(error).splitlines()[0].partition("Error: ")[2][:200].rstrip(". ")
         raise InputError(f"{name} cannot be read: {cause}. {advice}") from None

@@ -66,7 +66,7 @@ REFUSED = {
     "npy_without_content": (spec("hollow.npy"), "shape (1000000000000, 0)"),
     "long_line": (spec("line.csv"), "line 2: this row is longer than the limit"),
     "late_long_line": (spec("late.csv"), "line 102: this row is longer than the limit"),
-    "columns": (spec("wide.csv"), "the limit is 100,000"),
+    "columns": (spec("wide.csv"), "limit of 5,000 columns"),
     "nested_json": (spec("deep.jsonl"), "deep.jsonl"),
     "id_as_label": (spec("files.csv", "label: file"), "Check `dataset.label`"),
     "ids_as_classes": (spec("many.csv"), "not an id column"),

@@ -101,7 +101,7 @@ def table_of_text(reading: Reading, name: str, chunks: Iterator[str], separators
         raise InputError(f"{name} is empty. Check that the step that writes it has finished.")
     body = Body(name, workspace.scratch_file(), layout, is_sheet)
     if body.width > MAX_COLUMNS:
-        raise InputError(f"{name} has {body.width:,} columns, and the limit is {MAX_COLUMNS:,}. Use npy or Parquet.")
+        raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Use a column of lists, or npy.")
     columns = named_columns(layout.header, f"{name}, {body.header_place}")
     with body.file.open("w", encoding="utf-8", newline="") as stream:
         stream.write("".join(head.split("\n", layout.lines)[layout.lines :]))

@@ -72,7 +72,7 @@ def _keys(reading: Reading, records: str, position: Callable[[int], str]) -> tup
         twins.update(_repeated(map(folded, layout)))
         keys.update(dict.fromkeys(layout))
         if len(keys) > MAX_COLUMNS:
-            raise InputError(f"{position(row)}: there are over {MAX_COLUMNS:,} keys. Use the same keys in each record.")
+            raise InputError(f"{position(row)}: there are over {MAX_COLUMNS:,} keys. Put many numbers in one list.")
     if any("\0" in key for key in keys):
         raise InputError(f"{position(0)}: a key holds the character \\u0000. Rename it.")
     return list(filter(is_named, keys)), twins
