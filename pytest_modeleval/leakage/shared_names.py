@@ -12,7 +12,8 @@ from pytest_modeleval.spec.model import LeakageCheck
 def find_ids(splits: Splits, _: LeakageCheck) -> Twins:
     own = splits.evaluated
     own_column = _id_column(own)
-    numbered = are_row_numbers(own)
+    # A topic's number is its name, and all that a TREC file holds of the query.
+    numbered = splits.dataset.splits[splits.plan.evaluated].format != "trec" and are_row_numbers(own)
 
     def search(name: str, training: Table) -> Matches:
         column = _id_column(training)

@@ -12,6 +12,7 @@ from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.aggregates import column_name
 
 # A row of these formats is not an example, so even a spec without a task needs a task's view of them.
 _TASK_OF_FORMAT = {"trec": "ranking", "conll": "tagging", "kaldi": "transcription", "trn": "transcription"}
@@ -79,6 +80,10 @@ class Splits:
         """The shared columns that say what an example is."""
         own = self.evaluated
         others = [own.id_column, training.id_column, self.dataset.weight, *self.plan.prediction_columns]
+        if self.plan.spec.task == "values":
+            # What this task aggregates is the model's output, which differs between two runs on one input.
+            requests = (*self.plan.metrics, *(gate.request for gate in self.plan.gates))
+            others += [column_name(request.metric.column or "") for request in requests]
         excluded = {*self.labels, *_named(own, [name for name in others if name and name != "*"])}
         return [column for column in own.columns if column not in excluded and training.find(column)]
 

@@ -28,3 +28,16 @@ def test_a_format_gives_its_examples_without_a_task(run_spec, format_name, train
     )
     assert [found.name for found in result.checks if found.outcome not in ("passed", "skipped")] == [name]
     assert check(result, name).message.startswith("1 of 2 ")
+
+
+def test_trec_topics_from_one_are_no_row_numbers(run_spec):
+    spec = "dataset: {splits: {train: {path: r, format: trec}, test: {path: t, format: trec}}}\n"
+    result = run_spec(spec + "evaluation: {split: test}", {"r": "1 0 b 1\n2 0 c 1\n", "t": "1 0 a 1\n1 0 b 0\n"})
+    assert (check(result, "id").outcome, check(result, "id").count) == ("failed", 1)
+
+
+def test_a_judged_value_does_not_hide_a_copied_prompt(run_spec):
+    spec = "task: values\ndataset: {splits: {train: r.csv, test: t.csv}}\nevaluation: {split: test}\n"
+    files = {"r.csv": "prompt,judge\nhello,5\nwhy,1\n", "t.csv": "prompt,judge\nHello,1\nbye,2\n"}
+    result = run_spec(spec + "gates: [{metric: mean(judge), min: 0}]", files)
+    assert (check(result, "duplicates").outcome, check(result, "duplicates").count) == ("failed", 1)
