@@ -156,11 +156,17 @@ def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("training",), f"Leakage is no longer sought in the same training data: {listed(lost)} changed or left"
     if any(set(gate.gate.limits) & set(BASELINE_LIMITS) for gate in old.gates) and not same_baseline(old, new):
         yield ("baseline",), f"The gates have another baseline: {_changed('it', *map(_written_baseline, (old, new)))}"
+    if old.gates and _is_own_baseline(new) and not _is_own_baseline(old):
+        yield ("predictions",), "What is judged has changed: the predictions are now the baseline itself"
     # More confidence makes a fault harder to show, and less makes a limit easier to prove.
     eased = "significant" if new.spec.confidence > old.spec.confidence else "unproven"
     if new.spec.confidence != old.spec.confidence and all(_uses(plan, eased) for plan in (old, new)):
         how = _changed("confidence", old.spec.confidence, new.spec.confidence)
         yield ("confidence",), f"The gates with `fail_when: {eased}` were loosened: {how}"
+
+
+def _is_own_baseline(plan: Plan) -> bool:
+    return len(plan.models) > 1 and _identity(plan.models[0], plan) == _baseline(plan)
 
 
 def _uses(plan: Plan, fail_when: str) -> bool:
@@ -177,9 +183,12 @@ def _meanings(plan: Plan, old: Plan) -> dict[tuple[str, ...], object]:
     }
     if old.spec.dataset.group or _uses(old, "significant"):
         meanings["dataset", "group"] = dataset.group
+    # A weight is no feature, so naming one also changes what the leakage checks compare.
+    if old.gates or old.training:
+        meanings["dataset", "weight"] = dataset.weight
     if not old.gates:
         return meanings
-    meanings |= {("task",): plan.spec.task, ("dataset", "weight"): dataset.weight}
+    meanings["task",] = plan.spec.task
     if old.spec.dataset.classes:
         classes = dataset.classes
         meanings["dataset", "classes"] = sorted(classes) if isinstance(classes, list) else classes
@@ -196,7 +205,7 @@ def _location(path: str, plan: Plan) -> str:
 
 def _identity(source: Source, plan: Plan) -> dict[str, Any]:
     """The rows and columns that a source stands for, however it is spelt."""
-    settings = source.model_dump(exclude={"format", "encoding", "batch_size"})
+    settings = source.model_dump(exclude={"format", "encoding", "batch_size", "snapshot"})
     return settings | {"path": source.path and _location(source.path, plan), "where": View.of(None, source.where)}
 
 
