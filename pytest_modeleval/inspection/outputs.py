@@ -68,9 +68,7 @@ def values(subject: Subject, entry: Inspection) -> Sheet:
         with suppress(NotApplicable):
             decisions = subject.data.describe(np.arange(len(subject.examples)))[1]
             return subject.sheet("values", [("prediction", _objects(decisions))])
-        if subject.spec.label is None:
-            raise NotApplicable("the predictions name no outputs. List what to write under `columns`.")
-    found = subject.find(named or subject.spec.label or [], "columns")
+    found = subject.find(named or subject.spec.label or "*", "columns")
     return subject.sheet("values", [(column, _cells(table, column)) for table, column in found])
 
 

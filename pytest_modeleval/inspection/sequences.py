@@ -10,8 +10,10 @@ from pytest_modeleval.errors import NotApplicable, counted, shown
 from pytest_modeleval.inspection.subject import Column, Subject
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.results import Sheet
+from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Inspection
+from pytest_modeleval.tasks.transcription.data import Transcribed
 from pytest_modeleval.tasks.transcription.vocabulary import INDEX, read_symbols
 
 # These would break a line of text.txt into others.
@@ -40,7 +42,11 @@ def top_frames(subject: Subject, entry: Inspection) -> Sheet:
 
 def text(subject: Subject, entry: Inspection) -> Sheet:
     """In the layout of PaddlePaddle's sequence printer."""
-    table, column = subject.list_column(entry.columns, ("label",))
+    if entry.columns is None and subject.spec.output_key and isinstance(subject.data, Transcribed):
+        # Frame scores have no column of decisions, only what was decoded from them.
+        table, column = _decoded(subject, subject.data), "prediction"
+    else:
+        table, column = subject.list_column(entry.columns, ("label",))
     tokens, lengths = table.explode(column)
     nested = bool(len(tokens)) and tokens.is_list(column)
     sequence_counts = lengths if nested else np.ones(len(table), np.int64)
@@ -61,6 +67,10 @@ def text(subject: Subject, entry: Inspection) -> Sheet:
                 yield (f"{start}\t" + "\n\t".join(spelt) + "\n" * nested,)
 
     return Sheet("text.txt", None, lines)
+
+
+def _decoded(subject: Subject, data: Transcribed) -> Table:
+    return ArrayTable("the transcripts", subject.examples.table.workspace, {"prediction": data.outputs})
 
 
 def _words(subject: Subject, entry: Inspection, tokens: Table, column: str) -> Array:

@@ -140,7 +140,6 @@ def test_text_of_a_transcription_follows_the_split(run_spec):
     ("entry", "row", "phrases"),
     [
         ("{show: errors}", {}, ["line 3", "truth"]),
-        ("{show: values}", {}, ["`columns`"]),
         ("{show: values, columns: cots}", {}, ["Did you mean 'cost'"]),
         ("{show: gradients}", {}, ["`show: gradients`"]),
         ("{show: top_k}", {}, ["probabilities"]),
@@ -163,3 +162,22 @@ def test_gradients_need_a_loss(run_spec):
     spec = CLASSIFIED.replace("probabilities", "scores") + "inspect: [{show: gradients%s}]"
     assert_error(run_spec(spec % "", TABLE), "`probabilities` or `logits`")
     assert written(run_spec(spec % ", columns: g"), "gradients.csv") == [["id", "g"], ["x", -0.5], ["y", 2]]
+
+
+def test_row_numbers_count_the_ignored_rows(run_spec):
+    spec = "task: multiclass\ndataset: {splits: {test: t.csv}}\noptions: {ignore: [c]}\ninspect: [{show: errors}]"
+    result = run_spec(spec, {"t.csv": "label,prediction\nc,a\na,a\nb,a\n"})
+    assert [row[:2] for row in written(result, "errors.csv")[1:]] == [["2", 0], ["3", 1]]
+
+
+def test_text_of_frames_is_what_they_decode_to(run_spec):
+    rows = [{"label": [0], "f": np.eye(4)[frames].tolist()} for frames in ([0, 0, 3, 2], [3])]
+    case = records(
+        "transcription", "{show: text, dictionary: words.txt}", *rows, predictions="predictions: {scores: f}"
+    )
+    assert written(run_spec(*case), "text.txt") == "7\t a c\n8\t\n"
+
+
+def test_values_of_a_model_without_named_outputs_are_its_columns(run_spec):
+    result = run_spec(*records("values", "{show: values}", {"judge": 4}))
+    assert written(result, "values.csv") == [["id", "cost", "judge"], ["7", "1", "4"]]
