@@ -4,7 +4,7 @@ import json
 import os
 import re
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from pathlib import Path
 from typing import Any
@@ -66,7 +66,9 @@ def write_spec(given: Namespace) -> Iterator[str]:
     if result.checks[0].outcome == "error":
         assumed = "".join(f"\n  {sentence}" for sentence in guess.assumed)
         raise InputError(f"{result.checks[0].message}\nNothing was written." + (assumed and f" Assumed:{assumed}"))
-    if not (gates := list(_gates(plan, result, guess))):
+    usual = _GATED.get(guess.task) or [request.name for request in plan.metrics]
+    # A model that never finds the positive class has nothing but its accuracy to lose.
+    if not (gates := list(_gates(usual, plan, result)) or list(_gates(["accuracy"], plan, result))):
         raise InputError("no metric has a value that a limit could protect, so nothing was written. Check the data.")
     _create(path, "\n".join([head, "", "gates:", *gates, "", *_tail(guess, gates)]) + "\n")
     yield from map(printable, _account(path, guess, gates, result))
@@ -143,10 +145,10 @@ def _aggregates(guess: Guess) -> str:
     return f"\nmetrics: {_yaml([f'mean({column})' for column in guess.aggregated])}" if guess.aggregated else ""
 
 
-def _gates(plan: Plan, result: SpecResult, guess: Guess) -> Iterator[str]:
+def _gates(names: Sequence[str], plan: Plan, result: SpecResult) -> Iterator[str]:
     assert plan.task is not None
     values = {row.metric: row.value for row in result.metrics if row.class_name is None and not row.slice}
-    for name in _GATED.get(guess.task) or [request.name for request in plan.metrics]:
+    for name in names:
         if (value := values.get(name)) is None:
             continue
         metric = request_for(plan.task, name).metric

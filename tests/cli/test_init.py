@@ -150,3 +150,8 @@ def test_bad_input_writes_nothing(init, tmp_path, content, arguments, phrase):
 def test_it_never_overwrites(init):
     assert init({"t.csv": "label,prediction\na,a\n", "t.eval.yaml": "mine"}, "t.csv")[0] == 2
     assert Path("t.eval.yaml").read_text() == "mine"
+
+
+def test_a_model_that_never_says_yes_gets_a_gate(init):
+    assert init({"t.csv": "label,prediction\n0,0\n0,0\n1,0\n"}, "t.csv")[0] == 0
+    assert [gate["metric"] for gate in written()["gates"]] == ["accuracy"]
