@@ -33,6 +33,10 @@ def spec_lines(spec: SpecResult, width: int) -> Iterator[str]:
         if isinstance(figure, Confusion):
             yield from _confusion(figure, spec, width)
     yield from (f"  {note}" for note in spec.notes)
+    # pytest shows only an `s` for each, and a green run must not pass for a clean split.
+    leakage = [check for check in spec.checks if check.kind == "leakage"]
+    if leakage and all(check.outcome == "skipped" for check in leakage):
+        yield from ("", f"  Leakage: {leakage[0].message}")
 
 
 def _change(row: MetricValue) -> list[str]:

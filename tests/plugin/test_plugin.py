@@ -110,3 +110,8 @@ def test_nothing_heavy_is_imported_without_the_flag(tmp_path):
     command = [sys.executable, "-m", "pytest", "--noconftest", "-p", "pytest_modeleval.plugin"]
     done = subprocess.run(command, cwd=tmp_path, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, capture_output=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_the_terminal_says_why_no_leakage_check_ran(run_plugin):
+    files = {"m.eval.yaml": "task: binary\ndataset: {splits: {test: t.csv}}", "t.csv": "label,prediction\n0,0\n1,1\n"}
+    run_plugin(files).stdout.fnmatch_lines(["  Leakage: Not checked: there is no training split.*"])
