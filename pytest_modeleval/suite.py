@@ -1,5 +1,6 @@
 """Loading a spec's examples, and measuring what its report shows."""
 
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -65,7 +66,12 @@ def _model(role: str, spec: Predictions, plan: Plan, sources: Sources, split: Ta
 
 def measure_suite(plan: Plan, task: Task[Any], measurements: Measurements) -> list[Request]:
     """Measure the default suite, the named metrics and the slices. Returns what was measured on the whole data."""
-    defaults = [r for r in measurements.default_metrics(task) if _measured(measurements, r, WHOLE)]
+    offered = measurements.default_metrics(task)
+    # The pooled curve needs the largest scratch arrays, so it is made while little else is held.
+    for pooled in (request for request in offered if request.name == "roc_auc_micro"):
+        with suppress(NotApplicable):
+            measurements.values(pooled, 0, WHOLE, per_class=False)
+    defaults = [r for r in offered if _measured(measurements, r, WHOLE)]
     for request in plan.metrics:
         measure_named(measurements, request, WHOLE)
     gated = [gate.request for gate in plan.gates if _measured(measurements, gate.request, WHOLE, quietly=True)]

@@ -53,7 +53,8 @@ def write_clicks(folder, rows):
         (folder / name).mkdir()
         size = SHARD_ROWS if step == 1 else SHARD_ROWS * 3 // 4
         for start in range(0, rows, size):
-            ids = f"SELECT {rows - 1 if step < 0 else 0} + {step} * range AS id FROM range({start}, {min(start + size, rows)})"
+            first, end = rows - 1 if step < 0 else 0, min(start + size, rows)
+            ids = f"SELECT {first} + {step} * range AS id FROM range({start}, {end})"
             duckdb.sql(f"SELECT id, {columns} FROM ({ids})").write_parquet(str(folder / name / f"{start}.parquet"))
     (folder / "case.eval.yaml").write_text(SPEC)
 

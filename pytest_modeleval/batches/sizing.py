@@ -59,7 +59,9 @@ def width_of(table: Table, headers: Iterable[str]) -> int:
     """How many numbers of each row may be read."""
     columns = used_columns(table, headers)
     first = table.take(np.zeros(min(len(table), 1), np.intp))
-    lists = [column for column in columns if table.kind(column) in ("list", "text") and first.is_list(column)]
+    # A wide table spreads its numbers over columns, and a query for each would take longer than reading it.
+    probed = columns if len(columns) <= 50 else [column for column in columns if table.kind(column) == "list"]
+    lists = [column for column in probed if table.kind(column) in ("list", "text") and first.is_list(column)]
     return len(columns) + sum(first.texts(column)[0].count(",") for column in lists if len(first))
 
 

@@ -10,7 +10,7 @@ from pytest_modeleval.gates.noise.spread import SHARE, Influences, Spread
 from pytest_modeleval.metrics.decisions import defined_mean
 
 # So many examples of each class tell the width of an interval to a few percent.
-_AMPLE = 8000
+_AMPLE = 4000
 
 
 def closed_form(sample: Sample, thin: bool) -> Spread:
