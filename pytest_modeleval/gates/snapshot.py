@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.errors import InputError, counted, shown
 from pytest_modeleval.files import replacing
 from pytest_modeleval.measurements import Measurements, ValueKey, key_of
 from pytest_modeleval.plan import Plan
@@ -69,7 +69,7 @@ class Snapshot:
         if self.options != current.options:
             return f"it was taken with other `options` ({json.dumps(self.options)})"
         if self.fingerprint != current.fingerprint:
-            sizes = f"{self.examples:,} examples then, {current.examples:,} now"
+            sizes = f"{counted(self.examples, 'example')} then, {current.examples:,} now"
             return f"the fingerprint of the ids, labels and weights differs ({sizes})"
         for column, fingerprint in current.slice_fingerprints.items():
             if self.slice_fingerprints.get(column, fingerprint) != fingerprint:

@@ -27,9 +27,7 @@ class Subject:
 
     @cached_property
     def ids(self) -> list[str]:
-        table, kept = self.examples.table, self.examples.kept
-        # Rows that were dropped still count, so that a number leads to its row of the split.
-        return table.ids() if table.id_column or kept is None else [str(row + 1) for row in kept.tolist()]
+        return self.examples.ids()
 
     def find(self, names: Columns, key: str) -> list[tuple[Table, str]]:
         """Each column or pattern, from the model's own table if that has it, else from the split."""

@@ -94,6 +94,12 @@ class Examples(Generic[Data]):
     def __len__(self) -> int:
         return len(self.table)
 
+    def ids(self, rows: Ints | None = None) -> list[str]:
+        """Rows that were dropped still count, so that a number leads to its row of the split."""
+        if self.table.id_column or self.kept is None:
+            return self.table.ids(rows)
+        return [str(row + 1) for row in (self.kept if rows is None else self.kept[rows]).tolist()]
+
 
 class Summary(Tally, Protocol):
     """A tally that reports show whole, such as a confusion matrix."""

@@ -36,7 +36,7 @@ class Worse:
         cells = []
         if len(rows):
             (truth, decision), (_, old_decision) = candidate.describe(rows), baseline.describe(rows)
-            cells = [list(row) for row in zip(examples.table.ids(rows), truth, decision, old_decision, strict=True)]
+            cells = [list(row) for row in zip(examples.ids(rows), truth, decision, old_decision, strict=True)]
         return cls(cells, len(worse), int(np.count_nonzero(old[worse] == 0)), int(np.count_nonzero(new < old)))
 
     def merge(self, other: "Worse") -> "Worse":

@@ -136,7 +136,9 @@ class Margins:
             + self._lift(-1)
             + tails.reach(self.spread.influences, parts, missed, self.spread.unit_share, tail)
         )
-        return np.where(self.spread.units > 0, np.minimum(ends, highest), highest)
+        # Without a range to lean on, a handful of units could all be on one side by chance.
+        enough = self.spread.units > np.where(np.isfinite(highest), 0, -np.log2(tail))
+        return np.where(enough, np.minimum(ends, highest), highest)
 
     def intervals(self, tail: float) -> tuple[Floats, Floats]:
         return -(-self).upper_ends(tail), self.upper_ends(tail)
