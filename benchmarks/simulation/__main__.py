@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import binom
 
 from benchmarks.simulation.worlds import WORLDS, World
 from pytest_modeleval import suite
@@ -56,16 +57,37 @@ def false_alarms(names, runs):
 SIGNIFICANT = {"max_regression": 0, "fail_when": "significant"}
 
 
-def real_drop(random):
-    """A tenth of the candidate's answers go wrong in one of 8 slices; 99 comparisons."""
-    world = World(random, 5000)
-    truth, part = random.integers(0, 10, 5000), random.integers(0, 8, 5000)
-    new, old = ((truth + (world.luck() > 1.04) * random.integers(1, 10, 5000)) % 10 for _ in range(2))
-    new = np.where((part == 0) & (random.random(5000) < 0.1), (truth + 1) % 10, new)
-    spec = world.spec("multiclass", {"label": truth, "new": new, "old": old}, [])
-    spec["dataset"]["splits"]["test"]["data"]["part"] = part
+def real_drop(random, likeness):
+    """A tenth of the candidate's answers go wrong in one of 8 slices; 99 comparisons.
+
+    Returns whether the gates caught it, whether exact McNemar tests with Holm did, and how often the models differed.
+    """
+    truth, part, shared = random.integers(0, 10, 5000), random.integers(0, 8, 5000), random.standard_normal(5000)
+    luck = np.sqrt(likeness) * shared + np.sqrt(1 - likeness) * random.standard_normal((2, 5000))
+    retrained, old = (truth + (luck > 1.04) * random.integers(1, 10, (2, 5000))) % 10
+    new = np.where((part == 0) & (random.random(5000) < 0.1), (truth + 1) % 10, retrained)
     metrics = [{"metric": "accuracy"}, {"metric": "recall", "classes": "all"}]
-    return blocked(spec | {"gates": metrics + [metric | {"slice": "part"} for metric in metrics]}, **SIGNIFICANT)
+    spec = {
+        "task": "multiclass",
+        "dataset": {"splits": {"test": {"data": {"label": truth, "new": new, "old": old, "part": part}}}},
+        "predictions": {"label": "new"},
+        "baseline": {"label": "old"},
+        "gates": metrics + [metric | {"slice": "part"} for metric in metrics],
+    }
+    lost, won = (np.zeros((9, 11)) for _ in range(2))
+    for counts, rows in ((lost, (old == truth) & (new != truth)), (won, (new == truth) & (old != truth))):
+        np.add.at(counts, (part[rows], truth[rows]), 1)
+        counts[8] = counts.sum(0)
+        counts[:, 10] = counts.sum(1)
+    exact = binom.sf(lost - 1, lost + won, 0.5).min() * 99 <= 0.05
+    return blocked(spec, **SIGNIFICANT), exact, np.mean((retrained == truth) != (old == truth))
+
+
+def power(runs):
+    print("\n| Rows that only one model gets right | Drop caught | By exact McNemar tests with Holm |\n|--:|--:|--:|")
+    for likeness in (0.85, 0.7, 0.5):
+        ours, exact, differing = np.mean([real_drop(np.random.default_rng(s), likeness) for s in range(runs)], axis=0)
+        print(f"| {differing:.0%} | {ours:.1%} | {exact:.1%} |", flush=True)
 
 
 def unsliced(spec):
@@ -103,12 +125,14 @@ def wrong_proofs(names, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(WORLDS), help=f"default all: {', '.join(WORLDS)}")
+    parser.add_argument("names", nargs="*", default=[*WORLDS, "power"], help=f"default all: {', '.join(WORLDS)}, power")
     parser.add_argument("--runs", type=int, default=200)
     arguments = parser.parse_args()
-    false_alarms(arguments.names, arguments.runs)
-    wrong_proofs([name for name in arguments.names if name != "map_per_class"], arguments.runs)
-    print(f"\nA real drop in one slice was caught in {share(arguments.runs, real_drop)} of runs.")
+    if worlds := [name for name in arguments.names if name != "power"]:
+        false_alarms(worlds, arguments.runs)
+        wrong_proofs([name for name in worlds if name != "map_per_class"], arguments.runs)
+    if "power" in arguments.names:
+        power(arguments.runs)
 
 
 main()

@@ -15,13 +15,12 @@ from pytest_modeleval.gates.noise.tails import holm
 from pytest_modeleval.gates.trial import Cell, Comparison, Trial
 from pytest_modeleval.measurements import Measurements
 from pytest_modeleval.metrics.probabilities import CALIBRATION_BINS
+from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.results import Interval, MetricValue
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 # Where the best and the worst slice may be told apart, as shares of the way between them.
 _GAP_CUTS = np.linspace(0.02, 0.98, 25)
-# Calibration error adds up the sizes of noisy gaps, so noise alone lifts it by up to so many standard errors.
-_INFLATION = {"ece": (2 * CALIBRATION_BINS / np.pi) ** 0.5}
 
 
 def weigh(trial: Trial, measurements: Measurements, level: float) -> None:
@@ -77,8 +76,18 @@ def _margins(
     cells = np.array([group * trial.columns + column for _, (group, column) in rows])
     values = np.array([(row.value, row.baseline or 0) for row, _ in rows], float)
     metric = trial.gate.request.metric
-    margins = Margins(spread.at(cells), forms, values, metric.bounds, _INFLATION.get(metric.name, 0))
+    margins = Margins(spread.at(cells), forms, values, metric.bounds, _inflation(metric, alone=not forms[:, 1].any()))
     return margins.of_squares(at_limit) if is_root(trial.gate.request) else margins
+
+
+def _inflation(metric: Metric, alone: bool) -> float:
+    """By up to how many standard errors noise alone lifts the metric."""
+    if metric.name == "ece":
+        # It adds up the sizes of noisy gaps.
+        return (2 * CALIBRATION_BINS / np.pi) ** 0.5
+    # The best point of a curve is better on few examples than on many, and about equally so for two models.
+    takes_best = (metric.name.startswith("map") and metric.per_class) or (metric.parameter and metric.parameter.prefix)
+    return 0.5 if takes_best and alone else 0
 
 
 def _add_intervals(trial: Trial, spread: Spread, paired: bool, level: float) -> None:
