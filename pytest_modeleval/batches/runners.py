@@ -1,6 +1,8 @@
 """Where the stages of a batched evaluation run. Stages pass their bulk data to each other as files."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -29,6 +31,14 @@ class Runner(Protocol):
     def discard(self, handles: Sequence[Any]) -> None: ...
 
 
+def _read_ahead(files: Sequence[Path]) -> None:
+    """Have the system fetch the next call's files from disk while this one computes."""
+    if hasattr(os, "posix_fadvise"):
+        for file in files:
+            with suppress(OSError), file.open("rb") as stream:
+                os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
+
+
 class Here:
     """One call after another in this process, with the files in the workspace's scratch folder."""
 
@@ -36,7 +46,9 @@ class Here:
         self._workspace = workspace
 
     def run(self, stage: Callable[..., Any], calls: Sequence[Call]) -> Iterator[Done]:
-        for call in calls:
+        for index, call in enumerate(calls):
+            for following in calls[index + 1 : index + 2]:
+                _read_ahead(following.inputs)
             outputs = [self._workspace.scratch_file() for _ in range(call.outputs)]
             with Workspace() as workspace:
                 value = stage(workspace, list(call.inputs), outputs, *call.arguments)

@@ -138,7 +138,7 @@ def _through_classes(sample: Sample, one: Sums, whole: Sums, rest: Sums, usual: 
 def _shares(sample: Sample, one: Sums, whole: Sums) -> Floats:
     rests_on = sample.request.metric.rests_on
     if rests_on is None:
-        return np.nan_to_num(ratio(one["weight"], whole["weight"]))[:, None]
+        return (one["weight"] / np.where(whole["weight"] > 0, whole["weight"], 1))[:, None]
     mass = rests_on(whole)
     shares = ratio(rests_on(one), mass)
     if "actual" in whole and whole["actual"].shape == mass.shape and not mass.all():
