@@ -125,7 +125,6 @@ def curve_metrics(per_class: Callable[..., Evidence], pooled: Callable[..., Evid
                 per_class,
                 parameter=Parameter("r", (0, 1), customary=(0.5,), prefix="recall="),
                 undefined=no_positive,
-                smooth=False,
             ),
         ),
         (
@@ -136,7 +135,6 @@ def curve_metrics(per_class: Callable[..., Evidence], pooled: Callable[..., Evid
                 per_class,
                 parameter=Parameter("p", (0, 1), customary=(0.5,), prefix="precision="),
                 undefined=no_positive,
-                smooth=False,
             ),
         ),
     ]

@@ -62,8 +62,6 @@ class Metric:
     weighted: bool = True
     # Support is that of the rarer side, positive or negative.
     two_sided: bool = False
-    # False where the value jumps as weights shift (a quantile, a maximum), so that its noise must be resampled.
-    smooth: bool = True
     # For a metric of sums: the mass behind each class's value, if that is not the examples' weight.
     rests_on: Formula | None = None
     # For a metric of ranked scores: each example's influence on it, which saves resampling.

@@ -32,7 +32,7 @@ def _sortable(values: Floats) -> Rows:
 def _aggregate(
     name: str, summary: str, evidence: Callable[[Floats], Evidence], formula: Formula, share: float | None = None
 ) -> Metric:
-    return Metric(name, summary, evidence, formula, better=None, bounds=UNBOUNDED, smooth=share is None, quantile=share)
+    return Metric(name, summary, evidence, formula, better=None, bounds=UNBOUNDED, quantile=share)
 
 
 def _percentile(name: str, share: float) -> Metric:

@@ -77,7 +77,6 @@ def as_metric(entry: UserMetric, task: str) -> Metric:
         undefined="its function returned NaN or an infinite number",
         default=False,
         weighted=weight_name is not None,
-        smooth=False,
     )
 
 

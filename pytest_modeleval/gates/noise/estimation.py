@@ -48,7 +48,7 @@ def record_spreads(gate: PlannedGate, batch: Measurements) -> None:
 def _spread(gate: PlannedGate, measurements: Measurements, paired: bool, needed: bool) -> Spread | None:
     sample = _sample(gate, measurements, paired)
     metric, key = gate.request.metric, ("spread of", gate.request.name, gate.view, gate.per_class, paired)
-    if metric.smooth and all(isinstance(evidence, Addends) for evidence in sample.evidence):
+    if all(isinstance(evidence, Addends) for evidence in sample.evidence):
         return measurements.once(key, lambda: jackknife(sample))
     if metric.influence and all(isinstance(evidence, Scores) for evidence in sample.evidence):
         return measurements.once((*key, needed), lambda: closed_form(sample, thin=not needed))

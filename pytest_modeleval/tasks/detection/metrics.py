@@ -96,7 +96,6 @@ def _metric(
         parameter=parameter,
         undefined=f"there is no {size if size in _SIZES else 'true'} box to find",
         # Precision read at fixed recall levels jumps as weights shift.
-        smooth=formula not in (_coco_precision, _eleven_points),
     )
 
 

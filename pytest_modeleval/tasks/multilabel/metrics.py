@@ -70,7 +70,6 @@ METRICS = Registry(
             lambda ranked: decisions.defined_mean(_eleven_points(ranked)),
             _eleven_points,
             undefined="the class has no examples",
-            smooth=False,
         ),
         *decisions.decision_metrics(counts),
         *curve_metrics(class_scores, pooled_scores),

@@ -77,7 +77,6 @@ METRICS = Registry(
             "Median of the absolute errors",
             sortable_errors,
             lambda rows: rows.each(partial(quantile, share=0.5)),
-            smooth=False,
             quantile=0.5,
         ),
         _error(
@@ -85,7 +84,6 @@ METRICS = Registry(
             "Largest absolute error",
             every_error,
             lambda rows: rows.each(lambda errors, _: errors.max()),
-            smooth=False,
             quantile=1,
         ),
         _error(
