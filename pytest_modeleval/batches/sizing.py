@@ -14,7 +14,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Source
 
 _BATCHED_TASKS = ("binary", "multiclass", "multilabel", "regression", "values", "ranking")
-_BATCHED_FORMATS = ("parquet", "csv", "tsv", "jsonl", "json")
+_BATCHED_FORMATS = ("parquet", "csv", "tsv", "jsonl", "json", "trec")
 # A batch's arrays take about 25 bytes per cell, and a row's bookkeeping as much as 8 cells.
 _BATCH_CELLS = 20_000_000
 _CELLS_PER_ROW = 8

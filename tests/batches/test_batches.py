@@ -110,3 +110,11 @@ def test_large_data_go_in_batches_unasked_and_leave_no_file(tmp_path, monkeypatc
 def test_what_cannot_go_in_batches_is_refused_before_memory_runs_out(tmp_path, monkeypatch):
     monkeypatch.setattr(sizing, "machine_memory", lambda: 1e5)
     assert_error(evaluate(clicks(tmp_path) | {"inspect": [{"show": "errors"}]}), "GB of memory", "`inspect`")
+
+
+def test_trec_files(tmp_path):
+    random, pairs = np.random.default_rng(0), [(f"q{row // 10}", f"d{row % 10}") for row in range(1500)]
+    (tmp_path / "qrels").write_text("".join(f"{q} 0 {d} {random.integers(3)}\n" for q, d in pairs[::2]))
+    (tmp_path / "run").write_text("".join(f"{q} Q0 {d} 1 {random.integers(5)} x\n" for q, d in pairs[50:]))
+    split = {"path": tmp_path / "qrels", "format": "trec"}
+    compare({"task": "ranking", "dataset": {"splits": {"test": split}}, "predictions": tmp_path / "run"}, 400)
