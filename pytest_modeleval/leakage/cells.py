@@ -30,6 +30,7 @@ _SAMPLE_ROWS = 1000
 _ABRIDGED = "coalesce(trim(if(strlen(cell) > 200, left(cell, 50) || hash(cell) || right(cell, 50), cell)), '')"
 # Planning one expression for each of hundreds of columns would take longer than running them.
 _MOST_SPELT_OUT = 24
+_DAY_NUMBER_OF_1970 = 25569
 _EMPTY = "hash('')"
 
 
@@ -69,6 +70,11 @@ class Column:
     def date_spelling(self) -> tuple[set[str], list[str]]:
         shapes = date_shapes(self.sample) if self.family == "text" else set()
         return shapes, possible_orders(self.sample) if shapes else []
+
+    @cached_property
+    def may_count_days(self) -> bool:
+        """Whether the cells could be dates that a spreadsheet saved as its day numbers, from 1927 to 2173."""
+        return any(self.sample) and all(re.fullmatch(r"\d{5}([.,]\d+)?", cell) for cell in self.sample if cell)
 
     @cached_property
     def commas_may_group(self) -> bool:
@@ -190,7 +196,7 @@ class Cells:
         rounded = bool(families & {"float32", "float64"})
         if families == {"integer"}:
             return f"hash({cell})" if own.type == other.type else f"hash({cell}::HUGEINT::VARCHAR)"
-        if own.family in ("time", "text") and _are_dates(own, other):
+        if (own.family in ("time", "text") or own.may_count_days) and _are_dates(own, other):
             return self._date_hash(cell, own, other)
         if own.family != "text" and rounded:
             number = f"coalesce(try_cast({cell} AS {width}), 'inf')"
@@ -203,6 +209,9 @@ class Cells:
     def _date_hash(self, cell: str, own: Column, other: Column) -> str:
         text, orders = f"trim({cell}::VARCHAR)", own.date_spelling[1]
         moment = self.dates.typed(cell) if own.family == "time" else self.dates.spelt(text, next(iter(orders), None))
+        if own.may_count_days:
+            days = f"try_cast(replace({text}, ',', '.') AS DOUBLE) - {_DAY_NUMBER_OF_1970}"
+            moment = f"try_cast(round(({days}) * 86400) * 1e6 AS BIGINT)"
         hashed = "hash(moment)"
         if len(orders) > 1 or len(other.date_spelling[1]) > 1:
             # Nothing tells the day from the month, so a copy under either reading counts.
@@ -243,7 +252,11 @@ class Cells:
 def _are_dates(own: Column, other: Column) -> bool:
     """Whether to compare moments. Two columns that spell their dates alike are quicker to compare as text."""
     (shapes, orders), (other_shapes, other_orders) = own.date_spelling, other.date_spelling
-    if "time" in (own.family, other.family):
+    if (
+        "time" in (own.family, other.family)
+        or (shapes and other.may_count_days)
+        or (other_shapes and own.may_count_days)
+    ):
         return True
     is_alike = shapes == other_shapes and (orders == other_orders or bool(set(orders) & set(other_orders)))
     return bool(shapes and other_shapes) and not is_alike

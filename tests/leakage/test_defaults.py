@@ -114,3 +114,12 @@ def test_shards_cut_by_where_keep_their_ids(run_spec):
     }
     rows = list(run_spec(spec, files).sheets[0].rows())
     assert rows == [(name, "r4", "train", "r3") for name in ("duplicates", "group", "time", "text", "embeddings")]
+
+
+@pytest.mark.parametrize("dates", [("2024-01-15", "2024-02-20 12:00:00"), ("15.01.2024", "20.02.2024 12:00")])
+def test_dates_that_a_spreadsheet_saved_as_day_numbers(run_spec, dates):
+    files = {
+        "train.csv": f"label,day,x\na,{dates[0]},1.5\nb,{dates[1]},2.5\n",
+        "test.csv": "label,day,x\na,45306,1.5\nb,45342.5,2.5\nb,45343,2.5\n",
+    }
+    assert check(run_spec(SPEC, files), "duplicates").count == 2
