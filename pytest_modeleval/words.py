@@ -106,19 +106,23 @@ def _may_compose(character: str) -> bool:
 
 
 def _keys(encoded: bytes, starts: Ints, lengths: Ints) -> Hashes:
-    """Up to eight bytes are their own key, and longer words are hashed. A false match is too rare to matter."""
+    """A number that only equal words share. Up to eight bytes are their own number.
+
+    A longer word's has a zero in place of the first byte, which no word starts with.
+    """
     eights = _eights(encoded)
     keys = eights[starts]
     keys &= _FIRST_BYTES.take(lengths, mode="clip")
-    # The rest is read from the word's end, so that no read passes it.
     longer = np.flatnonzero(lengths > 8)
-    first, left = starts[longer], lengths[longer] - 8
-    while len(longer):
-        state = keys.take(longer) * _SPREAD
-        state ^= state >> np.uint64(29)
-        keys[longer] = (state + left.view(np.uint64)) * _SPREAD + eights[first + left]
-        more = np.flatnonzero(left > 8)
-        longer, first, left = longer.take(more), first.take(more), left.take(more) - 8
+    if len(longer):
+        starts, lengths = starts[longer], lengths[longer]
+        # Up to 16 bytes, the length and the first and last eight are the whole word.
+        numbers = _codes(keys[longer]) << 30 | _codes(eights[starts + lengths - 8]) << 4 | (lengths - 8) & 15
+        longest = np.flatnonzero(lengths > 16)
+        bounds = zip(starts[longest].tolist(), lengths[longest].tolist(), strict=True)
+        seen: dict[bytes, int] = {}
+        numbers[longest] = [seen.setdefault(encoded[at : at + size], len(seen) + 1) << 4 for at, size in bounds]
+        keys[longer] = numbers.view(np.uint64) << np.uint64(8)
     return keys
 
 

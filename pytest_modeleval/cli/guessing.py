@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.sources.identity import codes_of
 from pytest_modeleval.sources.labels import Labels, canonical
 from pytest_modeleval.sources.table import Table, folded
 
@@ -101,13 +102,13 @@ def _is_fractional(table: Table, column: str) -> bool:
 
 
 def _is_unique(table: Table, column: str) -> bool:
-    return not table.is_list(column) and len(np.unique(table.keys(column))) == len(table)
+    return not table.is_list(column) and len(np.unique(codes_of(table, column))) == len(table)
 
 
 def _is_category(table: Table, column: str) -> bool:
     if table.kind(column) != "text" or table.is_list(column) or _is_numeric(table, column):
         return False
-    return 1 < len(np.unique(table.keys(column))) <= min(20, len(table) // 5)
+    return 1 < len(np.unique(codes_of(table, column))) <= min(20, len(table) // 5)
 
 
 def _sample(table: Table, column: str) -> list[str]:
@@ -199,7 +200,7 @@ def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: 
         return "tagging"
     if split.is_list(truth):
         return "tagging" if "tag" in folded(truth) and split.find("tokens") else "multilabel"
-    distinct = len(np.unique(split.keys(truth)))
+    distinct = len(np.unique(codes_of(split, truth)))
     if distinct <= 2:
         return "binary"
     if _is_numeric(split, truth):

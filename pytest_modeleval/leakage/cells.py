@@ -1,4 +1,4 @@
-"""SQL that gives equal cells one hash, whatever type each file stores them in."""
+"""SQL that gives equal cells one value, whatever type each file stores them in."""
 
 import re
 import unicodedata
@@ -11,9 +11,9 @@ from uuid import uuid4
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Hashes
+from pytest_modeleval.arrays import Array, Ints
 from pytest_modeleval.leakage.dates import Dates, date_shapes, possible_orders
-from pytest_modeleval.leakage.tensors import row_hashes, stored_tensor
+from pytest_modeleval.leakage.tensors import row_hashes, stored_tensor, tensor_codes
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace
 
@@ -31,7 +31,18 @@ _ABRIDGED = "coalesce(trim(if(strlen(cell) > 200, left(cell, 50) || hash(cell) |
 # Planning one expression for each of hundreds of columns would take longer than running them.
 _MOST_SPELT_OUT = 24
 _DAY_NUMBER_OF_1970 = 25569
-_EMPTY = "hash('')"
+
+
+def _as_number(number: str) -> str:
+    """A cell of text may hold a number or a word, so its value has room for both."""
+    return f"{{'number': ({number})::DOUBLE, 'word': ''}}"
+
+
+def _as_word(word: str) -> str:
+    return f"{{'number': 'nan'::DOUBLE, 'word': {word}}}"
+
+
+_EMPTY = _as_word("''")
 
 
 def fold(text: str) -> str:
@@ -82,7 +93,7 @@ class Column:
         return all(re.fullmatch(_THOUSANDS, cell) for cell in self.sample if "," in cell)
 
 
-_HASHED = Column("", "UBIGINT", [])
+_CODED = Column("", "BIGINT", [])
 
 
 class Cells:
@@ -91,7 +102,7 @@ class Cells:
     def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
         self.workspace, self._cleanup = workspace, cleanup
         self._described: dict[tuple[Table, str], Column] = {}
-        self._tensor_hashes: dict[object, Hashes] = {}
+        self._tensor_codes: dict[object, Ints] = {}
 
     @cached_property
     def _fold_function(self) -> str:
@@ -114,7 +125,7 @@ class Cells:
         columns = [table.require(name, "`leakage`") for name in names]
         for column in columns:
             if (table, column) not in self._described and (tensor := stored_tensor(table, column)) is not None:
-                sample = [f"[{hashed}]" for hashed in row_hashes(tensor[:_SAMPLE_ROWS], tensor).tolist()]
+                sample = [f"[{hashed}]" for hashed in row_hashes(tensor[:_SAMPLE_ROWS], np.dtype(float)).tolist()]
                 self._described[table, column] = Column(column, "VARCHAR", sample, tensor)
         if new := [column for column in dict.fromkeys(columns) if (table, column) not in self._described]:
             cells = f"SELECT * EXCLUDE (row) FROM ({table.sql(new)})"
@@ -135,19 +146,21 @@ class Cells:
                 pairs.append((f"c{len(plain)}", own, theirs))
                 plain.append(own.name)
                 continue
-            cell, key = f"tensor{len(pairs)}", (table, own.name, theirs.tensor.dtype)
-            if key not in self._tensor_hashes:
-                self._tensor_hashes[key] = row_hashes(own.tensor, theirs.tensor)
-            hashes = self.workspace.register({"row": np.arange(len(table)), cell: self._tensor_hashes[key]})
-            joins += f" JOIN {hashes} USING (row)"
-            pairs.append((cell, _HASHED, _HASHED))
+            if (table, other, own.name) not in self._tensor_codes:
+                ours, others = tensor_codes(own.tensor, theirs.tensor)
+                self._tensor_codes[table, other, own.name] = ours
+                self._tensor_codes[other, table, theirs.name] = others
+            cell, codes = f"tensor{len(pairs)}", self._tensor_codes[table, other, own.name]
+            values = self.workspace.register({"row": np.arange(len(table)), cell: codes})
+            joins += f" JOIN {values} USING (row)"
+            pairs.append((cell, _CODED, _CODED))
         return f"({table.sql(plain)}){joins}", pairs
 
-    def column_hashes(self, table: Table, other: Table, names: Sequence[str]) -> str:
-        """A query for `h0, h1, ...`: a hash of each column that can be compared with `other`'s."""
+    def column_values(self, table: Table, other: Table, names: Sequence[str]) -> str:
+        """A query for `h0, h1, ...`: each column's value in a form that can be compared with `other`'s."""
         relation, pairs = self._pairs(table, other, names)
-        hashes = ", ".join(f"{self._hash(*pair)} AS h{index}" for index, pair in enumerate(pairs))
-        return f"SELECT {hashes} FROM {relation}"
+        values = ", ".join(f"{self._value(*pair)} AS h{index}" for index, pair in enumerate(pairs))
+        return f"SELECT {values} FROM {relation}"
 
     def row_keys(self, table: Table, other: Table, names: Sequence[str], among: str | None = None) -> str:
         """A query for `row, key`. `among` is a query for the only rows that are wanted."""
@@ -155,26 +168,28 @@ class Cells:
         alike: dict[object, list[tuple[str, Column, Column]]] = {}
         for cell, own, theirs in pairs:
             manner = own.is_list or theirs.is_list, own.commas_may_group and theirs.commas_may_group
-            key = cell if _are_dates(own, theirs) else (own.type, theirs.type, manner)
-            alike.setdefault(key, []).append((cell, own, theirs))
-        hashes = []
+            # Both tables must put their columns in one order.
+            way = cell if _are_dates(own, theirs) else (own.type, theirs.type, manner)
+            alike.setdefault(way, []).append((cell, own, theirs))
+        values = []
         for group in alike.values():
             if len(group) <= _MOST_SPELT_OUT:
-                hashes += [self._hash(*pair) for pair in group]
+                values += [self._value(*pair) for pair in group]
             else:
                 cells = ", ".join(cell for cell, *_ in group)
-                hashes.append(f"list_transform([{cells}], lambda cell: {self._hash('cell', *group[0][1:])})")
+                values.append(f"list_transform([{cells}], lambda cell: {self._value('cell', *group[0][1:])})")
+        key = ", ".join(f"v{index} := {value}" for index, value in enumerate(values))
         chosen = f" WHERE row IN ({among})" if among else ""
-        return f"SELECT row, hash({', '.join(hashes)}) AS key FROM {relation}{chosen}"
+        return f"SELECT row, struct_pack({key}) AS key FROM {relation}{chosen}"
 
-    def _hash(self, cell: str, own: Column, other: Column) -> str:
+    def _value(self, cell: str, own: Column, other: Column) -> str:
         if own.type == other.type == "BLOB":
-            return f"hash(coalesce({cell}, ''::BLOB))"
+            return f"coalesce({cell}, ''::BLOB)"
         if not (own.is_list or other.is_list):
-            return self._scalar_hash(cell, own, other)
-        entry = self._scalar_hash("entry", own, other)
+            return self._scalar_value(cell, own, other)
+        entry = self._scalar_value("entry", own, other)
         if own.type.endswith("]"):
-            entries, otherwise = cell, _EMPTY
+            entries, otherwise = cell, self._scalar_value(f"NULL::{own.type.partition('[')[0]}", own, other)
             for _ in range(own.type.count("[") - 1):
                 entries = f"flatten({entries})"
         else:
@@ -185,46 +200,45 @@ class Cells:
                 rf"THEN try_cast({text} AS VARCHAR[]) WHEN regexp_matches({text}, '\pL \pL') "
                 rf"THEN try_cast({text} AS VARCHAR[]) ELSE regexp_extract_all({text}, '[^\[\],\s]+') END"
             )
-            otherwise = self._scalar_hash(cell, own, other)
-        hashed = f"list_transform({entries}, lambda entry: {entry})"
-        return f"CASE WHEN ({entries}) IS NULL THEN {otherwise} ELSE hash({hashed}) END"
+            otherwise = self._scalar_value(cell, own, other)
+        values = f"list_transform({entries}, lambda entry: {entry})"
+        return f"{{'is_list': ({entries}) IS NOT NULL, 'entries': coalesce({values}, [{otherwise}])}}"
 
-    def _scalar_hash(self, cell: str, own: Column, other: Column) -> str:
+    def _scalar_value(self, cell: str, own: Column, other: Column) -> str:
         """Numbers are compared at the precision of the narrower type, since that is all that a copy has kept."""
         families = {own.family, other.family}
         width = "FLOAT" if "float32" in families else "DOUBLE"
         rounded = bool(families & {"float32", "float64"})
         if families == {"integer"}:
-            return f"hash({cell})" if own.type == other.type else f"hash({cell}::HUGEINT::VARCHAR)"
+            return f"coalesce({cell}::HUGEINT, {2**100})"
         if (own.family in ("time", "text") or own.may_count_days) and _are_dates(own, other):
-            return self._date_hash(cell, own, other)
+            return self._date_value(cell, own, other)
         if own.family != "text" and rounded:
-            number = f"coalesce(try_cast({cell} AS {width}), 'inf')"
-            return f"CASE WHEN {cell} IS NULL OR isnan({cell}) THEN {_EMPTY} ELSE hash({number}) END"
+            number = f"if({cell} IS NULL, 'nan', coalesce(try_cast({cell} AS {width}), 'inf'))"
+            return _as_number(number) if families & {"text", "time"} else number
         if own.family == "integer":
-            short = f"WHEN abs({cell}::DOUBLE) < 1e15 THEN hash({cell}::DOUBLE)"
-            return f"CASE WHEN {cell} IS NULL THEN {_EMPTY} {short} ELSE hash({cell}::VARCHAR) END"
-        return self._text_hash(f"{cell}::VARCHAR", own, other, width, rounded)
+            short = f"WHEN abs({cell}::DOUBLE) < 1e15 THEN {_as_number(cell)}"
+            return f"CASE WHEN {cell} IS NULL THEN {_EMPTY} {short} ELSE {_as_word(f'{cell}::VARCHAR')} END"
+        return self._text_value(f"{cell}::VARCHAR", own, other, width, rounded)
 
-    def _date_hash(self, cell: str, own: Column, other: Column) -> str:
+    def _date_value(self, cell: str, own: Column, other: Column) -> str:
         text, orders = f"trim({cell}::VARCHAR)", own.date_spelling[1]
         moment = self.dates.typed(cell) if own.family == "time" else self.dates.spelt(text, next(iter(orders), None))
         if own.may_count_days:
             days = f"try_cast(replace({text}, ',', '.') AS DOUBLE) - {_DAY_NUMBER_OF_1970}"
             moment = f"try_cast(round(({days}) * 86400) * 1e6 AS BIGINT)"
-        hashed = "hash(moment)"
+        value = _as_number("moment")
         if len(orders) > 1 or len(other.date_spelling[1]) > 1:
             # Nothing tells the day from the month, so a copy under either reading counts.
             day, month, year = (f"{part}(make_timestamp(moment))" for part in ("day", "month", "year"))
-            hashed = f"hash({year}, least({day}, {month}), greatest({day}, {month}), moment % 86400000000)"
-        otherwise = f"hash(lower(coalesce({text}, '')))"
-        return (
-            f"coalesce(list_transform([{moment}], lambda moment: if(moment IS NULL, NULL, {hashed}))[1], {otherwise})"
-        )
+            parts = f"{year}, least({day}, {month}), greatest({day}, {month}), moment % 86400000000"
+            value = _as_word(f"concat_ws(' ', {parts})")
+        otherwise = _as_word(f"lower(coalesce({text}, ''))")
+        return f"coalesce(list_transform([{moment}], lambda moment: if(moment IS NULL, NULL, {value}))[1], {otherwise})"
 
-    def _text_hash(self, text: str, own: Column, other: Column, width: str, rounded: bool) -> str:
+    def _text_value(self, text: str, own: Column, other: Column, width: str, rounded: bool) -> str:
         def number(spelt: str) -> str:
-            return f"hash(coalesce(try_cast({spelt} AS {width}), 'inf'))"
+            return _as_number(f"coalesce(try_cast({spelt} AS {width}), 'inf')")
 
         def number_if(pattern: str, dropped: str) -> str:
             digits = f"replace(regexp_replace(word, '[{dropped}]', '', 'g'), ',', '.')"
@@ -237,15 +251,16 @@ class Cells:
         cases = [
             f"WHEN word IN ({missing}) THEN {_EMPTY}",
             f"WHEN word IN ('true', 'false') THEN {number('word::BOOLEAN')}",
-            "WHEN word >= ':' THEN hash(word)",
-            r"WHEN regexp_full_match(word, '[-+]?\d{16,}(\.0*)?') "
-            r"THEN hash(regexp_replace(word, '^\+|\.0*$', '', 'g'))",
+            f"WHEN word >= ':' THEN {_as_word('word')}",
+            r"WHEN regexp_full_match(word, '[-+]?\d{16,}(\.0*)?') THEN "
+            + _as_word(r"regexp_replace(word, '^\+|\.0*$', '', 'g')"),
             *[number_if(_THOUSANDS, ",")] * (own.commas_may_group and other.commas_may_group),
             number_if(r"[-+]?[1-9]\d?\d?(\.\d{3})+,\d+", "."),
             number_if(r"[-+]?(\d+|[1-9]\d?\d?([ '']\d{3}){1,4})([.,]\d+)?(e[-+]\d\d)?", " ''"),
         ]
         # The lambda gives the folded text a name, so that it is folded once.
-        rest = f"list_transform([{self.folded(text)}], lambda word: CASE {' '.join(cases)} ELSE hash(word) END)[1]"
+        of_word = f"CASE {' '.join(cases)} ELSE {_as_word('word')} END"
+        rest = f"list_transform([{self.folded(text)}], lambda word: {of_word})[1]"
         return f"CASE WHEN {text} IS NULL THEN {_EMPTY} WHEN {is_plain} THEN {number(value)} ELSE {rest} END"
 
 

@@ -84,9 +84,9 @@ class _Pair:
         return {column for column in markers if column}
 
     def _constants(self, table: Table, other: Table, columns: list[str]) -> tuple[str | None, ...]:
-        """Each column's hash, if all its cells have the same."""
+        """Each column's value, if all its cells have the same."""
         only = "if(min(COLUMNS(*)) = max(COLUMNS(*)), min(COLUMNS(*))::VARCHAR, NULL)"
-        return table.workspace.rows(f"SELECT {only} FROM ({self.splits.cells.column_hashes(table, other, columns)})")[0]
+        return table.workspace.rows(f"SELECT {only} FROM ({self.splits.cells.column_values(table, other, columns)})")[0]
 
     def _repeats(self, table: Table, columns: list[str]) -> float:
         """The share of rows that equal another: by Good and Turing, also how often a new row would equal one."""

@@ -12,14 +12,15 @@ _SMALL_TABLE = 20_000
 
 
 def equal_rows(cells: Cells, own: Table, training: Table, columns: Sequence[str]) -> Matches:
-    """A few varied columns rule out most rows, so that only the rest are folded in full."""
+    """A hash of a few varied columns rules out most rows, so that only the rest are compared in full."""
     workspace = cells.workspace
     probes = _probes(cells, own, columns)
-    if len(probes) == len(columns) or (len(training) < _SMALL_TABLE and len(columns) < 30):
+    if len(training) < _SMALL_TABLE and len(columns) < 30:
         return equal_keys(workspace, cells.row_keys(own, training, columns), cells.row_keys(training, own, columns))
-    own_keys = workspace.store(cells.row_keys(own, training, probes))
+    hashed = "SELECT row, hash(key) AS key FROM ({})".format
+    own_keys = workspace.store(hashed(cells.row_keys(own, training, probes)))
     suspects = workspace.store(
-        f"FROM ({cells.row_keys(training, own, probes)}) WHERE key IN (SELECT key FROM {own_keys})"
+        f"FROM ({hashed(cells.row_keys(training, own, probes))}) WHERE key IN (SELECT key FROM {own_keys})"
     )
     found = Matches.none()
     if workspace.rows(f"FROM {suspects} LIMIT 1"):

@@ -45,27 +45,28 @@ def _matches(splits: Splits, name: str, training: Table) -> Matches:
     return equal_rows(splits.cells, own, training, shared)
 
 
-def _same_rows(splits: Splits, training: Table, columns: list[str], summed: str = "key") -> bool:
-    """In any order."""
+def _same_rows(splits: Splits, training: Table, columns: list[str], compared: str = "key") -> bool:
+    """In any order, unless `compared` also selects the `row`."""
     own, cells = splits.evaluated, splits.cells
-    # One column is enough to tell most splits apart, and much quicker on a wide table.
-    for compared in [columns[-1:], columns][len(columns) == 1 :]:
-        ours, theirs = (
-            cells.workspace.rows(f"SELECT sum({summed}) FROM ({cells.row_keys(table, other, compared)})")
-            for table, other in ((own, training), (training, own))
-        )
-        if ours != theirs:
-            return False
-    return True
+
+    def keys(names: list[str]) -> list[str]:
+        pairs = ((own, training), (training, own))
+        return [f"SELECT {compared} FROM ({cells.row_keys(table, other, names)})" for table, other in pairs]
+
+    # The hashes of one column are enough to tell most splits apart, and much quicker on a wide table.
+    ours, theirs = (
+        cells.workspace.rows(f"SELECT sum(hash({compared})) FROM ({query})") for query in keys(columns[-1:])
+    )
+    return ours == theirs and not cells.workspace.rows(f"FROM ({' EXCEPT ALL '.join(keys(columns))}) LIMIT 1")
 
 
 def _same_sequence(splits: Splits, training: Table, columns: list[str]) -> bool:
     """Two balanced splits hold the same labels, so labels alone prove a copy only by an order that follows no rule."""
     own = splits.evaluated
     columns = [column for column in columns if column != own.id_column]
-    if not columns or not _same_rows(splits, training, columns, "hash(row, key)"):
+    if not columns or not _same_rows(splits, training, columns, "row, key"):
         return False
-    triples = "hash(key, lag(key, 1) OVER in_order, lag(key, 2) OVER in_order)"
+    triples = "[key, lag(key, 1) OVER in_order, lag(key, 2) OVER in_order]"
     keys = splits.cells.row_keys(own, training, columns)
     ((values, runs),) = own.workspace.rows(
         "SELECT count(DISTINCT key), count(DISTINCT triple) FILTER (row >= 2) "

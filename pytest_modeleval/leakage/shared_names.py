@@ -47,9 +47,7 @@ def _shared(own: Table, own_column: str, training: Table, column: str) -> Matche
     if own.kind(own_column) == training.kind(column) == "integer":
         keys = [f"SELECT row, c0 AS key FROM ({t.sql([c])})" for t, c in ((own, own_column), (training, column))]
     else:
-        keys = [
-            f"SELECT row, hash(name) AS key FROM ({_names(t, c)})" for t, c in ((own, own_column), (training, column))
-        ]
+        keys = [f"SELECT row, name AS key FROM ({_names(t, c)})" for t, c in ((own, own_column), (training, column))]
     return equal_keys(own.workspace, *keys)
 
 
@@ -72,9 +70,7 @@ def are_row_numbers(table: Table) -> bool:
     else:
         number = "CASE WHEN ltrim(name, '0123456789') = '' THEN try_cast(name AS BIGINT) END"
         numbers = f"SELECT {number} AS number FROM ({_names(table, column)})"
-    ((count, low, high, total),) = table.workspace.rows(
-        f"SELECT count(number), min(number), max(number), sum(hash(number)) FROM ({numbers})"
-    )
+    ((count, low, high),) = table.workspace.rows(f"SELECT count(number), min(number), max(number) FROM ({numbers})")
     if count != size or low not in (0, 1) or high != low + size - 1:
         return False
-    return total == table.workspace.rows(f"SELECT sum(hash(range)) FROM range({low}, {high + 1})")[0][0]
+    return table.workspace.rows(f"SELECT count(DISTINCT number) FROM ({numbers})")[0][0] == size

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Hashes, Ints, factorize, mix
+from pytest_modeleval.arrays import Array, Ints, offsets_of
 from pytest_modeleval.errors import InputError, shown, suggestion
 from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.identity import Key, joint_codes
 from pytest_modeleval.sources.labels import canonical
-from pytest_modeleval.sources.matching import positions_in
 from pytest_modeleval.sources.table import Selection, Table, folded
 from pytest_modeleval.sources.workspace import Workspace
 
@@ -51,7 +52,7 @@ class Images(Selection):
         super().__init__(every, rows)
         self.every, self.rows, self.annotations = every, rows, annotations
         self.file_column = next(filter(None, map(every.find, FILE_NAMES)), None)
-        self.columns = list(dict.fromkeys(filter(None, (annotations.key, self.file_column, every.find(_BOXES)))))
+        self.columns = list(dict.fromkeys(filter(None, (annotations.key, every.find(_BOXES) or self.file_column))))
 
     def find(self, name: str) -> str | None:
         return self.every.find(name)
@@ -87,7 +88,8 @@ def images_of(
     count = len(next(iter(fields.values())))
     names = next((fields[key] for key in fields if folded(key) in FILE_NAMES), None)
     if coordinates and (names is None or _are_counted(names)):
-        fields[_BOXES] = _box_digests(annotations, coordinates, count, name)
+        boxes = _box_texts(annotations, coordinates, count, name)
+        fields[_BOXES] = boxes if names is None else np.char.add(names.astype(str), " ").astype(object) + boxes
     return Images(ArrayTable(name, workspace, fields, position=position), np.arange(count), annotations)
 
 
@@ -95,10 +97,10 @@ def rows_named(images: Table, key: str, boxes: Table, column: str, spell: Callab
     """For each box, the image whose `key` is spelt like its `column`; -1 where there is none, or more than one."""
     if not len(boxes):
         return np.zeros(0, np.intp)
-    known, wanted = whole_numbers(images, key), whole_numbers(boxes, column)
-    if known is not None and wanted is not None and len(np.unique(known)) == len(known):
-        distinct, codes = factorize(wanted)
-        return positions_in(known, distinct)[codes]
+    if images.kind(key) == boxes.kind(column) == "integer":
+        known, wanted = joint_codes(Key(images, [key]), Key(boxes, [column]))
+        if np.array_equal(known, np.arange(len(images))):
+            return np.where(wanted < len(images), wanted, -1)
     (own, own_names), (codes, names) = images.raw_labels(key), boxes.raw_labels(column)
     own_names, rows = list(map(spell, own_names)), dict[str, int]()
     for row, code in enumerate(own.tolist()):
@@ -141,12 +143,13 @@ def _are_counted(names: Array) -> bool:
     return bool(numbers) and min(numbers) <= 1 and max(numbers) <= 2 * len(numbers)
 
 
-def _box_digests(annotations: Annotations, coordinates: Sequence[str], count: int, name: str) -> Hashes:
-    """An image without boxes gets a value that no image of another file has."""
-    digests = np.zeros(count, np.uint64)
+def _box_texts(annotations: Annotations, coordinates: Sequence[str], count: int, name: str) -> Array:
+    """Each image's boxes in order, as hexadecimal float32. An image without any gets a text that no other has."""
+    values = np.zeros((0, len(coordinates)), np.float32)
     if len(annotations.owner):
         with np.errstate(over="ignore"):
             values = annotations.boxes.raw_numbers(coordinates).astype(np.float32)
-        np.add.at(digests, annotations.owner, mix(*values.T.view(np.uint32)))
-    unique = mix(np.arange(count), np.full(count, hash(name)))
-    return np.where(digests == 0, unique, digests)
+    digits = values[np.lexsort([*values.T, annotations.owner])].tobytes().hex()
+    bounds = offsets_of(np.bincount(annotations.owner, minlength=count)) * 8 * len(coordinates)
+    texts = ["x" + digits[start:end] for start, end in pairwise(bounds.tolist())]
+    return np.array([text if text != "x" else f"none in {name}, {row}" for row, text in enumerate(texts)], object)

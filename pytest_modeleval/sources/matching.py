@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Hashes, Ints, in_threads
+from pytest_modeleval.arrays import Array, Ints
 from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.sources.identity import EMPTY, Key, codes_of, joint_codes
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Table
 
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
 _MOST_COMPARED = 4
 _AS_FLOAT = re.compile(r"\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+")
 
@@ -25,8 +25,7 @@ class Matched:
 
 def check_ids(table: Table) -> None:
     if table.id_column:
-        keys = _keys(table, as_numbers=table.kind(table.id_column) == "integer")
-        _refuse_repeats(table, keys, np.sort(keys))
+        _refuse_faulty_ids(table, codes_of(table, table.id_column))
 
 
 def matched(split: Table, predictions: Table, by_position: bool = False) -> Matched:
@@ -60,7 +59,7 @@ def refuse_other_order(split: Table, predictions: Table, shared: Sequence[str]) 
     for name in shared[:_MOST_COMPARED]:
         ours, theirs = split.require(name, "matching"), predictions.require(name, "matching")
         if "list" not in (split.kind(ours), predictions.kind(theirs)) and _is_reordered(
-            split.keys(ours), predictions.keys(theirs)
+            *joint_codes(Key(split, [ours]), Key(predictions, [theirs]))
         ):
             raise InputError(
                 f"{predictions.name} has the same values in column {shown(theirs)} as {split.name}, in another order. "
@@ -95,46 +94,17 @@ def _is_reordered(first: Array, second: Array) -> bool:
     return np.array_equal(ordered, np.sort(second)) and bool(np.all(ordered[1:] != ordered[:-1]))
 
 
-def positions_in(known: Hashes, wanted: Hashes) -> Ints:
-    """Where each wanted key is among distinct known ones; -1 for one that is absent."""
-    if not len(known):
-        return np.full(len(wanted), -1)
-    # Sorting values is several times quicker than `argsort`, so each row's number takes the low bits of its key.
-    low = np.uint64((1 << max(len(known), len(wanted)).bit_length()) - 1)
-
-    def tagged(keys: Hashes) -> Hashes:
-        tags = keys.astype(np.uint64) * _SPREAD & ~low
-        tags |= np.arange(len(keys), dtype=np.uint64)
-        tags.sort()
-        return tags
-
-    offered, asked = in_threads(tagged, [known, wanted], len(known))
-    rows, starts = (asked & low).view(np.int64), asked & ~low
-    near = offered
-    if not np.array_equal(offered & ~low, starts):
-        near = offered[np.minimum(np.searchsorted(offered, starts), len(offered) - 1)]
-    positions = np.empty(len(wanted), np.intp)
-    positions[rows] = (near & low).view(np.int64)
-    positions[known[positions] != wanted] = -1
-    # The few keys whose high bits are alike are looked up in full.
-    if len(alike := np.flatnonzero((offered[1:] ^ offered[:-1]) <= low)):
-        suspects = (offered[np.union1d(alike, alike + 1)] & low).view(np.int64)
-        suspects, open_rows = suspects[np.argsort(known[suspects])], np.flatnonzero(positions < 0)
-        found = suspects[np.minimum(np.searchsorted(known[suspects], wanted[open_rows]), len(suspects) - 1)]
-        positions[open_rows] = np.where(known[found] == wanted[open_rows], found, -1)
-    return positions
-
-
 def _by_id(split: Table, predictions: Table) -> Matched:
-    as_numbers = all(table.kind(str(table.id_column)) == "integer" for table in (split, predictions))
-    wanted, offered = _keys(split, as_numbers), _keys(predictions, as_numbers)
-    if np.array_equal(wanted, offered):
+    _, offered = joint_codes(*(Key(table, [str(table.id_column)]) for table in (split, predictions)))
+    if np.array_equal(offered, np.arange(len(split))):
         return Matched(predictions)
-    _refuse_repeats(predictions, offered, np.sort(offered))
-    rows = positions_in(offered, wanted)
+    _refuse_faulty_ids(predictions, offered)
+    used = np.flatnonzero(offered < len(split))
+    rows = np.full(len(split), -1)
+    rows[offered[used]] = used
     if len(missing := np.flatnonzero(rows < 0)):
         absent = split.ids(missing[:8])
-        spare = predictions.ids(np.flatnonzero(~np.isin(offered, wanted))[:3])
+        spare = predictions.ids(np.flatnonzero(offered >= len(split))[:3])
         examples = f" Its other ids look like {shown(spare[0])}.{_respelling([*absent, *spare])}" if spare else ""
         raise InputError(
             f"{predictions.name} has no prediction for {counted(len(missing), 'id')} of {split.name}: "
@@ -144,25 +114,18 @@ def _by_id(split: Table, predictions: Table) -> Matched:
     return Matched(predictions.take(rows), len(predictions) - len(split))
 
 
-def _keys(table: Table, as_numbers: bool) -> Hashes:
-    """Whole numbers stand for themselves. A false match of 64-bit hashes is too rare to matter."""
-    column = str(table.id_column)
-    keys: Array = table.computed(column, "{0}", as_text=False) if as_numbers else table.keys(column)
-    empty = np.flatnonzero(getattr(keys, "mask", False) if as_numbers else keys == 0)
-    if len(empty):
-        raise table.error(empty, column, "but every row needs an id. Fill it in, or remove the row.")
-    return np.asarray(keys).astype(np.uint64, copy=False)
-
-
-def _refuse_repeats(table: Table, keys: Hashes, ordered: Hashes) -> None:
-    if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+def _refuse_faulty_ids(table: Table, codes: Ints) -> None:
+    if len(empty := np.flatnonzero(codes == EMPTY)):
+        raise table.error(empty, str(table.id_column), "but every row needs an id. Fill it in, or remove the row.")
+    uses = np.bincount(codes)
+    if uses.max(initial=0) < 2:
         return
-    rows = np.flatnonzero(np.isin(keys, repeated))
-    first, second = np.flatnonzero(keys == keys[rows[0]])[:2].tolist()
+    rows = np.flatnonzero(uses[codes] > 1)
+    first, second = np.flatnonzero(codes == codes[rows[0]])[:2].tolist()
     ids = list(dict.fromkeys(table.ids(rows[:200])))
     raise InputError(
         f"{table.position(second)}: the id {shown(ids[0])} is repeated from {table.position(first).rsplit(', ')[-1]}. "
-        f"Repeated ids: {listed(ids, total=len(np.unique(repeated)))}. Keep one row per id.{_respelling(ids[:1])}"
+        f"Repeated ids: {listed(ids, total=int((uses > 1).sum()))}. Keep one row per id.{_respelling(ids[:1])}"
     )
 
 

@@ -47,7 +47,6 @@ class Table(ABC):
         self.id_column: str | None = None
         # The unnamed index that pandas or R saved beside the columns, as a table of one column.
         self.index: Table | None = None
-        self._id_keys: dict[str, Hashes] = {}
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -201,15 +200,6 @@ class Table(ABC):
                 labels.rows_with(""), column, "but every row needs a value. Fill it in, or remove the row."
             )
         return labels
-
-    def keys(self, column: str) -> Hashes:
-        """A hash of each cell's text, 0 for an empty one. It is quick, but holds only within this run."""
-        if (keys := self._id_keys.get(column)) is None:
-            keys = self.computed(column, "hash({0}) * ({0} <> '')::UBIGINT")
-            if column == self.id_column:
-                keys.flags.writeable = False
-                self._id_keys[column] = keys
-        return keys
 
     def digests(self, column: str) -> Hashes:
         """`digest` of each cell's text."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Hashes, Ints
+from pytest_modeleval.arrays import Array, Floats, Ints
 from pytest_modeleval.sources.table import Kind, Selection, Table
 
 
@@ -54,11 +54,6 @@ class AnyCaseIds(Selection):
 
     def __init__(self, base: Table) -> None:
         super().__init__(base, np.arange(len(base)))
-
-    def keys(self, column: str) -> Hashes:
-        if column != self.id_column:
-            return super().keys(column)
-        return self.computed(column, "CASE WHEN {0} = '' THEN 0::UBIGINT ELSE hash(lower({0})) END")
 
     def sql(self, columns: Sequence[str], as_text: bool = False) -> str:
         query = self._base.sql(columns, as_text)

@@ -96,7 +96,7 @@ def _binned(table: Table, column: str, edges: Sequence[float]) -> Labels:
     values = table.raw_numbers([column])[:, 0]
     codes = np.searchsorted(np.array(edges, values.dtype), values, "right")
     if len(missing := np.flatnonzero(np.isnan(values))):
-        if len(filled := missing[table.take(missing).keys(column) != 0]):
+        if len(filled := missing[table.texts(column, missing) != ""]):
             raise table.error(filled, column, "not a number, so it fits none of the `bins`. Correct it, or empty it.")
         codes[missing] = len(edges) + 1
     spelt = [f"{edge:.12g}" for edge in edges]

@@ -1,12 +1,8 @@
 """Labels, class files, ids and row order."""
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from pytest_modeleval.sources.array_table import table_of
-from pytest_modeleval.sources.matching import _SPREAD, positions_in
 from pytest_modeleval.sources.table import digest
 from pytest_modeleval.sources.workspace import Workspace
 from tests.support import assert_error
@@ -109,14 +105,3 @@ def test_digests_are_the_same_in_every_release():
         found = table_of({"id": ids}, "t", workspace).id_digests("id").tolist()
     assert found == [0x0CC175B9C0F1B6A8, digest("é"), 12, digest("012"), digest("1" * 19)]
     assert digest("a") == found[0]
-
-
-# Once spread, small numbers share their high bits, which is the rare case for real hashes.
-keys = st.integers(0, 2**64 - 1) | st.integers(0, 40).map(lambda key: key * pow(int(_SPREAD), -1, 2**64) % 2**64)
-
-
-@given(st.lists(keys, unique=True), st.lists(keys), st.randoms())
-def test_positions_agree_with_a_search(known, others, random):
-    for wanted in (random.sample(known, len(known)), others + known):
-        found = positions_in(np.array(known, np.uint64), np.array(wanted, np.uint64))
-        assert found.tolist() == [known.index(key) if key in known else -1 for key in wanted]

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field
 from pytest_modeleval.arrays import Array, Bools, Floats, Ints, factorize, owners_of
 from pytest_modeleval.errors import InputError, listed, shown
 from pytest_modeleval.sources import images as known
+from pytest_modeleval.sources.identity import codes_of
 from pytest_modeleval.sources.images import Annotations, images_of, whole_numbers
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Columns, Dataset, Section, Texts
@@ -241,8 +242,8 @@ def with_boxes(table: Table, label: str, options: Options | None) -> Ints:
 
 
 def _is_shared(table: Table, column: str, first_of_image: Ints) -> bool:
-    keys = table.keys(column) if (numbers := whole_numbers(table, column)) is None else numbers
-    return np.array_equal(keys, keys[first_of_image])
+    codes = codes_of(table, column)
+    return np.array_equal(codes, codes[first_of_image])
 
 
 def _cells(table: Table, column: str, rows: Ints, as_numbers: bool) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from pytest_modeleval.arrays import Floats, Hashes, Ints, mix, offsets_of, order_by
 from pytest_modeleval.errors import InputError, suggestion
 from pytest_modeleval.metrics.ordering import descending_order
+from pytest_modeleval.sources.identity import joint_codes
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks.columns import number_digests, only, read_weights, truth_columns
@@ -42,7 +43,6 @@ class Judgments:
     queries: Queries
     grade_column: str
     grades: Floats
-    document_keys: Hashes | None
     min_grade: float
     query_weights: Floats | None
     document_weights: Floats | None
@@ -52,12 +52,13 @@ class Judgments:
         if dataset.id:
             split.require(dataset.id, "`dataset.id`")
         queries, column = queries_of(split, dataset), only(truth_columns(split, dataset), "dataset.label")
-        keys = queries.document_keys() if split.id_column else None
+        if split.id_column:
+            queries.check_documents(joint_codes(queries.document_key)[0])
         weights, query_weights = read_weights(split, dataset), None
         if weights is not None and np.array_equal(weights, weights[queries.first_rows][queries.codes]):
             query_weights, weights = weights[queries.first_rows], None
         grades = split.numbers(column).astype(np.float64, copy=False)
-        return cls(queries, column, grades, keys, min_grade, query_weights, weights)
+        return cls(queries, column, grades, min_grade, query_weights, weights)
 
     @cached_property
     def relevant(self) -> Ints:

@@ -20,7 +20,7 @@ def query_view(split: Table, dataset: Dataset) -> Table:
     columns = [queries.column, *(c for c in split.columns if c not in apart and not len(queries.odd_rows(c)))]
     first_rows = QueryTable(queries)
     # Without this, two splits that both number their queries from 1 would look like the same data.
-    hashes = queries.totals(mix(*(split.keys(column) for column in apart if column)))
+    hashes = queries.totals(mix(*(split.digests(column) for column in apart if column)))
     judgments = workspace.register({"row": np.arange(len(queries)), "judgments": hashes})
     relation = workspace.store(f"FROM ({first_rows.sql(columns)}) JOIN {judgments} USING (row) ORDER BY row")
     types = {name: stored for name, stored, *_ in workspace.rows(f"DESCRIBE {relation}")}

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Hashes, Ints, offsets_of, run_starts
+from pytest_modeleval.arrays import Hashes, Ints, offsets_of
 from pytest_modeleval.errors import InputError, shown
-from pytest_modeleval.metrics.ordering import descending_order
+from pytest_modeleval.sources.identity import EMPTY, Key, codes_of
 from pytest_modeleval.sources.table import Selection, Table
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,28 +17,26 @@ class Queries:
     table: Table
     column: str
     codes: Ints
-    keys: Hashes
     first_rows: Ints
 
     @classmethod
     def of(cls, table: Table, column: str) -> "Queries":
-        row_keys = filled_keys(table, column, "a query")
-        # A query's rows usually come together, so there are few stretches to sort.
-        starts = run_starts(row_keys)
-        # Without its two top bits a hash reads as a finite float, and those have a quick stable sort.
-        short_keys = row_keys[starts] >> np.uint64(2)
-        order = descending_order(short_keys.view(np.float64))
-        heads = run_starts(short_keys[order])
-        is_first = np.zeros(len(starts), bool)
-        is_first[order[heads]] = True
-        codes = np.empty(len(starts), np.intp)
-        codes[order] = np.repeat(offsets_of(is_first)[order[heads]], np.diff(heads, append=len(order)))
-        first_rows = starts[is_first]
-        codes = np.repeat(codes, np.diff(starts, append=len(row_keys)))
-        return cls(table, column, codes, row_keys[first_rows], first_rows)
+        firsts = codes_of(table, column)
+        refuse_empty(table, column, firsts, "a query")
+        is_first = firsts == np.arange(len(firsts))
+        return cls(table, column, offsets_of(is_first)[firsts], np.flatnonzero(is_first))
 
     def __len__(self) -> int:
-        return len(self.keys)
+        return len(self.first_rows)
+
+    @property
+    def key(self) -> Key:
+        """A row per query."""
+        return Key(self.table.take(self.first_rows), [self.column])
+
+    @property
+    def document_key(self) -> Key:
+        return Key(self.table, [self.column, str(self.table.id_column)])
 
     def names(self, queries: Ints) -> list[str]:
         return self.table.texts(self.column, self.first_rows[queries]).tolist()
@@ -53,32 +49,28 @@ class Queries:
 
     def odd_rows(self, column: str) -> Ints:
         """The rows whose value is not that of their query's first row."""
-        keys = self.table.keys(column)
-        return np.flatnonzero(keys != keys[self.first_rows][self.codes])
+        values = codes_of(self.table, column)
+        return np.flatnonzero(values != values[self.first_rows][self.codes])
 
-    def document_keys(self) -> Hashes:
-        """A hash of each row's query and document, which no other row may share."""
-        table, column = self.table, str(self.table.id_column)
-        keys = filled_keys(table, column, "a document id")
-        keys += (self.keys * _ODD)[self.codes]
-        ordered = np.sort(keys)
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-            rows = np.flatnonzero(np.isin(keys, repeated))
-            first, second = np.flatnonzero(keys == keys[rows[0]])[:2].tolist()
-            others = f" So are {len(repeated) - 1:,} more." if len(repeated) > 1 else ""
+    def check_documents(self, pairs: Ints) -> None:
+        """`pairs` are the codes of `document_key`, which no two rows may share."""
+        table = self.table
+        refuse_empty(table, str(table.id_column), pairs, "a document id")
+        uses = np.bincount(pairs)
+        if repeats := len(pairs) - np.count_nonzero(uses):
+            rows = np.flatnonzero(uses[pairs] > 1)
+            first, second = np.flatnonzero(pairs == pairs[rows[0]])[:2].tolist()
+            others = f" So are {repeats - 1:,} more." if repeats > 1 else ""
             raise InputError(
                 f"{table.position(second)}: the document {shown(table.ids(rows[:1])[0])} of query "
                 f"{shown(self.names(self.codes[rows[:1]])[0])} is repeated from "
                 f"{table.position(first).rsplit(', ')[-1]}.{others} List a document once per query."
             )
-        return keys
 
 
-def filled_keys(table: Table, column: str, needed: str) -> Hashes:
-    keys = np.require(table.keys(column), requirements="W")
-    if not keys.all():
-        raise table.error(np.flatnonzero(keys == 0), column, f"but every row needs {needed}. Fill it in, or remove it.")
-    return keys
+def refuse_empty(table: Table, column: str, codes: Ints, needed: str) -> None:
+    if len(empty := np.flatnonzero(codes == EMPTY)):
+        raise table.error(empty, column, f"but every row needs {needed}. Fill it in, or remove it.")
 
 
 class QueryTable(Selection):

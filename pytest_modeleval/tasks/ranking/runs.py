@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Hashes, Ints, offsets_of, order_by, ranges, run_starts
+from pytest_modeleval.arrays import Floats, Ints, offsets_of, order_by, ranges, run_starts
 from pytest_modeleval.errors import InputError, counted, listed, refuse_lack, shown
 from pytest_modeleval.metrics.ordering import descending_order
-from pytest_modeleval.sources.matching import matched, positions_in
+from pytest_modeleval.sources.identity import Key, joint_codes
+from pytest_modeleval.sources.matching import matched
 from pytest_modeleval.sources.table import Table, folded
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks.base import Model
@@ -50,7 +51,7 @@ def read_run(model: Model, truth: Judgments, dataset: Dataset, notes: list[str])
         return ranked, None
     if run.table is run.queries.table:
         return ranked, QueryTable(run.queries, answered[np.argsort(run.judged_query[answered])])
-    own = Queries(run.table, column or "", truth.queries.codes, truth.queries.keys, truth.queries.first_rows)
+    own = Queries(run.table, column or "", truth.queries.codes, truth.queries.first_rows)
     return ranked, QueryTable(own)
 
 
@@ -58,11 +59,12 @@ def _row_for_row(model: Model, truth: Judgments, by_position: bool) -> Run:
     split, table, column = truth.queries.table, model.table, truth.queries.column
     if not model.in_split:
         if table.id_column and not by_position:
-            ids = split.keys(str(split.id_column))
-            if len(np.unique(ids)) < len(ids) and not np.array_equal(ids, table.keys(table.id_column)):
+            ids, own_ids = joint_codes(Key(split, [str(split.id_column)]), Key(table, [table.id_column]))
+            if len(np.unique(ids)) < len(ids) and not np.array_equal(ids, own_ids):
                 table.require(column, "the query")
         table = matched(split, table, by_position).table
-        if (own := table.find(column)) and len(odd := np.flatnonzero(table.keys(own) != split.keys(column))):
+        own = table.find(column)
+        if own and len(odd := np.flatnonzero(np.not_equal(*joint_codes(Key(split, [column]), Key(table, [own]))))):
             advice = "Put the rows in the split's order, or give both files a document id."
             raise table.error(odd, own, f"but {split.position(int(odd[0]))} has another query. {advice}")
     rows = np.arange(len(split))
@@ -71,7 +73,8 @@ def _row_for_row(model: Model, truth: Judgments, by_position: bool) -> Run:
 
 def _joined(queries: Queries, truth: Judgments, notes: list[str]) -> Run:
     table, split = queries.table, truth.queries.table
-    judged_query = positions_in(truth.queries.keys, queries.keys)
+    _, judged_query = joint_codes(truth.queries.key, queries.key)
+    judged_query[judged_query >= len(truth.queries)] = -1
     first = np.zeros(1, int)
     if not (judged_query >= 0).any():
         own = f"its queries look like {shown(queries.names(first)[0])}" if len(queries) else "it is empty"
@@ -85,26 +88,16 @@ def _joined(queries: Queries, truth: Judgments, notes: list[str]) -> Run:
         notes.append(f"{table.name} lacks {counted(len(lacking), 'judged query')}, scored as 0: {names}.")
     if unjudged := int(np.count_nonzero(judged_query < 0)):
         notes.append(f"{table.name} has {counted(unjudged, 'query')} without judgments, left out of every metric.")
-    assert truth.document_keys is not None
-    rows, split_rows = _shared(queries.document_keys(), truth.document_keys)
+    _, pairs = joint_codes(truth.queries.document_key, queries.document_key)
+    queries.check_documents(pairs)
+    rows = np.flatnonzero(pairs < len(split))
+    split_rows = pairs[rows]
     if not len(rows) and (judged_query >= 0).any():
         notes.append(
             f"No document of {table.name} is judged for its query. Its ids look like {shown(table.ids(first)[0])}, "
             f"and the judged ones like {shown(split.ids(first)[0])}."
         )
     return Run(queries, table, judged_query, rows, split_rows)
-
-
-def _shared(offered: Hashes, judged: Hashes) -> tuple[Ints, Ints]:
-    """The positions of the keys that both have. Most of a run is unjudged, and a table of bits drops that cheaply."""
-    if np.array_equal(offered, judged):
-        return np.arange(len(judged)), np.arange(len(judged))
-    bits = min(len(judged).bit_length() + 4, 27)
-    may_be_judged = np.zeros(1 << bits, bool)
-    may_be_judged[(judged >> np.uint64(64 - bits)).view(np.int64)] = True
-    rows = np.flatnonzero(may_be_judged[(offered >> np.uint64(64 - bits)).view(np.int64)])
-    found = positions_in(judged, offered[rows])
-    return rows[found >= 0], found[found >= 0]
 
 
 def _scores(model: Model, table: Table, truth: Judgments, dataset: Dataset) -> Floats:
