@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from pytest_modeleval import evaluate
 
-pytest.register_assert_rewrite("tests.support", "tests.batches.support")
+pytest.register_assert_rewrite("tests.support", "tests.engine.support")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import jaccard_score, roc_auc_score
 
-from pytest_modeleval import InputError, evaluate, metric, score, user_metrics
+from pytest_modeleval import InputError, evaluate, metric, score
+from pytest_modeleval.metrics import user_metrics
 from tests.support import assert_error, check
 
 TABLE = {

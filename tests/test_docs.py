@@ -10,9 +10,10 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from pytest_modeleval import evaluate, user_metrics
+from pytest_modeleval import evaluate
 from pytest_modeleval.cli.schema import spec_schema
-from pytest_modeleval.plan import make_plan
+from pytest_modeleval.engine.plan import make_plan
+from pytest_modeleval.metrics import user_metrics
 from pytest_modeleval.spec.document import parse_document
 
 ROOT = Path(__file__).parents[1]

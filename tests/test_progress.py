@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from pytest_modeleval import progress as display
-from pytest_modeleval.progress import progress
+from pytest_modeleval.core import progress as display
+from pytest_modeleval.core.progress import progress
 from tests.conftest import write_files
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.stats import binom
 
 from benchmarks.simulation.worlds import WORLDS, World
-from pytest_modeleval import suite
+from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.plan import make_plan
 from pytest_modeleval.gates.judging import judge_gates
-from pytest_modeleval.plan import make_plan
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import from_mapping

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from pytest_modeleval import __version__
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.spec.model import TASK_NAMES, FormatName
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.sources.identity import codes_of
 from pytest_modeleval.sources.labels import Labels, canonical
 from pytest_modeleval.sources.table import Table, folded

@@ -9,12 +9,12 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from pathlib import Path
 from typing import Any
 
+from pytest_modeleval.api import Settings, run
 from pytest_modeleval.cli.guessing import DECISION_NAMES, NUMBER_NAMES, TRUTH_NAMES, Guess, guessed
-from pytest_modeleval.errors import InputError, counted, shown
-from pytest_modeleval.evaluation import Settings, run
-from pytest_modeleval.plan import Plan, make_plan
+from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.results import SpecResult, digits
+from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.report.terminal import printable
-from pytest_modeleval.results import SpecResult, digits
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.workspace import Workspace

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from pytest_modeleval.metrics.registry import Metric
+from pytest_modeleval.metrics.user_metrics import load_installed, registered
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.aggregates import AGGREGATES
 from pytest_modeleval.tasks.custom import as_metric
-from pytest_modeleval.user_metrics import load_installed, registered
 
 _DIRECTIONS = {"higher": "higher", "lower": "lower", "zero": "nearer 0", None: "as you say"}
 

@@ -1,13 +1,13 @@
 """A check for each of a spec's gates."""
 
-from pytest_modeleval.gates.noise.verdicts import decide, weigh
+from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.results import Check, Outcome, worst
+from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.gates.snapshot import Snapshot
 from pytest_modeleval.gates.trial import Trial, try_gate
+from pytest_modeleval.gates.verdicts import decide, weigh
 from pytest_modeleval.gates.wording import message
-from pytest_modeleval.guard import error_check
-from pytest_modeleval.measurements import Measurements
-from pytest_modeleval.plan import Plan
-from pytest_modeleval.results import Check, Outcome, worst
 
 
 def judge_gates(

@@ -5,7 +5,7 @@ from math import copysign, isclose
 
 import numpy as np
 
-from pytest_modeleval.results import Direction
+from pytest_modeleval.core.results import Direction
 
 # Sums in another order, and snapshots with their 13 digits, differ by less than this share of a value.
 _DUST = 1e-11

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 
-from pytest_modeleval.errors import InputError, counted, shown
-from pytest_modeleval.files import replacing
-from pytest_modeleval.measurements import Measurements, ValueKey, key_of
-from pytest_modeleval.plan import Plan
+from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.files import replacing
+from pytest_modeleval.engine.measurements import Measurements, ValueKey, key_of
+from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.sources.paths import refuse_pointer, resolved
 from pytest_modeleval.sources.text import read_text
 

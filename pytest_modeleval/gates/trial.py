@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from pytest_modeleval.errors import InputError, NotApplicable, listed, shown
+from pytest_modeleval.core.errors import InputError, NotApplicable, listed, shown
+from pytest_modeleval.core.results import Finding, MetricValue, Outcome
+from pytest_modeleval.engine.measurements import Measurements, key_of
+from pytest_modeleval.engine.plan import PlannedGate
 from pytest_modeleval.gates.limits import Excess, is_float32_of
 from pytest_modeleval.gates.snapshot import UPDATE, Snapshot
-from pytest_modeleval.measurements import Measurements, key_of
-from pytest_modeleval.plan import PlannedGate
-from pytest_modeleval.results import Finding, MetricValue, Outcome
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 Cell = tuple[int, int]

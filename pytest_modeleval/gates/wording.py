@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pytest_modeleval.errors import counted, listed
+from pytest_modeleval.core.errors import counted, listed
+from pytest_modeleval.core.results import Finding, digits
 from pytest_modeleval.gates.trial import Comparison, Trial
-from pytest_modeleval.results import Finding, digits
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 # results.json and the HTML report name every fault; a message stays readable.

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.results import Sheet
+from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.inspection import outputs, sequences
 from pytest_modeleval.inspection.subject import Subject
-from pytest_modeleval.measurements import Measurements
-from pytest_modeleval.plan import Plan
-from pytest_modeleval.results import Sheet
 from pytest_modeleval.spec.model import Inspection
 
 _SHOWS: dict[str, Callable[[Subject, Inspection], Sheet]] = {

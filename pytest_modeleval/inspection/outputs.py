@@ -7,11 +7,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints
-from pytest_modeleval.errors import InputError, NotApplicable
+from pytest_modeleval.core.arrays import Array, Floats, Ints
+from pytest_modeleval.core.errors import InputError, NotApplicable
+from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.inspection.subject import Column, Subject
 from pytest_modeleval.metrics.probabilities import row_blocks
-from pytest_modeleval.results import Sheet
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Inspection
 from pytest_modeleval.tasks.base import Differentiable

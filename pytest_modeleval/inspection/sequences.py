@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, offsets_of, order_by, owners_of
-from pytest_modeleval.errors import NotApplicable, counted, shown
+from pytest_modeleval.core.arrays import Array, Floats, Ints, offsets_of, order_by, owners_of
+from pytest_modeleval.core.errors import NotApplicable, counted, shown
+from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.inspection.subject import Column, Subject
 from pytest_modeleval.metrics.ordering import descending_order
-from pytest_modeleval.results import Sheet
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Inspection

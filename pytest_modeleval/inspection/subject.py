@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array
-from pytest_modeleval.errors import NotApplicable, shown
-from pytest_modeleval.measurements import Measurements
-from pytest_modeleval.results import Sheet
+from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import NotApplicable, shown
+from pytest_modeleval.core.results import Sheet
+from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Columns
 from pytest_modeleval.tasks.columns import select

@@ -6,18 +6,18 @@ from importlib import import_module
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools
-from pytest_modeleval.errors import InputError, NotApplicable, counted, listed
-from pytest_modeleval.figures import Figure
-from pytest_modeleval.guard import error_check
+from pytest_modeleval.core.arrays import Bools
+from pytest_modeleval.core.errors import InputError, NotApplicable, counted, listed
+from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.progress import progress
+from pytest_modeleval.core.results import Check, Outcome, SpecResult
+from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.plan import Plan, PlannedLeakage
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.evidence import LeakList, metrics_without, sample_pairs
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Twins
-from pytest_modeleval.measurements import Measurements
-from pytest_modeleval.plan import Plan, PlannedLeakage
-from pytest_modeleval.progress import progress
-from pytest_modeleval.results import Check, Outcome, SpecResult
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.sql_table import reading
 

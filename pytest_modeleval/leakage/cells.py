@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints
+from pytest_modeleval.core.arrays import Array, Ints
 from pytest_modeleval.leakage.dates import Dates, date_shapes, possible_orders
 from pytest_modeleval.leakage.tensors import row_hashes, stored_tensor, tensor_codes
 from pytest_modeleval.sources.table import Table

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from math import prod, sqrt
 
-from pytest_modeleval.errors import NotApplicable, listed
+from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.leakage.cells import Column
 from pytest_modeleval.leakage.equal_rows import equal_rows
 from pytest_modeleval.leakage.splits import Splits

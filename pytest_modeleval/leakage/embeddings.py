@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.nearest import Nearest
 from pytest_modeleval.leakage.splits import Splits

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints
-from pytest_modeleval.errors import InputError, counted
-from pytest_modeleval.figures import Listing
+from pytest_modeleval.core.arrays import Array, Ints
+from pytest_modeleval.core.errors import InputError, counted
+from pytest_modeleval.core.figures import Listing
+from pytest_modeleval.core.results import Sheet, SpecResult
+from pytest_modeleval.engine.measurements import Measurements, key_of
+from pytest_modeleval.engine.plan import Plan
+from pytest_modeleval.engine.slices import WHOLE
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Twins
-from pytest_modeleval.measurements import Measurements, key_of
-from pytest_modeleval.plan import Plan
-from pytest_modeleval.results import Sheet, SpecResult
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.tasks.slices import WHOLE
 
 _ROWS_PER_CHUNK = 50_000
 _SHOWN_PAIRS = 12

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints, in_threads
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.arrays import Array, Ints, in_threads
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.progress import progress
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Matches, Twins, equal_keys
-from pytest_modeleval.progress import progress
 from pytest_modeleval.sources.paths import files_of, resolved
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import ColumnCheck

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.leakage.files import Files
 from pytest_modeleval.leakage.nearest import Nearest
 from pytest_modeleval.leakage.splits import Splits

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints
+from pytest_modeleval.core.arrays import Floats, Ints
 
 _OWN_ROWS = 1024
 _OTHER_ROWS = 4096

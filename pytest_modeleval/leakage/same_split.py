@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_modeleval.errors import listed
+from pytest_modeleval.core.errors import listed
 from pytest_modeleval.leakage.equal_rows import equal_rows
 from pytest_modeleval.leakage.shared_names import are_row_numbers
 from pytest_modeleval.leakage.splits import Splits

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.errors import NotApplicable, shown
+from pytest_modeleval.core.errors import NotApplicable, shown
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Matches, Twins, equal_keys
 from pytest_modeleval.sources.table import Table

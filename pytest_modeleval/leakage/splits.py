@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from pytest_modeleval.errors import NotApplicable, listed
+from pytest_modeleval.core.errors import NotApplicable, listed
+from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.twins import Matches, Twins
-from pytest_modeleval.plan import Plan
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset

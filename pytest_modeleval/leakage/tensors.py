@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Hashes, Ints, mix
+from pytest_modeleval.core.arrays import Array, Hashes, Ints, mix
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.identity import first_occurrences
 from pytest_modeleval.sources.shards import Shards

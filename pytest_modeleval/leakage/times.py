@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.dates import ORDERS, YEAR_LAST
 from pytest_modeleval.leakage.splits import Splits

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats, Ints
+from pytest_modeleval.core.arrays import Bools, Floats, Ints
 from pytest_modeleval.sources.workspace import Workspace
 
 

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array
-from pytest_modeleval.errors import InputError, counted
+from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import InputError, counted
+from pytest_modeleval.core.progress import progress
+from pytest_modeleval.core.results import InputFile, Sheet
+from pytest_modeleval.core.user_code import blaming
+from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.live.features import examples_to_show, features_of
 from pytest_modeleval.live.importing import imported
 from pytest_modeleval.live.outputs import columns_of, joined
-from pytest_modeleval.plan import Plan
-from pytest_modeleval.progress import progress
-from pytest_modeleval.results import InputFile, Sheet
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import CALL_SECONDS, Table, folded
 from pytest_modeleval.spec.model import Predictions
-from pytest_modeleval.user_code import blaming
 
 BATCH_SIZE = 256
 _ROWS_PER_WRITE = 4096

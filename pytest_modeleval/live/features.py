@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.plan import Plan
+from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.columns import truth_columns
 

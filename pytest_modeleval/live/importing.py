@@ -11,10 +11,10 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pytest_modeleval.errors import shown, suggestion
+from pytest_modeleval.core.errors import shown, suggestion
+from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import Document
-from pytest_modeleval.user_code import blaming
 
 Modules = dict[str, ModuleType]
 

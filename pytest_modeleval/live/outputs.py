@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array
-from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.sources.array_table import as_array, table_of
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.model import Predictions
-from pytest_modeleval.user_code import blaming
 
 
 def columns_of(returned: Any, rows: int, spec: Predictions, shared: bool, workspace: Workspace) -> dict[str, Array]:

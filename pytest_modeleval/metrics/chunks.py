@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Ints
+from pytest_modeleval.core.arrays import Bools, Ints
 
 # A tag is `type * ROLES + role`, or OUTSIDE. Bit 0 of a role opens a chunk and bit 1 closes it.
 INSIDE, BEGIN, END, SINGLE = range(4)

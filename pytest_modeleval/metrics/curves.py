@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, owners_of, ratio
+from pytest_modeleval.core.arrays import Floats, owners_of, ratio
 from pytest_modeleval.metrics.decisions import defined_mean, with_averages
 from pytest_modeleval.metrics.influence import Average, SlopesOf, average_precision_slopes, influence, roc_auc_slopes
 from pytest_modeleval.metrics.ranked import Curves, Ranked

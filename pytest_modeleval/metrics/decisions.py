@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats, ratio
+from pytest_modeleval.core.arrays import Bools, Floats, ratio
 from pytest_modeleval.metrics.registry import Formula, Metric, Parameter
 from pytest_modeleval.metrics.sums import Sums
 from pytest_modeleval.metrics.tally import Evidence

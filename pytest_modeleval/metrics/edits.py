@@ -10,8 +10,8 @@ import numpy as np
 from rapidfuzz.distance import Editops, LCSseq, Levenshtein
 from rapidfuzz.process import cpdist
 
-from pytest_modeleval.arrays import Array, Ints, in_threads, owners_of, run_starts
-from pytest_modeleval.words import Words, words_of
+from pytest_modeleval.core.arrays import Array, Ints, in_threads, owners_of, run_starts
+from pytest_modeleval.core.words import Words, words_of
 
 # In characters. Small blocks reuse their scratch memory, and large ones spend less of their time in Python.
 _BLOCK_SIZES = (70_000, 400_000)

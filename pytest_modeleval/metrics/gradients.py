@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats
+from pytest_modeleval.core.arrays import Bools, Floats
 from pytest_modeleval.metrics.probabilities import EPSILON, probability_of_side, sigmoid
 
 

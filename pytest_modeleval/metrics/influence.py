@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints, in_threads
+from pytest_modeleval.core.arrays import Floats, Ints, in_threads
 from pytest_modeleval.metrics.ranked import Entries, Scores, Sorted
 
 Average = Literal["macro", "micro", "weighted"]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, in_threads
+from pytest_modeleval.core.arrays import Array, in_threads
 from pytest_modeleval.metrics.probabilities import row_blocks
 
 

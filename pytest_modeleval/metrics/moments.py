@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, in_threads, ratio
+from pytest_modeleval.core.arrays import Floats, in_threads, ratio
 from pytest_modeleval.metrics.sums import Addends, Sums, Terms
 from pytest_modeleval.metrics.tally import Grouping
 

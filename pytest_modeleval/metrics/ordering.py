@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats, Ints, ranges, run_starts, sort_in_place
+from pytest_modeleval.core.arrays import Bools, Floats, Ints, ranges, run_starts, sort_in_place
 
 _BLOCK = 1 << 16
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, factorize, offsets_of, order_by, ratio
+from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize, offsets_of, order_by, ratio
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.metrics.sums import Addends, Sums, Terms
 

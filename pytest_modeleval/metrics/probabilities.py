@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, in_threads, ratio
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, in_threads, ratio
 from pytest_modeleval.metrics.sums import Addends, Sums, Terms
 
 EPSILON = float(np.finfo(np.float64).eps)

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints
+from pytest_modeleval.core.arrays import Floats, Ints
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.metrics.rows import Rows
 from pytest_modeleval.metrics.sums import Terms

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats, Ints, in_threads, order_by, run_starts
+from pytest_modeleval.core.arrays import Bools, Floats, Ints, in_threads, order_by, run_starts
 from pytest_modeleval.metrics.moments import correlation, scatter_of_deviations
 from pytest_modeleval.metrics.ordering import descending_runs
 from pytest_modeleval.metrics.rows import Rows

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of, run_starts, sort_in_place
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of, run_starts, sort_in_place
 from pytest_modeleval.metrics.ordering import descending_order, flagged, packed_keys
 from pytest_modeleval.metrics.tally import Grouping
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.errors import InputError, shown, suggestion
+from pytest_modeleval.core.results import Direction
 from pytest_modeleval.metrics.tally import Evidence, Tally
-from pytest_modeleval.results import Direction
 
 Formula = Callable[..., Floats]
 UNIT_RANGE = (0.0, 1.0)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats
+from pytest_modeleval.core.arrays import Array, Floats
 from pytest_modeleval.metrics.tally import Grouping
 
 

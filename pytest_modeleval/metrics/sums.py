@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, ratio
+from pytest_modeleval.core.arrays import Array, Floats, Ints, ratio
 from pytest_modeleval.metrics.tally import Grouping
 
 _BLOCK = 1 << 15

@@ -10,7 +10,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints, offsets_of, order_by
+from pytest_modeleval.core.arrays import Floats, Ints, offsets_of, order_by
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.plugin.startup import quick_imports
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     options = early_config.known_args_namespace
     if getattr(options, "model_eval", False) and not only_lists(options) and "PYTEST_XDIST_WORKER" not in os.environ:
         with quick_imports():
+            from pytest_modeleval.core.results import RunResult
             from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
-            from pytest_modeleval.results import RunResult
 
         path = report_path(early_config, options.model_eval_report)
         if publish(RunResult([], [UNFINISHED]), path, early_config.rootpath):

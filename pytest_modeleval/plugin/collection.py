@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.plugin.courier import Courier
 from pytest_modeleval.plugin.items import CheckItem, SpecFile
 from pytest_modeleval.plugin.ledger import Roster

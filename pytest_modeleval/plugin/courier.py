@@ -13,13 +13,13 @@ from typing import Any
 import pytest
 from pydantic import TypeAdapter
 
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.evaluation import Settings, run
+from pytest_modeleval.api import Settings, run
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.results import SpecResult
+from pytest_modeleval.engine.plan import SUITE, Plan
 from pytest_modeleval.gates.snapshot import Draft
-from pytest_modeleval.guard import error_check
-from pytest_modeleval.plan import SUITE, Plan
 from pytest_modeleval.report.folder import write_sheet
-from pytest_modeleval.results import SpecResult
 
 ATTRIBUTE = "modeleval_mail"
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.errors import InputError, shown, suggestion
-from pytest_modeleval.evaluation import Settings, broken_spec, run
-from pytest_modeleval.guard import distinct_faults
-from pytest_modeleval.plan import Plan, make_plan
+from pytest_modeleval.api import Settings, broken_spec, run
+from pytest_modeleval.core.errors import InputError, shown, suggestion
+from pytest_modeleval.core.guard import distinct_faults
+from pytest_modeleval.core.results import Check, SpecResult
+from pytest_modeleval.engine.plan import Plan, make_plan
+from pytest_modeleval.engine.scoring import arrays_spec
 from pytest_modeleval.plugin.courier import Courier, Parcel
 from pytest_modeleval.report.terminal import printable
-from pytest_modeleval.results import Check, SpecResult
-from pytest_modeleval.scoring import arrays_spec
 from pytest_modeleval.spec.document import from_mapping
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Spec
 

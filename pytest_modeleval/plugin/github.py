@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_modeleval.guard import distinct_faults
+from pytest_modeleval.core.guard import distinct_faults
+from pytest_modeleval.core.results import RunResult
 from pytest_modeleval.report.terminal import printable
-from pytest_modeleval.results import RunResult
 
 # GitHub shows this many of each level per step.
 _MOST_ANNOTATIONS = 10

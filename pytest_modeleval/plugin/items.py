@@ -7,11 +7,11 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.evaluation import broken_spec
-from pytest_modeleval.plan import SUITE, Item, Plan, make_plan
+from pytest_modeleval.api import broken_spec
+from pytest_modeleval.core.results import Check
+from pytest_modeleval.engine.plan import SUITE, Item, Plan, make_plan
 from pytest_modeleval.plugin.courier import Courier, Parcel
 from pytest_modeleval.report.terminal import printable
-from pytest_modeleval.results import Check
 from pytest_modeleval.spec.document import read_document
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_modeleval.errors import InputError, listed
-from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.core.errors import InputError, listed
+from pytest_modeleval.core.files import SPEC_SUFFIXES
+from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.results import Check, SpecResult, worst
+from pytest_modeleval.engine.plan import SUITE
 from pytest_modeleval.gates.snapshot import Draft
-from pytest_modeleval.guard import error_check
-from pytest_modeleval.plan import SUITE
 from pytest_modeleval.plugin.courier import Parcel, unpacked
-from pytest_modeleval.results import Check, SpecResult, worst
 
 # Per spec, each item's kind, name, line and whether it is selected. Only builtin types travel between processes.
 Roster = dict[str, list[list[Any]]]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.guard import error_check
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.results import RunResult
 from pytest_modeleval.report import write_reports
 from pytest_modeleval.report.folder import ReportFolder, spec_folders
-from pytest_modeleval.results import RunResult
 
 UNFINISHED = "The run did not finish, so its checks were not all judged. See pytest's output."
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from xdist.scheduler import LoadScheduling
 
-from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.core.files import SPEC_SUFFIXES
 
 
 class WholeSpecScheduling(LoadScheduling):  # type: ignore[misc]

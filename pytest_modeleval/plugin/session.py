@@ -10,19 +10,19 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.errors import InputError, listed
-from pytest_modeleval.evaluation import Settings, resolve_base
-from pytest_modeleval.guard import error_check
-from pytest_modeleval.plan import Scale
+from pytest_modeleval.api import Settings, resolve_base
+from pytest_modeleval.core.errors import InputError, listed
+from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.progress import hold_terminal
+from pytest_modeleval.core.results import RunResult, SpecResult
+from pytest_modeleval.engine.plan import Scale
 from pytest_modeleval.plugin import CLAIMED, COURIER, github, only_lists
 from pytest_modeleval.plugin.collection import ROSTER_KEY, Collection
 from pytest_modeleval.plugin.courier import ATTRIBUTE, Courier
 from pytest_modeleval.plugin.ledger import NOT_RUN, Ledger
 from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
-from pytest_modeleval.progress import hold_terminal
 from pytest_modeleval.report.terminal import printable, spec_lines
 from pytest_modeleval.report.verdict import Verdict
-from pytest_modeleval.results import RunResult, SpecResult
 
 _HANDOVER = "modeleval"
 _HAD_SPECS = "modeleval/had_specs"

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from pytest_modeleval.errors import InputError, shown
-from pytest_modeleval.files import SPEC_SUFFIXES
+from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.files import SPEC_SUFFIXES
 
 _LINK, _SUBMODULE = "120000", "160000"
 _MOST_LINKS = 40

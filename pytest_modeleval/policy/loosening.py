@@ -4,11 +4,11 @@ import os
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from pytest_modeleval.errors import listed
-from pytest_modeleval.plan import Plan, PlannedGate, PlannedLeakage
+from pytest_modeleval.core.errors import listed
+from pytest_modeleval.engine.plan import Plan, PlannedGate, PlannedLeakage
+from pytest_modeleval.engine.slices import View
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Source
-from pytest_modeleval.tasks.slices import View
 
 _STRICTNESS = {"fail_when": ("significant", "observed", "unproven"), "severity": ("warn", "fail")}
 _LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity")

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval import suite
-from pytest_modeleval.errors import InputError, counted
+from pytest_modeleval.core.errors import InputError, counted
+from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.results import Check, SpecResult
+from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.gates.snapshot import Snapshot, read_snapshot, take_snapshot
-from pytest_modeleval.guard import error_check
-from pytest_modeleval.measurements import Measurements
-from pytest_modeleval.plan import Plan, make_plan
 from pytest_modeleval.policy.git import BaseRef
 from pytest_modeleval.policy.loosening import loosenings, same_baseline
-from pytest_modeleval.results import Check, SpecResult
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.paths import files_of, resolved
 from pytest_modeleval.sources.text import read_text

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from pytest_modeleval.core.results import RunResult
 from pytest_modeleval.report.folder import ReportFolder
 from pytest_modeleval.report.page import html_page
 from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.records import checks_sheet, metrics_sheet, results_json
 from pytest_modeleval.report.summary import markdown_summary
-from pytest_modeleval.results import RunResult
 
 
 def write_reports(run: RunResult, folder: ReportFolder, root: Path = Path()) -> str:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from heapq import nlargest
 
+from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits
 from pytest_modeleval.report.phrases import badness, clipped, difference_text, judges_change, worsening
 from pytest_modeleval.report.strips import Mark, Scale
 from pytest_modeleval.report.tables import Cell, Table, comparison, comparison_header, number
-from pytest_modeleval.results import Finding, MetricValue, SpecResult, digits
 
 _MOST_ROWS = 100
 _FEWEST_ROWS = 20

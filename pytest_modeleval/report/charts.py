@@ -8,12 +8,12 @@ from math import ceil, floor, log10, sqrt
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.figures import Alignments, Bars, Confusion, Plot, Series
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.figures import Alignments, Bars, Confusion, Plot, Series
+from pytest_modeleval.core.results import digits
 from pytest_modeleval.report.phrases import amount, clipped
 from pytest_modeleval.report.strips import Scale
 from pytest_modeleval.report.tables import Cell, Row, Table, number
-from pytest_modeleval.results import digits
 
 # The plotting area within the view box of plot.html.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 346, 10, 226

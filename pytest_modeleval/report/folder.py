@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.files import drafting, replacing
-from pytest_modeleval.results import Sheet
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.files import drafting, replacing
+from pytest_modeleval.core.results import Sheet
 
 # Not a hidden file, since CI artifacts and `cp *` leave those behind.
 MANIFEST = "modeleval-files.txt"

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from urllib.parse import quote
 
-from pytest_modeleval.errors import counted
-from pytest_modeleval.figures import Figure
+from pytest_modeleval.core.errors import counted
+from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.report import charts
 from pytest_modeleval.report.breakdowns import Breakdowns
 from pytest_modeleval.report.phrases import clipped, message_lines
@@ -25,7 +26,6 @@ from pytest_modeleval.report.tables import (
     overall_rows,
 )
 from pytest_modeleval.report.verdict import WORST_FIRST, Verdict, attention, check_name, spec_facts, worst_first
-from pytest_modeleval.results import RunResult, SpecResult
 
 # In bytes. The rest of the megabyte is for the page around the specs.
 _ROOM = 930_000

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from pytest_modeleval.results import Direction, Finding, Interval, MetricValue, digits
+from pytest_modeleval.core.results import Direction, Finding, Interval, MetricValue, digits
 
 Tone = Literal["better", "worse", ""]
 

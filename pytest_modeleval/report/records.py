@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from pytest_modeleval.core.results import Check, Finding, MetricValue, RunResult, Sheet, SpecResult
 from pytest_modeleval.report.provenance import Provenance
-from pytest_modeleval.results import Check, Finding, MetricValue, RunResult, Sheet, SpecResult
 
 FORMAT = 1
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any, NamedTuple
 
-from pytest_modeleval.results import Interval
+from pytest_modeleval.core.results import Interval
 
 
 class Mark(NamedTuple):

@@ -1,11 +1,11 @@
 """summary.md. It names ids, classes and slices and shows no row content, since pull requests are often public."""
 
+from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.report.phrases import clipped, message_lines
 from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.rendering import fitted, render, size
 from pytest_modeleval.report.tables import key_rows, metric_table
 from pytest_modeleval.report.verdict import WORST_FIRST, Verdict, attention, check_name, spec_facts, worst_first
-from pytest_modeleval.results import RunResult, SpecResult
 
 # A GitHub comment holds 65,536 characters. The rest is for the footer, and for what a workflow adds.
 _ROOM = 62_000

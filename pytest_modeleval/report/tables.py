@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pytest_modeleval.figures import Listing
+from pytest_modeleval.core.figures import Listing
+from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits
 from pytest_modeleval.report import phrases
 from pytest_modeleval.report.phrases import clipped
 from pytest_modeleval.report.strips import Mark
-from pytest_modeleval.results import Finding, MetricValue, SpecResult, digits
 
 _MOST_LISTED = 50
 _MOST_COLUMNS = 12

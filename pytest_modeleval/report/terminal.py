@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_modeleval.errors import counted
-from pytest_modeleval.figures import Confusion
+from pytest_modeleval.core.errors import counted
+from pytest_modeleval.core.figures import Confusion
+from pytest_modeleval.core.results import MetricValue, SpecResult, digits
 from pytest_modeleval.report.phrases import amount, badness
-from pytest_modeleval.results import MetricValue, SpecResult, digits
 
 _MOST_CLASSES = 25
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from pytest_modeleval.errors import counted, listed
+from pytest_modeleval.core.errors import counted, listed
+from pytest_modeleval.core.results import Check, Finding, Outcome, RunResult, SpecResult
 from pytest_modeleval.report.phrases import clipped, is_past_limit, message_lines
 from pytest_modeleval.report.rendering import fitted, render, size
 from pytest_modeleval.report.tables import Cell, Row, Table, comparison_header, fault_row, number
-from pytest_modeleval.results import Check, Finding, Outcome, RunResult, SpecResult
 
 WORST_FIRST: tuple[Outcome, ...] = ("error", "failed", "warned", "passed", "skipped")
 _VERDICTS = {"passed": "passed", "warned": "passed with warnings", "failed": "failed", "error": "ended in an error"}

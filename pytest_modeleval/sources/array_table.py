@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, factorize
-from pytest_modeleval.errors import InputError, listed
+from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize
+from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.sources.labels import coded
 from pytest_modeleval.sources.sql_table import Field, SqlTable, entry_position
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Kind, Table

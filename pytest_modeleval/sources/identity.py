@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints, factorize, offsets_of
+from pytest_modeleval.core.arrays import Array, Ints, factorize, offsets_of
 from pytest_modeleval.sources.sql_table import reading
 from pytest_modeleval.sources.table import Table
 

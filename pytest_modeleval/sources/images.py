@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints, offsets_of
-from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.core.arrays import Array, Ints, offsets_of
+from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.identity import Key, joint_codes
 from pytest_modeleval.sources.labels import canonical

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Ints
+from pytest_modeleval.core.arrays import Ints
 
 # A zero fraction, an exponent as numpy and Excel write it, or a decimal comma that cannot be a thousands mark.
 _WHOLE_AS_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})(\.0*|,00?)|-?\d(\.\d+)?[eE]\+0\d")

@@ -1,6 +1,6 @@
 """How large a file may claim to be. docs/files.md states each limit."""
 
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
 
 MAX_LINE_BYTES = 8 << 20
 # DuckDB sets aside a buffer for each text column, and runs out of room well before 20,000 of them.

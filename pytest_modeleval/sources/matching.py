@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.core.arrays import Array, Ints
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.sources.identity import EMPTY, Key, codes_of, joint_codes
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Table
 

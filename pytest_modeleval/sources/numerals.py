@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array
+from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.sources.table import Table
 
 _SPACES = "[ \u00a0\u202f'\u2019]"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools
-from pytest_modeleval.errors import InputError, listed, refuse_lack, shown, suggestion
-from pytest_modeleval.results import InputFile
+from pytest_modeleval.core.arrays import Bools
+from pytest_modeleval.core.errors import InputError, listed, refuse_lack, shown, suggestion
+from pytest_modeleval.core.results import InputFile
 from pytest_modeleval.sources import remote
 from pytest_modeleval.sources.array_table import table_of
 from pytest_modeleval.sources.formats import EXTENSIONS, READERS, Reading

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.core.errors import InputError, shown, suggestion
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")

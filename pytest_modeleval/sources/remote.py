@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.sources.paths import is_data, natural_order
 
 _SECRETS = re.compile(r"(?<=://)[^/]*@|\?[^/]*=.*")

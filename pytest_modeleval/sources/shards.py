@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, offsets_of
-from pytest_modeleval.errors import InputError, listed, shown
+from pytest_modeleval.core.arrays import Array, Floats, Ints, offsets_of
+from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.sources.table import Kind, Table, folded
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, factorize, offsets_of
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize, offsets_of
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.labels import coded
 from pytest_modeleval.sources.numerals import local_numbers
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Kind, Table

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Hashes, Ints, offsets_of, ranges
-from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
+from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, offsets_of, ranges
+from pytest_modeleval.core.errors import InputError, counted, listed, shown, suggestion
 from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.workspace import Workspace
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import webencodings
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.limits import refuse_bomb
 
 _CHUNK_BYTES = 1 << 20

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints
+from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.sources.table import Kind, Selection, Table
 
 

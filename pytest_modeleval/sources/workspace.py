@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from pytest_modeleval.arrays import Array
+from pytest_modeleval.core.arrays import Array
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

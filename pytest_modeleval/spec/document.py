@@ -8,7 +8,7 @@ from typing import Any
 import webencodings
 import yaml
 
-from pytest_modeleval.errors import SpecError, shown
+from pytest_modeleval.core.errors import SpecError, shown
 from pytest_modeleval.spec.mapping import tree_of
 
 Location = tuple[str | int, ...]

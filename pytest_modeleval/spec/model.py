@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
-from pytest_modeleval.errors import shown
+from pytest_modeleval.core.errors import shown
 
 Severity = Literal["fail", "warn"]
 TaskName = Literal[

@@ -1,6 +1,6 @@
 """Which split is judged, which were trained on, and what the baseline inherits."""
 
-from pytest_modeleval.errors import shown, suggestion
+from pytest_modeleval.core.errors import shown, suggestion
 from pytest_modeleval.spec.document import Document
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Predictions, Spec
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from pytest_modeleval.errors import SpecError, shown, suggestion
+from pytest_modeleval.core.errors import SpecError, shown, suggestion
 from pytest_modeleval.spec.document import Document, Location
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, offsets_of, owners_of
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.arrays import Floats, offsets_of, owners_of
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.metrics.quantiles import Sortable, quantile
 from pytest_modeleval.metrics.registry import UNBOUNDED, Formula, Metric, Request
 from pytest_modeleval.metrics.rows import Rows

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.figures import Bars
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.figures import Bars
 
 
 def model_bars(title: str, value_label: str, names: list[str], models: Sequence[Floats]) -> Bars:

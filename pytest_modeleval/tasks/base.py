@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
-from pytest_modeleval.arrays import Array, Floats, Hashes, Ints
-from pytest_modeleval.figures import Figure
+from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints
+from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.metrics.registry import Registry, Request
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Tally
-from pytest_modeleval.results import Sheet
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset, Predictions, Section
 from pytest_modeleval.tasks.classes import Classes

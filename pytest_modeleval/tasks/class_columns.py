@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.sources.labels import Labels, canonical, in_order
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.classes import Classes

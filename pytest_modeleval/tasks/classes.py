@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Hashes, Ints
-from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.core.arrays import Hashes, Ints
+from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.sources.labels import Labels, canonical, in_order
 from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.table import Table, digest

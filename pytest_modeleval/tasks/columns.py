@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Hashes, Ints
-from pytest_modeleval.errors import InputError, counted, listed, refuse_lack, shown, suggestion
+from pytest_modeleval.core.arrays import Floats, Hashes, Ints
+from pytest_modeleval.core.errors import InputError, counted, listed, refuse_lack, shown, suggestion
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.matching import check_ids, matched, refuse_other_order
 from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table, folded

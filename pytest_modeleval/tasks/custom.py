@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats
-from pytest_modeleval.errors import InputError, NotApplicable, listed, shown
+from pytest_modeleval.core.arrays import Array, Floats
+from pytest_modeleval.core.errors import InputError, NotApplicable, listed, shown
+from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.metrics.registry import UNBOUNDED, Metric, Registry, Request
 from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.user_metrics import UserMetric, load_installed, registered
 from pytest_modeleval.tasks.aggregates import aggregate_request
 from pytest_modeleval.tasks.base import Differentiable, Scored, Task
 from pytest_modeleval.tasks.classes import Classes
-from pytest_modeleval.user_code import blaming
-from pytest_modeleval.user_metrics import UserMetric, load_installed, registered
 
 _WEIGHT_PARAMETERS = ("weights", "weight", "sample_weight")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")

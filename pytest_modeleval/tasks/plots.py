@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints, ratio
-from pytest_modeleval.figures import ROLES, Plot, Series
+from pytest_modeleval.core.arrays import Floats, Ints, ratio
+from pytest_modeleval.core.figures import ROLES, Plot, Series
 from pytest_modeleval.metrics.ranked import Curves
 from pytest_modeleval.metrics.sums import Sums
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Ints, factorize, offsets_of, owners_of, run_starts
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.arrays import Array, Bools, Ints, factorize, offsets_of, owners_of, run_starts
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.words import Words, composed
 from pytest_modeleval.metrics.probabilities import first_maximum
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.columns import Outputs, only
-from pytest_modeleval.words import Words, composed
 
 # What PyTorch and Hugging Face put where a sequence has no label.
 PADDING = "-100"

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Hashes, Ints
-from pytest_modeleval.errors import InputError, NotApplicable, shown
-from pytest_modeleval.figures import Figure
+from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints
+from pytest_modeleval.core.errors import InputError, NotApplicable, shown
+from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.registry import Registry, Request
 from pytest_modeleval.sources.array_table import as_array
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Table

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.errors import NotApplicable
-from pytest_modeleval.figures import Listing
+from pytest_modeleval.core.errors import NotApplicable
+from pytest_modeleval.core.figures import Listing
 from pytest_modeleval.tasks.base import Examples
 
 _MOST_LISTED = 50

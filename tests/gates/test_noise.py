@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from pytest_modeleval.figures import Listing
-from pytest_modeleval.gates.noise import jackknife
+from pytest_modeleval.core.figures import Listing
 from pytest_modeleval.metrics.ranked import Scores
+from pytest_modeleval.noise import jackknife
 from pytest_modeleval.tasks import task_named
 from tests.gates.support import SIGNIFICANT, answers, finding, gate, judged, scored
 from tests.support import assert_error

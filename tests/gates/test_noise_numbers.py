@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from pytest_modeleval import evaluate
-from pytest_modeleval.gates.noise import estimation
-from pytest_modeleval.gates.noise.tails import holm
+from pytest_modeleval.gates import estimation
+from pytest_modeleval.noise.tails import holm
 from tests.gates.support import (
     SIGNIFICANT,
     assert_normal_interval,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pytest_modeleval.gates.noise.spread import Influences, Spread, condensed, pooled
-from pytest_modeleval.gates.noise.tails import chance_of_no_margin, holm, reach
+from pytest_modeleval.noise.spread import Influences, Spread, condensed, pooled
+from pytest_modeleval.noise.tails import chance_of_no_margin, holm, reach
 from tests.gates.support import exact_chance
 
 

@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_modeleval import suite
-from pytest_modeleval.errors import NotApplicable
-from pytest_modeleval.plan import make_plan
+from pytest_modeleval.core.errors import NotApplicable
+from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.plan import make_plan
+from pytest_modeleval.engine.slices import WHOLE, View
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import from_mapping
 from pytest_modeleval.tasks import task_named
-from pytest_modeleval.tasks.slices import WHOLE, View
 from tests.laws import samples
 
 TASKS = [module.name for module in pkgutil.iter_modules(samples.__path__)]

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_modeleval.figures import Listing
+from pytest_modeleval.core.figures import Listing
 from tests.support import check
 
 SPEC = """

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pytest_modeleval.arrays import sort_in_place
+from pytest_modeleval.core.arrays import sort_in_place
 from pytest_modeleval.metrics.ordering import descending_runs
 from pytest_modeleval.metrics.probabilities import first_maximum, rank_of_truth
 from pytest_modeleval.metrics.quantiles import quantile, quantiles

@@ -10,9 +10,9 @@ import threading
 
 import pytest
 
+from pytest_modeleval.core.results import RunResult
 from pytest_modeleval.plugin.publishing import publish
 from pytest_modeleval.report.folder import MANIFEST, ReportFolder, spec_folders
-from pytest_modeleval.results import RunResult
 
 SPEC = "task: multiclass\ndataset: {splits: {test: t.csv}}\ngates: [{metric: accuracy, min: 0.5}]\n"
 FILES = {"m.eval.yaml": SPEC, "t.csv": "label,prediction\na,a\nb,b\nc,a\n"}
@@ -129,9 +129,9 @@ def test_a_spec_on_several_workers_gives_the_serial_results(run_plugin, report, 
 @pytest.mark.parametrize(
     "target",
     [
-        "evaluation.judge_gates",
-        "evaluation.check_leakage",
-        "suite.describe",
+        "api.judge_gates",
+        "api.check_leakage",
+        "engine.suite.describe",
         "plugin.items.make_plan",
         "plugin.courier.write_sheet",
         "plugin.ledger.unpacked",

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pytest_modeleval.plan import make_plan
+from pytest_modeleval.engine.plan import make_plan
 from pytest_modeleval.policy.loosening import loosenings
 from pytest_modeleval.spec.document import parse_document
 

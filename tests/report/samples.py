@@ -3,11 +3,11 @@
 import math
 import random
 
-from pytest_modeleval.figures import Alignment, Alignments, Bars, Confusion, Listing, Plot, Series
+from pytest_modeleval.core.figures import Alignment, Alignments, Bars, Confusion, Listing, Plot, Series
+from pytest_modeleval.core.results import Check, Finding, InputFile, MetricValue, RunResult, SpecResult, worst
 from pytest_modeleval.report.page import html_page
 from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.summary import markdown_summary
-from pytest_modeleval.results import Check, Finding, InputFile, MetricValue, RunResult, SpecResult, worst
 
 FLOWERS = ["daisy", "dandelion", "rose", "sunflower", "tulip"]
 COUNTRIES = ["BR", "DE", "FR", "IN", "JP", "KE", "MX", "NG", "NO", "PL", "TR", "US", "VN", ""]

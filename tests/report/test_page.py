@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from pytest_modeleval.figures import Alignment, Alignments, Bars, Confusion, Plot, Series
+from pytest_modeleval.core.figures import Alignment, Alignments, Bars, Confusion, Plot, Series
+from pytest_modeleval.core.results import Check, Finding, MetricValue
 from pytest_modeleval.report.breakdowns import Breakdowns
 from pytest_modeleval.report.charts import aligned_words, heat_map, plot_chart
-from pytest_modeleval.results import Check, Finding, MetricValue
 from tests.report.samples import PRIVATE, PROVENANCE, full_spec, gate, numbered, page_of, spec_with
 
 MEGABYTE = 1_000_000

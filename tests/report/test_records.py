@@ -3,10 +3,10 @@ import json
 import subprocess
 
 from pytest_modeleval import __version__
+from pytest_modeleval.core.results import MetricValue, RunResult, SpecResult
 from pytest_modeleval.report import write_reports
 from pytest_modeleval.report.folder import ReportFolder
 from pytest_modeleval.report.terminal import spec_lines
-from pytest_modeleval.results import MetricValue, RunResult, SpecResult
 from tests.report.samples import PRIVATE, full_spec, numbered
 
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
+from pytest_modeleval.core.results import Check, Finding, MetricValue, SpecResult
 from pytest_modeleval.report.rendering import markdown_text
-from pytest_modeleval.results import Check, Finding, MetricValue, SpecResult
 from tests.report.samples import PRIVATE, broken_spec, full_spec, gate, numbered, spec_with, summary_of
 
 COMMENT_LIMIT = 65_536

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_modeleval import evaluate
+from pytest_modeleval.core.words import Words
 from pytest_modeleval.leakage import tensors
 from pytest_modeleval.sources.array_table import table_of
 from pytest_modeleval.sources.identity import Key, joint_codes
 from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.words import Words
 from tests.support import assert_error, check
 
 FRAMES = [f"video{video:03}_frame{frame:02}" for video in range(40) for frame in range(50)]

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from pytest_modeleval import evaluate, score
-from pytest_modeleval.scoring import arrays_spec
+from pytest_modeleval.engine.scoring import arrays_spec
 
 TRUTH, NEW, OLD = ["a", "b", "b", "a"], ["a", "b", "b", "b"], ["b", "b", "a", "a"]
 NUMBERS = np.array([[0.9, 0.1], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
 from pytest_modeleval import evaluate, score
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
 from tests.support import assert_error, check
 
 TREC = "task: ranking\ndataset: {splits: {test: {path: qrels, format: trec}}}\npredictions: run\n"

@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn import metrics
 
 from pytest_modeleval import evaluate, score
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.metrics.moments import Paired, explained_share, pearson
 from pytest_modeleval.metrics.rank_correlation import Ranks
 from pytest_modeleval.metrics.sums import Addends

@@ -8,7 +8,7 @@ from seqeval import scheme as strict_schemes
 from seqeval.metrics import accuracy_score, classification_report
 
 from pytest_modeleval import score
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
 from tests.support import assert_error, check
 
 SPEC = "task: tagging\ndataset: {splits: {test: %s}}\n"

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_modeleval import score
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.words import Words, composed, words_of
 from pytest_modeleval.metrics.edits import word_distances
-from pytest_modeleval.words import Words, composed, words_of
 from tests.support import assert_error, check
 
 SPEC = "task: transcription\ndataset: {splits: {test: %s}}\n"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.arrays import Array, Ints
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.text.comparison import Candidates, Comparison

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, offsets_of, ranges, run_starts
+from pytest_modeleval.core.arrays import Array, Floats, Ints, offsets_of, ranges, run_starts
 from pytest_modeleval.leakage.text.grams import GramSets, pieces, similarities, similarity_bound
 
 _PAIRS_AT_ONCE = 1 << 18

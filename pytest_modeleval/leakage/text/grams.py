@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Hashes, Ints, offsets_of, owners_of, ranges, run_starts
+from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, offsets_of, owners_of, ranges, run_starts
 
 GRAM = 5
 # A gram's hash shares 64 bits with the number of its text or pair, so that one sort of plain values groups both.

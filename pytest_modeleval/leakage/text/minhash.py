@@ -5,7 +5,7 @@ from math import ceil, log
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Ints, in_threads, mix, offsets_of, ranges, run_starts
+from pytest_modeleval.core.arrays import Array, Bools, Ints, in_threads, mix, offsets_of, ranges, run_starts
 from pytest_modeleval.leakage.text.comparison import Candidates
 from pytest_modeleval.leakage.text.grams import GRAM, gram_hashes, pieces
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.sources.paths import display_name
 from pytest_modeleval.sources.shards import Shards
 from pytest_modeleval.sources.sql_table import SqlTable

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Ints
-from pytest_modeleval.errors import InputError, shown
-from pytest_modeleval.progress import progress
+from pytest_modeleval.core.arrays import Ints
+from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.progress import progress
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.images import IMAGE, LABEL
 from pytest_modeleval.sources.paths import resolved

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.arrays import Array, Ints
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources import sql_table
 from pytest_modeleval.sources.array_table import ArrayTable, as_array, table_of
 from pytest_modeleval.sources.formats import Reading

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Ints, offsets_of, owners_of, ranges, run_starts
-from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.core.arrays import Array, Bools, Ints, offsets_of, owners_of, ranges, run_starts
+from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.words import spans
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
-from pytest_modeleval.words import spans
 
 TOKENS = "tokens"
 

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.sources import sql_table
 from pytest_modeleval.sources.formats import Reading, is_named
 from pytest_modeleval.sources.formats.header import Header, find_header, named_columns

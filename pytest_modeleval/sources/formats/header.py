@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.formats import is_named
 from pytest_modeleval.sources.table import folded
 

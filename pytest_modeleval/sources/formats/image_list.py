@@ -7,7 +7,7 @@ that the spec gives those. A split also has `path`, which leads to the image fro
 import glob
 from pathlib import Path, PurePosixPath
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.sql_table import Field, SqlTable
 from pytest_modeleval.sources.table import Table, folded

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources import sql_table
 from pytest_modeleval.sources.formats import Reading, is_named
 from pytest_modeleval.sources.limits import MAX_COLUMNS

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.table import folded
 from pytest_modeleval.sources.workspace import Workspace, literal
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.errors import InputError, counted, shown
+from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.sql_table import Field, SqlTable
 from pytest_modeleval.sources.table import Table

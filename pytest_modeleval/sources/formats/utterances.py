@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.words import composed
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.sql_table import Field, SqlTable
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
-from pytest_modeleval.words import composed
 
 _SINGLE_SPACED = r"""CASE
     WHEN contains(line, '  ') OR contains(line, chr(9)) THEN trim(regexp_replace(line, '\s+', ' ', 'g'))

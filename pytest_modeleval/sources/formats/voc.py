@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints, offsets_of, owners_of
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.arrays import Array, Ints, offsets_of, owners_of
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.formats import Reading, box_lines
 from pytest_modeleval.sources.images import CORNERS, LABEL, SCORE, Annotations, images_of

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pytest_modeleval.errors import InputError, listed, shown, suggestion
+from pytest_modeleval.core.errors import InputError, listed, shown, suggestion
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.formats.delimited import table_of_text
 from pytest_modeleval.sources.formats.header import find_header

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.errors import counted
+from pytest_modeleval.core.errors import counted
 from pytest_modeleval.sources.formats import Reading, box_lines
 from pytest_modeleval.sources.images import CENTRE_AND_SIZE, LARGEST_SHARE, PICTURES, SCORE, Annotations, images_of
 from pytest_modeleval.sources.labels import canonical, in_order

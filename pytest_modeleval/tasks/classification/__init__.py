@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from pytest_modeleval.errors import NotApplicable
-from pytest_modeleval.figures import Figure
+from pytest_modeleval.core.errors import NotApplicable
+from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.tasks import plots
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task

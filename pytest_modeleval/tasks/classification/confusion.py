@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints, factorize
-from pytest_modeleval.figures import Confusion
-from pytest_modeleval.results import Sheet
+from pytest_modeleval.core.arrays import Floats, Ints, factorize
+from pytest_modeleval.core.figures import Confusion
+from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.classification.data import Classified
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints
-from pytest_modeleval.errors import NotApplicable
+from pytest_modeleval.core.arrays import Array, Floats, Ints
+from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.gradients import loss_slope, two_sided_gradients
 from pytest_modeleval.metrics.layout import by_column, mapped_rows
 from pytest_modeleval.metrics.probabilities import first_maximum, log_softmax, logit, pick, rank_of_truth, sigmoid

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, ratio
+from pytest_modeleval.core.arrays import Floats, ratio
 from pytest_modeleval.metrics import decisions, probabilities
 from pytest_modeleval.metrics.curves import curve_metrics
 from pytest_modeleval.metrics.ranked import Scores

@@ -8,8 +8,8 @@ from difflib import get_close_matches
 import numpy as np
 from pydantic import Field
 
-from pytest_modeleval.arrays import Bools, Floats, Ints
-from pytest_modeleval.errors import InputError, NoExamples, counted, listed, refuse_lack, shown, suggestion
+from pytest_modeleval.core.arrays import Bools, Floats, Ints
+from pytest_modeleval.core.errors import InputError, NoExamples, counted, listed, refuse_lack, shown, suggestion
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.sources.labels import Labels, canonical, in_order
 from pytest_modeleval.sources.matching import check_ids

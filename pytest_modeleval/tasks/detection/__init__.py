@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.figures import Figure
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.ranked import Curves, Entries, steps_of
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.sources.table import Table

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Floats, Ints, offsets_of, ranges
+from pytest_modeleval.core.arrays import Bools, Floats, Ints, offsets_of, ranges
 
 # Few enough for the scratch arrays to stay in the processor's cache.
 _PAIRS_AT_ONCE = 1 << 15

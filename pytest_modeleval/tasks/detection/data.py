@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
-from pytest_modeleval.errors import NotApplicable, listed
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
+from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.metrics.ranked import Entries, Sorted
 from pytest_modeleval.metrics.sums import Addends, Terms

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, offsets_of, order_by, run_starts
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, offsets_of, order_by, run_starts
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.tasks.detection.boxes import Pairs, Truth, joined
 

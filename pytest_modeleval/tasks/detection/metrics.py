@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, owners_of, ratio
+from pytest_modeleval.core.arrays import Floats, owners_of, ratio
 from pytest_modeleval.metrics.curves import average_precision, eleven_point_precision, interpolated_precision
 from pytest_modeleval.metrics.decisions import defined_mean
 from pytest_modeleval.metrics.ranked import Curves

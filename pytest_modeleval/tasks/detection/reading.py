@@ -5,8 +5,8 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Hashes, Ints, mix, order_by
-from pytest_modeleval.errors import InputError, counted, listed, shown, suggestion
+from pytest_modeleval.core.arrays import Floats, Hashes, Ints, mix, order_by
+from pytest_modeleval.core.errors import InputError, counted, listed, shown, suggestion
 from pytest_modeleval.sources.images import CATEGORY, Images, rows_named, stem
 from pytest_modeleval.sources.labels import Labels, canonical
 from pytest_modeleval.sources.matching import check_ids, matched

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, factorize, owners_of
-from pytest_modeleval.errors import InputError, listed, shown
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, factorize, owners_of
+from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.sources import images as known
 from pytest_modeleval.sources.identity import codes_of
 from pytest_modeleval.sources.images import Annotations, images_of, whole_numbers

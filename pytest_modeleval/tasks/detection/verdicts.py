@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
 from pytest_modeleval.metrics.ranked import Curves
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Grouping

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.figures import Figure
+from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.tasks import plots
 from pytest_modeleval.tasks.bars import model_bars
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task

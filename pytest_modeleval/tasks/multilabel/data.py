@@ -7,8 +7,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Bools, Floats, Hashes, Ints, mix, offsets_of, order_by, owners_of, ranges
-from pytest_modeleval.errors import NotApplicable
+from pytest_modeleval.core.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Hashes,
+    Ints,
+    mix,
+    offsets_of,
+    order_by,
+    owners_of,
+    ranges,
+)
+from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.gradients import two_sided_gradients
 from pytest_modeleval.metrics.layout import by_column
 from pytest_modeleval.metrics.probabilities import logit, sigmoid

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_modeleval.arrays import Bools, Ints, factorize, offsets_of, owners_of, ranges
-from pytest_modeleval.errors import InputError, listed, shown
+from pytest_modeleval.core.arrays import Bools, Ints, factorize, offsets_of, owners_of, ranges
+from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.sql_table import entry_position

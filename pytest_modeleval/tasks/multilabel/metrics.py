@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, in_threads
+from pytest_modeleval.core.arrays import Floats, in_threads
 from pytest_modeleval.metrics import decisions
 from pytest_modeleval.metrics.curves import curve_metrics, eleven_point_precision
 from pytest_modeleval.metrics.probabilities import cross_entropy, row_blocks, sigmoid

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.spec.model import Name, Section
 from pytest_modeleval.tasks.base import Examples, Inputs
 from pytest_modeleval.tasks.class_columns import ClassColumns, check_thresholds, output_columns, unsettled_order

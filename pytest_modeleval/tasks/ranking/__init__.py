@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from pytest_modeleval.arrays import Array
-from pytest_modeleval.errors import InputError, counted, listed
-from pytest_modeleval.figures import ROLES, Figure, Plot, Series
+from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import InputError, counted, listed
+from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset, Section
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task

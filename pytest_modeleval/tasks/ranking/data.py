@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, offsets_of
-from pytest_modeleval.errors import counted
+from pytest_modeleval.core.arrays import Array, Floats, Ints, offsets_of
+from pytest_modeleval.core.errors import counted
 from pytest_modeleval.metrics.tally import Grouping
 from pytest_modeleval.tasks.ranking.judgments import Hits, Judgments, places
 

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Hashes, Ints, mix, offsets_of, order_by
-from pytest_modeleval.errors import InputError, suggestion
+from pytest_modeleval.core.arrays import Floats, Hashes, Ints, mix, offsets_of, order_by
+from pytest_modeleval.core.errors import InputError, suggestion
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.sources.identity import joint_codes
 from pytest_modeleval.sources.table import Table

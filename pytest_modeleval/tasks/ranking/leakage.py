@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import mix
+from pytest_modeleval.core.arrays import mix
 from pytest_modeleval.sources.sql_table import Field, SqlTable
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.errors import NotApplicable
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.pairs import pair_accuracy, pair_counts, right_over_wrong
 from pytest_modeleval.metrics.registry import NON_NEGATIVE, Metric, Parameter, Registry
 from pytest_modeleval.metrics.sums import Addends, mean, per_example

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Hashes, Ints, offsets_of
-from pytest_modeleval.errors import InputError, shown
+from pytest_modeleval.core.arrays import Hashes, Ints, offsets_of
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.identity import EMPTY, Key, codes_of
 from pytest_modeleval.sources.table import Selection, Table
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints, offsets_of, order_by, ranges, run_starts
-from pytest_modeleval.errors import InputError, counted, listed, refuse_lack, shown
+from pytest_modeleval.core.arrays import Floats, Ints, offsets_of, order_by, ranges, run_starts
+from pytest_modeleval.core.errors import InputError, counted, listed, refuse_lack, shown
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.sources.identity import Key, joint_codes
 from pytest_modeleval.sources.matching import matched

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints
-from pytest_modeleval.errors import InputError, counted, listed
-from pytest_modeleval.figures import ROLES, Figure, Plot, Series
+from pytest_modeleval.core.arrays import Floats, Ints
+from pytest_modeleval.core.errors import InputError, counted, listed
+from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
 from pytest_modeleval.metrics.rank_correlation import Ranks
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints
+from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.metrics.rank_correlation import Ranks
 
 

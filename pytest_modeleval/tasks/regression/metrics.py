@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, ratio
+from pytest_modeleval.core.arrays import Floats, ratio
 from pytest_modeleval.metrics.moments import Paired, explained_share, pearson
 from pytest_modeleval.metrics.quantiles import Sortable, quantile
 from pytest_modeleval.metrics.rank_correlation import RankedPairs, Ranks, spearman

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats
-from pytest_modeleval.figures import Figure
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.tally import Grouping
 from pytest_modeleval.sources.array_table import ArrayTable
 from pytest_modeleval.sources.table import Table

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Hashes, Ints, mix, offsets_of, owners_of, ratio
+from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, mix, offsets_of, owners_of, ratio
 from pytest_modeleval.metrics.chunks import OUTSIDE, ROLES, Chunks
 from pytest_modeleval.metrics.decisions import decision_metrics
 from pytest_modeleval.metrics.registry import Metric, Registry

@@ -5,8 +5,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from pytest_modeleval.arrays import Ints
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.core.arrays import Ints
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.metrics.chunks import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE, Chunks
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Inputs

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from pytest_modeleval.errors import shown, suggestion
+from pytest_modeleval.core.errors import shown, suggestion
 from pytest_modeleval.metrics.chunks import BEGIN, END, INSIDE, SINGLE
 from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.spec.model import Section, Texts

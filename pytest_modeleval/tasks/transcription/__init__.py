@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pytest_modeleval.arrays import Floats, Ints
-from pytest_modeleval.errors import InputError
-from pytest_modeleval.figures import Alignment, Alignments, Figure
+from pytest_modeleval.core.arrays import Floats, Ints
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.figures import Alignment, Alignments, Figure
 from pytest_modeleval.metrics.edits import aligned
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.views import WithAlias

@@ -7,11 +7,11 @@ from math import prod
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Ints, offsets_of, owners_of
-from pytest_modeleval.errors import InputError
+from pytest_modeleval.core.arrays import Array, Ints, offsets_of, owners_of
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.words import words_of
 from pytest_modeleval.metrics.edits import word_distances
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.words import words_of
 
 # A reference as its stretches in order, each with the wordings that it allows.
 Choices = list[list[str]]

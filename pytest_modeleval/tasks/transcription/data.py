@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array, Floats, Ints, ratio
-from pytest_modeleval.errors import NotApplicable
+from pytest_modeleval.core.arrays import Array, Floats, Ints, ratio
+from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.edits import Distances, character_distances, substitutions, word_distances
 from pytest_modeleval.metrics.registry import NON_NEGATIVE, UNIT_RANGE, Metric, Registry
 from pytest_modeleval.metrics.sums import Addends, Terms, mean, per_example

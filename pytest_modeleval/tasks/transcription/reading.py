@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from pytest_modeleval.arrays import Array, Hashes
-from pytest_modeleval.errors import InputError, counted, listed, shown
+from pytest_modeleval.core.arrays import Array, Hashes
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.sources.table import Table, digest
 from pytest_modeleval.sources.views import AnyCaseIds
 from pytest_modeleval.spec.model import Section

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.arrays import Array
-from pytest_modeleval.errors import InputError, shown, suggestion
+from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.text import read_text
 from pytest_modeleval.tasks.sequences import Sequences

@@ -6,8 +6,8 @@ import json
 import numpy as np
 import pytest
 
-from pytest_modeleval import suite
-from pytest_modeleval.plan import make_plan
+from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.plan import make_plan
 from pytest_modeleval.sources import text
 from pytest_modeleval.sources.formats import coco
 from pytest_modeleval.sources.opening import Sources

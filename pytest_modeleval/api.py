@@ -1,0 +1,215 @@
+"""`evaluate()`, which takes a spec through every step, and `score()`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_modeleval.core.errors import InputError, counted
+from pytest_modeleval.core.guard import NOT_JUDGED, error_check
+from pytest_modeleval.core.progress import progress
+from pytest_modeleval.core.results import Check, SpecResult
+from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.plan import SUITE, Plan, Scale, make_plan
+from pytest_modeleval.engine.scoring import SCORE_NAME, arrays_spec, plan_of
+from pytest_modeleval.engine.slices import WHOLE
+from pytest_modeleval.gates.judging import judge_gates
+from pytest_modeleval.gates.snapshot import Draft, Snapshot, read_snapshot, take_snapshot
+from pytest_modeleval.leakage import check_leakage
+from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.spec.document import from_mapping, read_document
+
+if TYPE_CHECKING:
+    from pytest_modeleval.policy.git import BaseRef
+    from pytest_modeleval.policy.review import Review
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the command line adds to a spec. Given `drafts`, a snapshot is put there for the caller to write."""
+
+    update_baseline: bool = False
+    base: "BaseRef | None" = None
+    drafts: list[Draft] | None = None
+    scale: Scale = field(default_factory=Scale)
+
+
+def evaluate(
+    spec: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    update_baseline: bool = False,
+    base_ref: str | None = None,
+    dask: str | None = None,
+    batch_rows: int | None = None,
+) -> SpecResult:
+    """Evaluate a spec file, or a spec as a dict whose paths are relative to the working directory.
+
+    The keywords do what the --model-eval flags of those names do. Bad input does not raise: the result's outcome is
+    `error`, and its checks say why.
+    """
+    name = "<spec>" if isinstance(spec, Mapping) else os.fspath(spec)
+    try:
+        if isinstance(spec, Mapping):
+            plan = make_plan(from_mapping(spec, name, Path.cwd()))
+        else:
+            plan = make_plan(read_document(Path(spec).absolute(), name))
+        base = None if base_ref is None else resolve_base(base_ref, plan.document.folder)
+    except InputError as error:
+        return broken_spec(name, error)
+    return run(plan, Settings(update_baseline, base, scale=Scale(dask, batch_rows)))
+
+
+def resolve_base(ref: str, folder: Path) -> "BaseRef":
+    from pytest_modeleval.policy.git import BaseRef
+
+    return BaseRef.resolve(ref, folder)
+
+
+def broken_spec(name: str, error: Exception) -> SpecResult:
+    return SpecResult(name, checks=[error_check("suite", SUITE, None, error)])
+
+
+def run(plan: Plan, settings: Settings) -> SpecResult:
+    """The result has a check for each of the plan's items, whatever goes wrong, and then any policy checks."""
+    try:
+        with progress(f"Evaluating {plan.document.name}"), Workspace() as workspace:
+            return _run(replace(plan, scale=settings.scale), settings, workspace)
+    except Exception as error:
+        return SpecResult(plan.document.name, checks=[error_check(*item, error) for item in plan.items])
+
+
+def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
+    spec = plan.spec
+    result = SpecResult(
+        plan.document.name, spec.task, has_baseline=spec.baseline is not None, confidence=spec.confidence
+    )
+    result.checks = [Check("suite", SUITE, "passed", "", plan.items[0].line)]
+    sources = Sources(spec.dataset, plan.document.folder, workspace, plan.headers)
+    review = None
+    if settings.base:
+        from pytest_modeleval.policy.review import Review
+
+        review = Review(settings.base, plan, workspace, result.notes)
+    measurements = _measure(plan, sources, review, result)
+    updating = bool(plan.snapshot and settings.update_baseline)
+    if measurements is None:
+        reason = NOT_JUDGED + result.checks[0].message
+        result.checks += [Check("gate", gate.name, "error", reason, gate.line) for gate in plan.gates]
+    else:
+        snapshot = None if updating else _apply_snapshot(plan, review, measurements, result)
+        result.checks += judge_gates(plan, measurements, snapshot, updating)
+    result.checks += check_leakage(plan, sources, measurements, result)
+    if plan.task is None and all(check.outcome == "skipped" for check in result.checks[1:]):
+        message = (
+            "This spec checks nothing: it has no `task`, and no leakage check applies. Add a task or a training split."
+        )
+        _fail_suite(result, plan.document.error((), message))
+    result.inputs = list(sources.inputs.values())
+    if review:
+        review.conclude(result, updating)
+    if measurements:
+        result.metrics = list(measurements.rows.values())
+        if updating:
+            _update_snapshot(plan, settings, measurements, result)
+    return result
+
+
+def _fail_suite(result: SpecResult, error: Exception, line: int | None = None) -> None:
+    """The first fault is the one to hear of."""
+    if result.checks[0].outcome == "passed":
+        result.checks[0] = error_check("suite", SUITE, line or result.checks[0].line, error)
+
+
+def _measure(plan: Plan, sources: Sources, review: "Review | None", result: SpecResult) -> Measurements | None:
+    """None without a task, or if the examples cannot be loaded."""
+    measurements = None
+    try:
+        if plan.task is None:
+            result.examples = len(sources.split(plan.evaluated))
+        else:
+            result.unit = plan.task.unit
+            measurements = review.load(sources) if review else suite.load(plan, plan.task, sources, result.notes)
+            result.examples = len(measurements.examples)
+            suite.describe(result, plan, plan.task, measurements, suite.measure_suite(plan, plan.task, measurements))
+        result.checks[0].message = f"Evaluated {counted(result.examples, result.unit)}."
+    except Exception as error:
+        _fail_suite(result, error)
+    return measurements
+
+
+def _apply_snapshot(
+    plan: Plan, review: "Review | None", measurements: Measurements, result: SpecResult
+) -> Snapshot | Exception | None:
+    """Give every value measured so far its baseline. Returns the snapshot, or why there is none to use."""
+    if not (name := plan.snapshot):
+        return None
+    try:
+        current = take_snapshot(plan, measurements)
+        snapshot = review.snapshot(name, current) if review else read_snapshot(name, plan.document.folder, current)
+    except Exception as error:
+        _fail_suite(result, error, plan.document.line(("baseline",)))
+        return error
+    for key, row in measurements.rows.items():
+        row.baseline = snapshot.values.get(key)
+    return snapshot
+
+
+def _update_snapshot(plan: Plan, settings: Settings, measurements: Measurements, result: SpecResult) -> None:
+    if result.outcome in ("failed", "error"):
+        result.notes.append(f"{plan.snapshot} was not written, since a check does not hold.")
+        return
+    try:
+        current = take_snapshot(plan, measurements, whole=True)
+        draft = Draft.of(current, str(plan.snapshot), plan.document.folder)
+        if settings.drafts is None:
+            result.notes.append(draft.write())
+        else:
+            settings.drafts.append(draft)
+    except Exception as error:
+        _fail_suite(result, error, plan.document.line(("baseline",)))
+
+
+def score(
+    task: str,
+    truth: Any,
+    *,
+    label: Any = None,
+    probabilities: Any = None,
+    logits: Any = None,
+    scores: Any = None,
+    metrics: Sequence[str] | None = None,
+    classes: Sequence[Any] | None = None,
+    weight: Any = None,
+    query: Any = None,
+    id: Any = None,
+    options: Mapping[str, Any] | None = None,
+) -> SpecResult:
+    """The named metrics, or else the default suite, of outputs that match the truth by position.
+
+    The keywords mean what they do in a spec, with arrays in place of column names. Bad input raises `InputError`.
+    """
+    outputs = {"label": label, "probabilities": probabilities, "logits": logits, "scores": scores}
+    spec = arrays_spec(task, truth, outputs, classes=classes, roles={"weight": weight, "query": query, "id": id})
+    spec |= {"options": options, "metrics": [metrics] if isinstance(metrics, str) else metrics}
+    plan = plan_of(spec)
+    assert plan.task is not None
+    result = SpecResult(SCORE_NAME, task, plan.task.unit)
+    with Workspace() as workspace:
+        measurements = suite.load(
+            plan, plan.task, Sources(plan.spec.dataset, plan.document.folder, workspace), result.notes
+        )
+        requests = suite.measure_suite(plan, plan.task, measurements) if metrics is None else plan.metrics
+        for request in plan.metrics:
+            # Binary's bare names are the positive class, and both classes' own values would triple the work.
+            suite.measure_named(measurements, request, WHOLE, per_class=request.metric.class_evidence is None)
+        result.examples, result.metrics = len(measurements.examples), list(measurements.rows.values())
+    suite.name_headline(result, plan, plan.task, requests)
+    if metrics is not None:
+        result.headline = [request.name for request in requests if request.metric.overall]
+        result.class_headline = [
+            request.name for request in requests if request.metric.per_class and not request.metric.overall
+        ]
+    return result

@@ -1,0 +1,170 @@
+"""What an evaluation found, as plain records."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import isclose
+from typing import Literal
+
+from pytest_modeleval.core.errors import suggestion
+from pytest_modeleval.core.figures import Figure
+
+Outcome = Literal["passed", "skipped", "warned", "failed", "error"]
+Direction = Literal["higher", "lower", "zero"]
+CheckKind = Literal["suite", "gate", "leakage", "policy"]
+Interval = tuple[float | None, float | None]
+
+_BEST_TO_WORST: tuple[Outcome, ...] = ("passed", "warned", "failed", "error")
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    """The outcome of a whole. A skipped part counts as passed."""
+    return max((o for o in outcomes if o != "skipped"), key=_BEST_TO_WORST.index, default="passed")
+
+
+def digits(value: float | None, signed: bool = False) -> str:
+    """A value as every report shows it: four decimals, or four significant digits where that shows more."""
+    if value is None:
+        return "undefined"
+    sign = "+" if signed else ""
+    return format(value, sign + (".4g" if 0 < abs(value) < 0.1 or abs(value) >= 1e12 else ".4f"))
+
+
+@dataclass(slots=True)
+class MetricValue:
+    """One metric on one class and slice. None is undefined; an interval's open end is None."""
+
+    metric: str
+    class_name: str | None
+    slice: dict[str, str]
+    value: float | None
+    baseline: float | None
+    support: int
+    interval: Interval | None = None
+    difference_interval: Interval | None = None
+
+    @property
+    def difference(self) -> float | None:
+        if self.value is None or self.baseline is None:
+            return None
+        # A snapshot keeps 13 digits.
+        return 0.0 if isclose(self.value, self.baseline, rel_tol=1e-12) else self.value - self.baseline
+
+    @property
+    def scope(self) -> str:
+        """The class and slice in words; empty for the whole data."""
+        parts = [] if self.class_name is None else [f"class {self.class_name}"]
+        return ", ".join(parts + [f"{column}={value or '(empty)'}" for column, value in self.slice.items()])
+
+
+@dataclass(slots=True)
+class Finding:
+    """One limit of a gate, held against one value. `excess` is how far it is past the limit; negative within it.
+
+    For `max_gap`, `measured` is the worst slice and `rival` the best.
+    """
+
+    measured: MetricValue
+    limit: str
+    bound: float
+    outcome: Outcome
+    excess: float | None = None
+    p_value: float | None = None
+    within_noise: bool | None = None
+    rival: MetricValue | None = None
+
+
+@dataclass
+class Check:
+    """The verdict on one item. `details` is a traceback, which only the terminal shows."""
+
+    kind: CheckKind
+    name: str
+    outcome: Outcome
+    message: str
+    line: int | None = None
+    count: int | None = None
+    findings: list[Finding] = field(default_factory=list)
+    details: str = ""
+
+
+@dataclass
+class InputFile:
+    """A source that was read. `role` is a split's name, `predictions` or `baseline`."""
+
+    role: str
+    path: str
+    rows: int
+    files: int = 1
+    size: int = 0
+
+
+@dataclass
+class Sheet:
+    """A file for the spec's report folder: CSV under a header, or without one, a line of text per row."""
+
+    file_name: str
+    header: Sequence[str] | None
+    rows: Callable[[], Iterable[Sequence[object]]]
+
+
+@dataclass
+class SpecResult:
+    """Everything known about one spec. `result["accuracy"]` and `result["recall", "rose"]` give values."""
+
+    path: str
+    task: str | None = None
+    unit: str = "row"
+    examples: int = 0
+    has_baseline: bool = False
+    confidence: float = 0.95
+    metrics: list[MetricValue] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    directions: dict[str, Direction] = field(default_factory=dict)
+    headline: list[str] = field(default_factory=list)
+    class_headline: list[str] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    inputs: list[InputFile] = field(default_factory=list)
+    fingerprint: str | None = None
+    sheet_names: list[str] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def outcome(self) -> Outcome:
+        return worst(check.outcome for check in self.checks)
+
+    def find(self, metric: str, class_name: object = None, **slice_values: str) -> MetricValue:
+        wanted = (metric, None if class_name is None else str(class_name), slice_values)
+        for row in self.metrics:
+            if (row.metric, row.class_name, row.slice) == wanted:
+                return row
+        if errors := [check.message for check in self.checks if check.kind == "suite" and check.outcome == "error"]:
+            raise KeyError(f"{metric} was not computed: {errors[0]}")
+        if scopes := [row.scope or "the whole data" for row in self.metrics if row.metric == metric]:
+            raise KeyError(f"{metric} has no such value. It has one for: {'; '.join(scopes[:10])}")
+        raise KeyError(f"{metric} was not computed. {suggestion(metric, {r.metric for r in self.metrics}, 'metrics')}")
+
+    def __getitem__(self, key: str | tuple[str, object]) -> float | None:
+        return (self.find(key) if isinstance(key, str) else self.find(*key)).value
+
+    def __repr__(self) -> str:
+        from pytest_modeleval.report.notebook import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from pytest_modeleval.report.notebook import as_html
+
+        return as_html(self)
+
+
+@dataclass
+class RunResult:
+    """All specs of one pytest run. `problems` are faults of the run itself, such as an interrupt."""
+
+    specs: list[SpecResult]
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        return "error" if self.problems else worst(spec.outcome for spec in self.specs)

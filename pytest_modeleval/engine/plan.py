@@ -1,0 +1,246 @@
+"""A spec checked against its task: the items that it yields, known without reading any data."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.results import CheckKind, Direction
+from pytest_modeleval.engine.slices import View
+from pytest_modeleval.engine.unused import refuse_unused_keys
+from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.spec.document import Document, Location
+from pytest_modeleval.spec.model import BASELINE_LIMITS, DuplicatesCheck, Gate, LeakageCheck, Predictions, Spec
+from pytest_modeleval.spec.roles import compared_models, evaluated_split, training_splits
+from pytest_modeleval.spec.validation import validated
+from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.base import Task
+from pytest_modeleval.tasks.custom import request_for
+
+SUITE = "suite"
+
+
+class Item(NamedTuple):
+    kind: CheckKind
+    name: str
+    line: int | None
+
+
+@dataclass(frozen=True)
+class PlannedGate:
+    name: str
+    gate: Gate
+    request: Request
+    view: View
+    line: int | None
+    # For a plain mean over the classes: the metric that is averaged.
+    averaged: Request | None = None
+
+    @property
+    def direction(self) -> Direction | None:
+        return self.gate.better or self.request.metric.better
+
+    @property
+    def per_class(self) -> bool:
+        return self.gate.classes is not None
+
+
+@dataclass(frozen=True)
+class PlannedLeakage:
+    """`named` is False for a check that is on by default."""
+
+    name: str
+    check: LeakageCheck
+    named: bool
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`dask` is a scheduler's address or `local`. `batch_rows` replaces the size that the data's width would give."""
+
+    dask: str | None = None
+    batch_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    document: Document
+    spec: Spec
+    task: Task[Any] | None
+    options: Any
+    evaluated: str
+    training: list[str]
+    models: list[Predictions]
+    metrics: list[Request]
+    gates: list[PlannedGate]
+    leakage: list[PlannedLeakage]
+    scale: Scale = field(default_factory=Scale)
+
+    @property
+    def items(self) -> list[Item]:
+        return [
+            Item("suite", SUITE, self.document.line(())),
+            *(Item("gate", gate.name, gate.line) for gate in self.gates),
+            *(Item("leakage", check.name, check.line) for check in self.leakage),
+        ]
+
+    @property
+    def snapshot(self) -> str | None:
+        return self.spec.baseline.snapshot if self.spec.baseline else None
+
+    @property
+    def prediction_columns(self) -> list[str]:
+        """The names and patterns of the models' columns."""
+        keys = [getattr(model, key) for model in self.models for key in ("label", model.output_key) if key]
+        return ["prediction", *_flat(keys)]
+
+    @property
+    def slice_columns(self) -> list[str]:
+        return list(dict.fromkeys(_flat([*self.spec.slices, *(gate.view.columns for gate in self.gates)])))
+
+    @property
+    def headers(self) -> list[str]:
+        """Every column name and pattern in the spec, by which a header is told from a title."""
+        dataset = self.spec.dataset
+        names = [dataset.id or "id", dataset.label or "label", dataset.weight, dataset.group, dataset.query]
+        names += [list(source.where) for source in (*dataset.splits.values(), *self.models)]
+        names += [model.id for model in self.models] + [getattr(c.check, "column", None) for c in self.leakage]
+        names += [request.metric.column for request in (*self.metrics, *(gate.request for gate in self.gates))]
+        return _flat([*names, self.slice_columns, self.prediction_columns])
+
+
+def _flat(names: list[Any]) -> list[str]:
+    return [name for entry in names if entry for name in ([entry] if isinstance(entry, str) else entry)]
+
+
+def make_plan(document: Document) -> Plan:
+    spec = validated(Spec, document.tree, document)
+    evaluated = evaluated_split(spec, document)
+    training = training_splits(spec, document, evaluated)
+    plan = Plan(
+        document, spec, None, None, evaluated, training, compared_models(spec), [], [], _leakage(spec, document)
+    )
+    refuse_unused_keys(spec, plan.models, document)
+    if spec.task is None:
+        return plan
+    task = task_named(spec.task)
+    if not (spec.metrics or spec.gates or spec.inspect or task.metrics.customary()):
+        message = f"this spec checks nothing: `task: {spec.task}` has no default metrics."
+        raise document.error(("task",), f"{message} Add `gates` or `metrics`, such as mean(x).")
+    return replace(
+        plan,
+        task=task,
+        options=validated(task.options, spec.options, document, ("options",)),
+        metrics=[_request(task, name, document, ("metrics", index)) for index, name in enumerate(spec.metrics)],
+        gates=_gates(spec, task, document),
+    )
+
+
+def _request(task: Task[Any], spelling: str, document: Document, location: Location) -> Request:
+    try:
+        return request_for(task, spelling)
+    except InputError as error:
+        raise document.error(location, str(error)) from error.__cause__
+
+
+def _gates(spec: Spec, task: Task[Any], document: Document) -> list[PlannedGate]:
+    gates = []
+    uses = Counter([SUITE, *(gate.name for gate in spec.gates)])
+    for index, gate in enumerate(spec.gates):
+        location = ("gates", index)
+        request = _request(task, gate.metric, document, (*location, "metric"))
+        if fault := _fault(gate, request, spec):
+            raise document.error((*location, fault[0]), fault[1])
+        name = gate.name or _unused(_default_name(gate, request), uses)
+        if uses[name] > 1 or "::" in name:
+            raise document.error(
+                (*location, "name"), f"the name {shown(name)} is taken, or holds `::`. Rename the gate."
+            )
+        gates.append(
+            PlannedGate(
+                name, gate, request, View.of(gate.slice, gate.where), document.line(location), _averaged(task, request)
+            )
+        )
+    return gates
+
+
+def _averaged(task: Task[Any], request: Request) -> Request | None:
+    name = {"balanced_accuracy": "recall", "f1_of_means": "f1"}.get(request.name, request.name.replace("_macro", ""))
+    return task.metrics.request(name) if name != request.name and request.metric in task.metrics else None
+
+
+def _default_name(gate: Gate, request: Request) -> str:
+    scope = [*(gate.slice or ()), *(f"{column}={'|'.join(values)}" for column, values in gate.where.items())]
+    return (request.name + (f"[{','.join(scope)}]" if scope else "")).replace("::", ":")
+
+
+def _unused(name: str, uses: Counter[str | None]) -> str:
+    unused, number = name, 1
+    while uses[unused]:
+        number += 1
+        unused = f"{name}-{number}"
+    uses[unused] += 1
+    return unused
+
+
+def _fault(gate: Gate, request: Request, spec: Spec) -> tuple[str, str] | None:
+    """The key at fault and why, for a gate that could not be judged on any data."""
+    metric, name = request.metric, request.name
+    if gate.classes is not None and metric.per_class is None:
+        return "classes", f"{name} has no value per class. Remove `classes`, or use a metric such as recall."
+    if gate.classes is None and metric.overall is None:
+        average = name.replace(metric.name, f"{metric.name}_macro", 1)
+        return "metric", f"{name} has a value per class. Add `classes: all` to judge each, or use {average}."
+    if gate.better and metric.column is None:
+        return "better", f"`better` is for column aggregates only; {name} knows its direction. Remove it."
+    low, high = metric.bounds
+    for key in ("min", "max"):
+        bound = gate.limits.get(key)
+        # A `max: 5` meant as 5% could never fail.
+        if bound is not None and high == 1 and not low <= bound <= high:
+            return key, f"{key} is {bound:g}, but {name} lies between {low:g} and {high:g}. Write 5% as 0.05."
+    for key in ("max_regression", "min_improvement", "max_gap"):
+        if high == 1 and gate.limits.get(key, 0) > high - low:
+            return (
+                key,
+                f"{key} is {gate.limits[key]:g}, but {name} lies between {low:g} and {high:g}. Write 5% as 0.05.",
+            )
+    if (low, high, metric.better) == (0, 1, "higher") and (share := gate.max_relative_regression or 0) > 1:
+        return "max_relative_regression", f"{name} cannot lose {share:g} times its value. Write 5% as 0.05."
+    if metric.quantile in (0, 1) and gate.fail_when != "observed":
+        # One example can show that an extreme is beyond a limit, but no sample can show that it is not.
+        undecidable = "max" if (metric.quantile == 1) == (gate.fail_when == "unproven") else "min"
+        if undecidable in gate.limits:
+            return "fail_when", (
+                f"no sample can tell what lies beyond its extremes, so `{undecidable}` on {name} cannot be judged with "
+                f"`fail_when: {gate.fail_when}`. Remove `fail_when`, or gate a percentile."
+            )
+    if not (relative := next((key for key in BASELINE_LIMITS if key in gate.limits), None)):
+        return None
+    if spec.baseline is None:
+        return (
+            relative,
+            f"{relative} needs a `baseline`. Add the other model's predictions, or {{snapshot: FILE.json}}.",
+        )
+    if not (gate.better or metric.better):
+        return relative, f"{relative} needs to know which way {name} gets better. Add `better: higher` or `lower`."
+    if spec.baseline.snapshot and gate.fail_when != "observed":
+        return "fail_when", (
+            f"`fail_when: {gate.fail_when}` compares the models example by example, which a snapshot cannot do. "
+            "Use the baseline's predictions, or remove `fail_when`."
+        )
+    return None
+
+
+def _leakage(spec: Spec, document: Document) -> list[PlannedLeakage]:
+    usual = LeakageCheck.model_construct()
+    checks = {"split": usual, "id": usual, "duplicates": DuplicatesCheck.model_construct()}
+    if spec.dataset.group:
+        checks["group"] = usual
+    named = {name: check for name, check in spec.leakage or () if check is not None}
+    return [
+        PlannedLeakage(name, check, name in named, document.line(("leakage", name) if name in named else ("dataset",)))
+        for name, check in (checks | named).items()
+        if check.enabled
+    ]

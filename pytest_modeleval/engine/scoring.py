@@ -1,0 +1,84 @@
+"""Specs over arrays in memory, as `score()` and the fixture make them."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from pytest_modeleval.core.errors import InputError, suggestion
+from pytest_modeleval.engine.plan import Plan, make_plan
+from pytest_modeleval.metrics.user_metrics import registered
+from pytest_modeleval.spec.document import from_mapping
+from pytest_modeleval.spec.model import TASK_NAMES
+from pytest_modeleval.tasks import task_named
+
+SCORE_NAME = "score()"
+
+
+def plan_of(spec: dict[str, Any]) -> Plan:
+    """Validating a spec takes as long as scoring a thousand rows, so calls that differ only in their data share it."""
+    ((name, split),), model = spec["dataset"]["splits"].items(), spec["predictions"]
+    outline = spec | {
+        "dataset": spec["dataset"] | {"splits": {name: split | {"data": []}}},
+        "predictions": model | {"data": []} if "data" in model else model,
+    }
+    try:
+        plan = _outline_plan(json.dumps(outline), tuple(registered()))
+    except TypeError:
+        # A setting such as a numpy array has no JSON.
+        return make_plan(from_mapping(spec, SCORE_NAME, Path()))
+    source = plan.spec.dataset.splits[name].model_copy(update={"data": split["data"]})
+    dataset = plan.spec.dataset.model_copy(update={"splits": {name: source}})
+    models = [plan.models[0].model_copy(update={"data": model["data"]})] if "data" in model else plan.models
+    return replace(plan, spec=plan.spec.model_copy(update={"dataset": dataset}), models=models)
+
+
+@lru_cache(64)
+def _outline_plan(outline: str, _custom_metrics: object) -> Plan:
+    return make_plan(from_mapping(json.loads(outline), SCORE_NAME, Path()))
+
+
+def arrays_spec(
+    task: str,
+    truth: Any,
+    outputs: Mapping[str, Any],
+    *,
+    baseline: Mapping[str, Any] | None = None,
+    classes: Sequence[Any] | None = None,
+    roles: Mapping[str, Any] | None = None,
+    columns: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The `task`, `dataset`, `predictions` and `baseline` of a spec over arrays. An array that is None is left out.
+
+    `outputs` and `baseline` are keyed `label`, `probabilities`, `logits` or `scores`, and `roles` are keyed `weight`,
+    `group`, `query` or `id`. `columns` join the split under their own names, to slice by or to aggregate.
+    """
+    if task not in TASK_NAMES:
+        raise InputError(f"unknown task {task!r}. {suggestion(task, TASK_NAMES, 'tasks')}")
+    in_memory = task_named(task).in_memory
+    spec: dict[str, Any] = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
+    if classes is not None:
+        spec["dataset"]["classes"] = classes if isinstance(classes, str | os.PathLike) else list(classes)
+    if _given(baseline):
+        other = in_memory(truth, _given(baseline), _given(roles))
+        spec["baseline"] = {"data": _only_split(other)["data"], **other["predictions"]}
+    if columns:
+        split = _only_split(spec)
+        if not isinstance(split["data"], Mapping):
+            raise InputError(f"{task} takes no further columns beside its truth. Put them in the truth's records.")
+        if taken := [name for name in columns if name in split["data"]]:
+            raise InputError(f"the column name {taken[0]!r} is taken by the truth or an output. Rename the column.")
+        split["data"] = {**split["data"], **columns}
+    return spec
+
+
+def _given(arrays: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: values for key, values in (arrays or {}).items() if values is not None}
+
+
+def _only_split(spec: dict[str, Any]) -> dict[str, Any]:
+    (split,) = spec["dataset"]["splits"].values()
+    return split

@@ -1,0 +1,87 @@
+"""Keys that would have no effect where they stand. Ignoring one could hide a mistake, so each is an error."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from pytest_modeleval.core.errors import shown, suggestion
+from pytest_modeleval.spec.document import Document, Location
+from pytest_modeleval.spec.model import Predictions, Source, Spec
+
+Unused = tuple[Location, str]
+
+_NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "inspect")
+_FILE_KEYS = ("format", "encoding", "sheet")
+_BINARY_FORMATS = ("parquet", "pq", "xlsx", "npy", "npz")
+_WITHOUT_SHEETS = ("csv", "tsv", "json", "jsonl", "ndjson", "parquet", "pq", "npy", "npz")
+_WITHOUT_CLASSES = ("regression", "ranking", "values")
+_INSPECTION_KEYS = {
+    "k": ("top_k", "top_frames"),
+    "dictionary": ("text",),
+    "delimited": ("text",),
+    "probability": ("text",),
+}
+
+
+def refuse_unused_keys(spec: Spec, models: Sequence[Predictions], document: Document) -> None:
+    """`models` are the candidate and the baseline, with what that inherits."""
+    for location, reason in _unused(spec, models):
+        raise document.error(location, reason)
+
+
+def _unused(spec: Spec, models: Sequence[Predictions]) -> Iterator[Unused]:
+    for name, split in spec.dataset.splits.items():
+        yield from _in_source(split, ("dataset", "splits", name))
+    if spec.task is None:
+        for key in _NEED_A_TASK:
+            if getattr(spec, key):
+                yield (key,), f"`{key}` needs a `task`, such as `task: multiclass`. Add one."
+        return
+    for role, model in zip(("predictions", "baseline"), models, strict=False):
+        yield from _in_model(model, role, getattr(spec, role))
+    if spec.dataset.query and spec.task != "ranking":
+        yield ("dataset", "query"), "`query` is for `task: ranking`. For rows that belong together, use `group`."
+    if spec.dataset.classes is not None and spec.task in _WITHOUT_CLASSES:
+        yield ("dataset", "classes"), f"`task: {spec.task}` has no classes. Remove `classes`, or change the task."
+    sliced = [name for names in spec.slices for name in names]
+    sliced += [name for gate in spec.gates for name in (*(gate.slice or ()), *gate.where)]
+    for column in spec.bins:
+        if column not in sliced:
+            hint = suggestion(column, sliced, "sliced columns")
+            yield ("bins", column), f"{shown(column)} has `bins`, but nothing slices by it. Add it to `slices`. {hint}"
+    for index, entry in enumerate(spec.inspect):
+        for key, shows in _INSPECTION_KEYS.items():
+            if key in entry.model_fields_set and entry.show not in shows:
+                yield ("inspect", index, key), f"`{key}` is for {' and '.join(shows)}, not {entry.show}. Remove it."
+
+
+def _in_model(model: Predictions, role: str, written: Predictions | None) -> Iterator[Unused]:
+    given = written.model_fields_set if written else set()
+    if "batch_size" in given and model.call is None:
+        yield (role, "batch_size"), "`batch_size` is for a model that is run with `call`. Remove it."
+    if {"id", "match"} <= given and model.match == "position":
+        yield (role, "id"), "`id` has no effect with `match: position`. Remove one of them."
+    if model.call is not None:
+        for key in (*_FILE_KEYS, "where"):
+            if key in given:
+                yield (role, key), f"`{key}` is for a file, and `call` runs on the evaluated split. Move it there."
+    elif model.has_origin:
+        yield from _in_source(model, (role,))
+    else:
+        for key in (*_FILE_KEYS, "where", "id", "match"):
+            if key in given:
+                yield (role, key), f"`{role}.{key}` says how to read a file, but there is no `path`. Add it."
+
+
+def _in_source(source: Source, location: Location) -> Iterator[Unused]:
+    if source.path is None:
+        for key in _FILE_KEYS:
+            if source.data is not None and getattr(source, key):
+                yield (*location, key), f"`{key}` is for a file, not for `data` in memory. Remove it."
+        return
+    if source.data is not None:
+        yield (*location, "data"), "`data` and `path` are both given. Keep one of them."
+    kind = source.format or PurePath(source.path.lower().removesuffix(".gz")).suffix[1:]
+    if source.sheet and kind != "xlsx" and (source.format or kind in _WITHOUT_SHEETS):
+        yield (*location, "sheet"), f"a {kind} file has no sheets. Remove `sheet`; `where` picks rows."
+    if source.encoding and kind in _BINARY_FORMATS:
+        yield (*location, "encoding"), f"a {kind} file is not text, so it has no `encoding`. Remove it."

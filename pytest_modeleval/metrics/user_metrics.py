@@ -1,0 +1,84 @@
+"""The `metric` decorator, and the metrics that users registered with it. conftest.py imports this, so it is light."""
+
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeVar
+
+from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.user_code import blaming
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Outputs = Literal["decisions", "probabilities", "scores"]
+
+ENTRY_POINT_GROUP = "modeleval.metrics"
+_NAME = re.compile(r"[^\W\d]\w*")
+
+
+@dataclass(frozen=True, eq=False)
+class UserMetric:
+    """`origin` says where it is defined. Without `tasks` it serves every task."""
+
+    name: str
+    function: Callable[..., Any]
+    better: Literal["higher", "lower"]
+    outputs: Outputs
+    tasks: tuple[str, ...]
+    origin: str
+
+
+# By name and origin, so that running a notebook's cell again replaces its metric.
+_registered: dict[tuple[str, str], UserMetric] = {}
+
+
+def metric(
+    name: str | None = None,
+    *,
+    better: Literal["higher", "lower"],
+    outputs: Outputs = "decisions",
+    tasks: str | Sequence[str] = (),
+) -> Callable[[Function], Function]:
+    """Make `function(truth, outputs)` a metric that specs can name; by default, by the function's own name.
+
+    It gets numpy arrays with an entry per example, and returns a number, or NaN where it is undefined. It gets the
+    examples' weights if it has a parameter named `weights`, `weight` or `sample_weight`.
+    """
+    if better not in ("higher", "lower"):
+        raise ValueError(f"`better` must be 'higher' or 'lower', not {better!r}.")
+    if outputs not in ("decisions", "probabilities", "scores"):
+        raise ValueError(f"`outputs` must be 'decisions', 'probabilities' or 'scores', not {outputs!r}.")
+    caller = sys._getframe(1)
+    file, line = caller.f_globals.get("__file__"), caller.f_lineno
+
+    def register(function: Function) -> Function:
+        own_name = getattr(function, "__name__", "")
+        chosen = own_name if name is None else name
+        if not isinstance(chosen, str) or not _NAME.fullmatch(chosen):
+            raise ValueError(f"{chosen!r} cannot name a metric. Use letters, digits and _, as in metric('cost', ...).")
+        origin = "this session" if file is None else f"{file}:{own_name if own_name.isidentifier() else line}"
+        served = (tasks,) if isinstance(tasks, str) else tuple(tasks)
+        _registered[chosen, origin] = UserMetric(chosen, function, better, outputs, served, origin)
+        return function
+
+    return register
+
+
+def registered(task: str | None = None) -> list[UserMetric]:
+    return [entry for entry in _registered.values() if task is None or not entry.tasks or task in entry.tasks]
+
+
+@cache
+def load_installed() -> list[InputError]:
+    """Import the packages that offer metrics. One that is broken must not stop the others, so errors are returned."""
+    from importlib.metadata import entry_points
+
+    errors = []
+    for entry in entry_points(group=ENTRY_POINT_GROUP):
+        try:
+            with blaming(f"Loading the metrics of {shown(entry.value)}", f"(entry point {ENTRY_POINT_GROUP})"):
+                entry.load()
+        except InputError as error:
+            errors.append(error)
+    return errors
