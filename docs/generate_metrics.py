@@ -5,8 +5,7 @@ from math import isinf
 from pathlib import Path
 
 from pytest_modeleval.metrics.registry import Metric
-from pytest_modeleval.spec.model import TASK_NAMES
-from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks import TASK_NAMES, task_named
 from pytest_modeleval.tasks.aggregates import AGGREGATES
 
 PAGE = Path(__file__).with_name("metrics.md")

@@ -11,16 +11,19 @@ from pytest_modeleval.core.guard import NOT_JUDGED, error_check
 from pytest_modeleval.core.progress import progress
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.measurements import Measurements
-from pytest_modeleval.engine.plan import SUITE, Plan, Scale, make_plan
+from pytest_modeleval.engine.plan import SUITE, Batching, Plan, make_plan
+from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.engine.scoring import SCORE_NAME, arrays_spec, plan_of
 from pytest_modeleval.engine.slices import WHOLE
+from pytest_modeleval.engine.without_leaks import metrics_without
 from pytest_modeleval.gates.judging import judge_gates
 from pytest_modeleval.gates.snapshot import Draft, Snapshot, read_snapshot, take_snapshot
 from pytest_modeleval.leakage import check_leakage
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import from_mapping, read_document
+from pytest_modeleval.spec.document import read_document
 
 if TYPE_CHECKING:
     from pytest_modeleval.policy.git import BaseRef
@@ -34,7 +37,7 @@ class Settings:
     update_baseline: bool = False
     base: "BaseRef | None" = None
     drafts: list[Draft] | None = None
-    scale: Scale = field(default_factory=Scale)
+    batching: Batching = field(default_factory=Batching)
 
 
 def evaluate(
@@ -59,7 +62,7 @@ def evaluate(
         base = None if base_ref is None else resolve_base(base_ref, plan.document.folder)
     except InputError as error:
         return broken_spec(name, error)
-    return run(plan, Settings(update_baseline, base, scale=Scale(dask, batch_rows)))
+    return run(plan, Settings(update_baseline, base, batching=Batching(dask, batch_rows)))
 
 
 def resolve_base(ref: str, folder: Path) -> "BaseRef":
@@ -76,7 +79,7 @@ def run(plan: Plan, settings: Settings) -> SpecResult:
     """The result has a check for each of the plan's items, whatever goes wrong, and then any policy checks."""
     try:
         with progress(f"Evaluating {plan.document.name}"), Workspace() as workspace:
-            return _run(replace(plan, scale=settings.scale), settings, workspace)
+            return _run(replace(plan, batching=settings.batching), settings, workspace)
     except Exception as error:
         return SpecResult(plan.document.name, checks=[error_check(*item, error) for item in plan.items])
 
@@ -101,7 +104,7 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
     else:
         snapshot = None if updating else _apply_snapshot(plan, review, measurements, result)
         result.checks += judge_gates(plan, measurements, snapshot, updating)
-    result.checks += check_leakage(plan, sources, measurements, result)
+    _add_leakage(plan, sources, measurements, result)
     if plan.task is None and all(check.outcome == "skipped" for check in result.checks[1:]):
         message = (
             "This spec checks nothing: it has no `task`, and no leakage check applies. Add a task or a training split."
@@ -115,6 +118,20 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
         if updating:
             _update_snapshot(plan, settings, measurements, result)
     return result
+
+
+def _add_leakage(plan: Plan, sources: Sources, measurements: Measurements | None, result: SpecResult) -> None:
+    leaks = check_leakage(plan, sources, measurements.inputs.split if measurements else None)
+    if measurements and len(leaks.numbers):
+        try:
+            result.figures += filter(None, [metrics_without(leaks.numbers, plan, measurements, result)])
+        except Exception as error:
+            result.notes.append(
+                f"The metrics without leaks are missing. {error_check('leakage', '', None, error).message}"
+            )
+    result.checks += leaks.checks
+    result.figures += leaks.figures
+    result.sheets += leaks.sheets
 
 
 def _fail_suite(result: SpecResult, error: Exception, line: int | None = None) -> None:
@@ -131,9 +148,14 @@ def _measure(plan: Plan, sources: Sources, review: "Review | None", result: Spec
             result.examples = len(sources.split(plan.evaluated))
         else:
             result.unit = plan.task.unit
-            measurements = review.load(sources) if review else suite.load(plan, plan.task, sources, result.notes)
-            result.examples = len(measurements.examples)
-            suite.describe(result, plan, plan.task, measurements, suite.measure_suite(plan, plan.task, measurements))
+            measurements = review.load(sources) if review else load(plan, sources, result.notes)
+            result.examples = measurements.count
+            result.batches = measurements.batches
+            suite.describe(result, plan, measurements, suite.measure_suite(plan, measurements))
+            if plan.spec.inspect:
+                from pytest_modeleval.inspection import sheets
+
+                result.sheets += sheets(plan, measurements)
         result.checks[0].message = f"Evaluated {counted(result.examples, result.unit)}."
     except Exception as error:
         _fail_suite(result, error)
@@ -198,14 +220,12 @@ def score(
     assert plan.task is not None
     result = SpecResult(SCORE_NAME, task, plan.task.unit)
     with Workspace() as workspace:
-        measurements = suite.load(
-            plan, plan.task, Sources(plan.spec.dataset, plan.document.folder, workspace), result.notes
-        )
-        requests = suite.measure_suite(plan, plan.task, measurements) if metrics is None else plan.metrics
+        measurements = load(plan, Sources(plan.spec.dataset, plan.document.folder, workspace), result.notes)
+        requests = suite.measure_suite(plan, measurements) if metrics is None else plan.metrics
         for request in plan.metrics:
             # Binary's bare names are the positive class, and both classes' own values would triple the work.
             suite.measure_named(measurements, request, WHOLE, per_class=request.metric.class_evidence is None)
-        result.examples, result.metrics = len(measurements.examples), list(measurements.rows.values())
+        result.examples, result.metrics = measurements.count, list(measurements.rows.values())
     suite.name_headline(result, plan, plan.task, requests)
     if metrics is not None:
         result.headline = [request.name for request in requests if request.metric.overall]

@@ -64,7 +64,7 @@ def test_it_reaches_the_terminal_through_pytests_capture(tmp_path):
     write_files(
         tmp_path,
         {
-            "conftest.py": "from pytest_modeleval import progress\nprogress.QUIET_SECONDS = 0",
+            "conftest.py": "from pytest_modeleval.core import progress\nprogress.QUIET_SECONDS = 0",
             "a.eval.yaml": "task: binary\ndataset: {splits: {t: t.csv}}\npredictions: {call: model:predict}",
             "t.csv": "x,label\n0,0\n1,1\n",
             "model.py": """

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.stats import binom
 
 from benchmarks.simulation.worlds import WORLDS, World
-from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.plan import make_plan
+from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.gates.judging import judge_gates
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import from_mapping
 
 SIZES = (200, 1000, 5000)
 
@@ -24,7 +24,7 @@ def findings(spec, **limit):
     """
     plan = make_plan(from_mapping(spec | {"gates": [gate | limit for gate in spec["gates"]]}, "simulation", Path()))
     with Workspace() as workspace:
-        measurements = suite.load(plan, plan.task, Sources(plan.spec.dataset, Path(), workspace), [])
+        measurements = load(plan, Sources(plan.spec.dataset, Path(), workspace), [])
         checks = judge_gates(plan, measurements, None, skip_baseline=False)
     found = [finding for check in checks for finding in check.findings]
     if not found or any(check.details for check in checks):

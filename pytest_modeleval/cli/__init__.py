@@ -7,11 +7,11 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import get_args
 
 from pytest_modeleval import __version__
 from pytest_modeleval.core.errors import InputError
-from pytest_modeleval.spec.model import TASK_NAMES, FormatName
+from pytest_modeleval.sources.formats import FORMATS
+from pytest_modeleval.tasks import TASK_NAMES
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -46,7 +46,7 @@ def _parser() -> ArgumentParser:
     init.add_argument("--label", metavar="COLUMN", help="the column with the truth")
     init.add_argument("--prediction", metavar="COLUMN", help="the column with the model's decision or score")
     init.add_argument("--positive", metavar="CLASS", help="the positive class of a binary task")
-    init.add_argument("--format", choices=get_args(FormatName), metavar="FORMAT", help="if the extension names none")
+    init.add_argument("--format", choices=FORMATS, metavar="FORMAT", help="if the extension names none")
     init.add_argument("--encoding", metavar="NAME", help="of text files that are not UTF-8")
     init.add_argument("--output", "-o", type=Path, metavar="SPEC", help="default: FILE's name with .eval.yaml, here")
     init.set_defaults(run=_init)

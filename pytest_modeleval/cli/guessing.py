@@ -2,7 +2,6 @@
 
 import re
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,8 +10,11 @@ import numpy as np
 
 from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.sources.identity import codes_of
-from pytest_modeleval.sources.labels import Labels, canonical
-from pytest_modeleval.sources.table import Table, folded
+from pytest_modeleval.sources.labels import Labels
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import canonical, folded
+from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.classification.resolving import USUAL_PAIRS
 
 TRUTH_NAMES = (
     "label", "y_true", "true_label", "ground_truth", "truth", "target", "actual", "gold", "y", "y_test", "labels",
@@ -33,7 +35,6 @@ _TRUTH_AFFIX = re.compile(r"(true|actual|gold)[\s_.-].+|.+[\s_.-](true|actual|go
 _DECISION_AFFIX = re.compile(r"pred(icted|iction)?[\s_.-].+|.+[\s_.-](pred|predicted|prediction|hat)", re.IGNORECASE)
 _NUMBER_WORD = re.compile(r"prob|score|logit", re.IGNORECASE)
 _OUTPUT_NUMBER = re.compile(r"^p_|prob(a|s|\b|_)|logit", re.IGNORECASE)
-_USUAL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"false", "true"})
 _MOST_NUMBERED_CLASSES = 20
 _SAMPLE = 1000
 
@@ -54,12 +55,13 @@ class Guess:
 def guessed(split: Table, outputs: Table, given: Namespace) -> Guess:
     """`outputs` is the split itself without a file of predictions."""
     guess = Guess()
-    if given.task == "values":
-        return _of_values(split, outputs, guess)
+    named = task_named(given.task) if given.task else None
+    if named and not named.needs_truth:
+        return _of_values(split, outputs, Guess(named.name))
     truth = _truth(split, outputs, given, guess)
-    query = _named(split, _QUERY_NAMES, truth) if given.task in (None, "ranking") else None
+    query = _named(split, _QUERY_NAMES, truth) if named is None or named.has_queries else None
     free = [column for column in outputs.columns if outputs is not split or column != truth]
-    is_ranking = given.task == "ranking" or (
+    is_ranking = (named and named.has_queries) or (
         query is not None and _is_numeric(split, truth) and not _is_unique(split, query)
     )
     if is_ranking:
@@ -230,7 +232,8 @@ def _outputs(
     split: Table, truth: str, outputs: Table, decision: str | None, free: list[str], given: Namespace, guess: Guess
 ) -> None:
     numbers: str | list[str] | None = None
-    if guess.task in ("binary", "multiclass", "multilabel", "ranking"):
+    task = task_named(guess.task)
+    if task.takes_scores:
         others = [name for name in free if name != decision]
         lone = _named(outputs, NUMBER_NAMES, among=others) or _only(
             [
@@ -239,7 +242,7 @@ def _outputs(
                 if _OUTPUT_NUMBER.search(name) or (_NUMBER_WORD.search(name) and not (decision and outputs is split))
             ]
         )
-        if guess.task == "ranking":
+        if task.has_queries:
             numbers, decision = decision or lone, None
         elif decision and (_is_fractional(outputs, decision) or _holds_fractions(outputs, decision)):
             numbers, decision = decision, None
@@ -255,7 +258,7 @@ def _outputs(
             if (
                 not numbers
                 and lone
-                and (outputs.is_list(lone) or (guess.task == "binary" and _is_numeric(outputs, lone)))
+                and (outputs.is_list(lone) or (task.has_positive_class and _is_numeric(outputs, lone)))
             ):
                 numbers = lone
     if decision is None and numbers is None:
@@ -269,11 +272,11 @@ def _outputs(
             guess.assumed.append(f"The model's decision is column {shown(decision)} (--prediction).")
     if numbers:
         _numbers(outputs, numbers, guess)
-    if guess.task == "binary":
+    if task.has_positive_class:
         _positive(split.labels(truth), numbers, given, guess)
         if "scores" in guess.predictions and decision is None:
             guess.assumed.append("Scores decide nothing without `options.threshold`, so only their ranking is gated.")
-    elif isinstance(numbers, str) and outputs.find(numbers) and guess.task != "ranking":
+    elif isinstance(numbers, str) and outputs.find(numbers) and not task.has_queries:
         names = (split.explode(truth)[0] if split.is_list(truth) else split).labels(truth).names
         if not all(name.isdecimal() for name in names):
             guess.dataset["classes"] = names
@@ -286,11 +289,12 @@ def _holds_fractions(table: Table, column: str) -> bool:
 
 def _numbers(outputs: Table, named: str | list[str], guess: Guess) -> None:
     columns = named if isinstance(named, list) else [named] if outputs.find(named) else list(outputs.matching(named))
+    task = task_named(guess.task)
     values = outputs.matrix(columns)
-    sums_fit = values.shape[1] == 1 or guess.task == "multilabel" or np.abs(values.sum(1) - 1).max() <= 0.01
-    if guess.task != "ranking" and "logit" in folded(columns[0]):
+    sums_fit = values.shape[1] == 1 or task.label_may_be_columns or np.abs(values.sum(1) - 1).max() <= 0.01
+    if not task.has_queries and "logit" in folded(columns[0]):
         key, reason = "logits", ", by their name"
-    elif guess.task != "ranking" and values.min() >= 0 and values.max() <= 1 and sums_fit:
+    elif not task.has_queries and values.min() >= 0 and values.max() <= 1 and sums_fit:
         key, reason = "probabilities", ", since they lie between 0 and 1"
     else:
         key, reason = "scores", ": numbers that only rank"
@@ -304,9 +308,9 @@ def _numbers(outputs: Table, named: str | list[str], guess: Guess) -> None:
 def _positive(labels: Labels, numbers: object, given: Namespace, guess: Guess) -> None:
     if given.positive:
         guess.options["positive"] = canonical(given.positive)
-    elif not any(set(labels.names) <= pair for pair in _USUAL_PAIRS):
+    elif not any(set(labels.names) <= set(pair) for pair in USUAL_PAIRS):
         words = re.split(r"[\W_]+", folded(numbers)) if isinstance(numbers, str) else []
-        counts = Counter(dict(zip(labels.names, np.bincount(labels.codes).tolist(), strict=True)))
+        counts = labels.counts()
         named = [name for name in labels.names if folded(name) in (*words, "yes", "y", "positive", "pos")]
         guess.options["positive"] = positive = _only(named) or counts.most_common()[-1][0]
         guess.assumed.append(
@@ -315,7 +319,6 @@ def _positive(labels: Labels, numbers: object, given: Namespace, guess: Guess) -
 
 
 def _of_values(split: Table, outputs: Table, guess: Guess) -> Guess:
-    guess.task = "values"
     _id(split, outputs, [], guess)
     guess.aggregated = [c for c in outputs.columns if not _ID.fullmatch(c) and _is_numeric(outputs, c)][:10]
     if not guess.aggregated:

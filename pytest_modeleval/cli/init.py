@@ -12,34 +12,19 @@ from typing import Any
 from pytest_modeleval.api import Settings, run
 from pytest_modeleval.cli.guessing import DECISION_NAMES, NUMBER_NAMES, TRUTH_NAMES, Guess, guessed
 from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.core.results import SpecResult, digits
 from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.report.terminal import printable
+from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, format_by_extension
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import parse_document
 from pytest_modeleval.spec.model import Dataset, Predictions
+from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.custom import request_for
 
-_SUFFIXES = (".eval.yaml", ".eval.yml")
-_FORMAT_OF_EXTENSION = {".conll": "conll", ".conllu": "conll", ".iob": "conll", ".trn": "trn", ".qrels": "trec"}
-_TASK_OF_FORMAT = {
-    **dict.fromkeys(("coco", "voc", "yolo"), "detection"),
-    **dict.fromkeys(("kaldi", "trn"), "transcription"),
-    "conll": "tagging",
-    "trec": "ranking",
-}
-_GATED = {
-    "binary": ("roc_auc", "average_precision", "precision", "recall", "log_loss"),
-    "multiclass": ("accuracy", "f1_macro", "log_loss"),
-    "multilabel": ("f1_micro", "f1_macro", "average_precision_macro"),
-    "regression": ("mae", "rmse", "r2"),
-    "ranking": ("ndcg@10", "map", "mrr"),
-    "tagging": ("f1_micro", "token_accuracy"),
-    "transcription": ("wer", "cer"),
-    "detection": ("map", "map@0.5", "map_voc07", "map_voc12"),
-}
 # A limit leaves this share of the value as slack; on a scale that ends at 1, at most this much.
 _RELATIVE_SLACK, _MOST_SLACK = 0.05, 0.02
 _PLAIN = re.compile(r"[^\W\d][\w./*@()-]*|\.\.?/[\w./*-]*")
@@ -48,13 +33,14 @@ _PLAIN = re.compile(r"[^\W\d][\w./*@()-]*|\.\.?/[\w./*-]*")
 def write_spec(given: Namespace) -> Iterator[str]:
     """Yields what to tell the user."""
     path: Path = given.output or Path(f"{re.sub(r'[*?]', '', given.file.name.partition('.')[0]) or 'model'}.eval.yaml")
-    if not path.name.endswith(_SUFFIXES):
+    if not path.name.endswith(SPEC_SUFFIXES):
         raise InputError(f"pytest would not collect {path}. Choose a name that ends in .eval.yaml.")
     if os.path.lexists(path):
         raise InputError(f"{path} exists, and is left as it is. Choose another name with --output.")
     if not (folder := path.absolute().parent).is_dir():
         raise InputError(f"there is no folder {path.parent}. Create it, or choose another place with --output.")
-    given.format = given.format or _FORMAT_OF_EXTENSION.get(given.file.suffix.lower())
+    hinted = (name for name, entry in FORMATS.items() if given.file.suffix.lower() in entry.usual_extensions)
+    given.format = given.format or next(hinted, None)
     files = {"train": given.train, "test": given.file, "predictions": given.predictions}
     sources = {role: _source(file, folder, given) for role, file in files.items() if file}
     for file in filter(None, files.values()):
@@ -66,7 +52,7 @@ def write_spec(given: Namespace) -> Iterator[str]:
     if result.checks[0].outcome == "error":
         assumed = "".join(f"\n  {sentence}" for sentence in guess.assumed)
         raise InputError(f"{result.checks[0].message}\nNothing was written." + (assumed and f" Assumed:{assumed}"))
-    usual = _GATED.get(guess.task) or [request.name for request in plan.metrics]
+    usual = task_named(guess.task).usual_gates or [request.name for request in plan.metrics] or result.headline
     # A model that never finds the positive class has nothing but its accuracy to lose.
     if not (gates := list(_gates(usual, plan, result)) or list(_gates(["accuracy"], plan, result))):
         raise InputError("no metric has a value that a limit could protect, so nothing was written. Check the data.")
@@ -80,18 +66,19 @@ def _source(file: Path, folder: Path, given: Namespace) -> dict[str, str]:
     except ValueError:
         # Windows has no relative path to another drive.
         path = file.absolute()
-    is_text = file.suffix.lower() not in (".parquet", ".pq", ".xlsx", ".npy", ".npz")
+    is_text = (format_by_extension(file.name) or FORMATS["csv"]).is_text
     keys = {"format": given.format if file is not given.predictions else None, "encoding": is_text and given.encoding}
     return {"path": path.as_posix()} | {key: value for key, value in keys.items() if value}
 
 
 def _guess(sources: Mapping[str, dict[str, str]], folder: Path, given: Namespace) -> Guess:
-    task = given.task or _TASK_OF_FORMAT.get(given.format)
-    if given.format in _TASK_OF_FORMAT or task == "detection":
+    file_format = FORMATS.get(given.format, IN_MEMORY)
+    task = given.task or file_format.implies_task
+    if file_format.implies_task or (task and task_named(task).finds_own_columns):
         guess = Guess(str(task), assumed=[] if given.task else [f"The task is {task}, by the format (--task)."])
         if given.label:
             guess.dataset["label"] = given.label
-        elif given.format == "conll" and not given.predictions:
+        elif file_format.rows_are_sentences and not given.predictions:
             guess.dataset["label"] = "-2"
             guess.assumed.append("The last two columns are the truth and the prediction (--label).")
         if given.prediction:
@@ -174,7 +161,8 @@ def _tail(guess: Guess, gates: list[str]) -> Iterator[str]:
     first = gates[0].partition("metric: ")[2].partition(", m")[0]
     better = ", better: higher" * bool(guess.aggregated)
     yield "# More gates to try:"
-    if guess.task in ("multiclass", "multilabel", "tagging"):
+    task = task_named(guess.task)
+    if "recall" in task.class_headline and not task.has_positive_class:
         yield "#  - {metric: recall, classes: all, min: 0.5, min_support: 20}"
     if guess.sliceable:
         yield f"#  - {{metric: {first}, slice: {_yaml(guess.sliceable[0])}, max_gap: 0.1, min_support: 20}}"

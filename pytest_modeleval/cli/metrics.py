@@ -1,6 +1,6 @@
 """`modeleval metrics`: the metric reference, from the registries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.metrics.user_metrics import load_installed, registered
@@ -11,10 +11,10 @@ from pytest_modeleval.tasks.custom import as_metric
 _DIRECTIONS = {"higher": "higher", "lower": "lower", "zero": "nearer 0", None: "as you say"}
 
 
-def metric_lines(tasks: Sequence[str]) -> Iterator[str]:
+def metric_lines(tasks: Iterable[str]) -> Iterator[str]:
     broken = load_installed()
     for task in tasks:
-        metrics = [*task_named(task).metrics, *(as_metric(entry, task) for entry in registered(task))]
+        metrics = [*task_named(task).metrics, *(as_metric(entry) for entry in registered(task))]
         if metrics:
             yield from _table(task, [(metric.pattern, metric) for metric in metrics])
     yield from _table("any column x", [(f"{metric.name}(x)", metric) for metric in AGGREGATES])

@@ -4,8 +4,10 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from pytest_modeleval.spec.model import LIMITS, TASK_NAMES, Section, Spec
-from pytest_modeleval.tasks import task_named
+from pytest_modeleval.sources.formats import FORMATS
+from pytest_modeleval.spec.model import LIMITS, Spec
+from pytest_modeleval.spec.section import Section
+from pytest_modeleval.tasks import TASK_NAMES, task_named
 
 Schema = dict[str, Any]
 
@@ -21,6 +23,8 @@ def spec_schema() -> Schema:
     sections = {name: _as_written(section) for name, section in whole["$defs"].items()}
     for name in ("Source", "Predictions", "Baseline"):
         del sections[name]["properties"]["data"]
+        sections[name]["properties"]["format"] |= {"type": "string", "enum": list(FORMATS)}
+    sections["Spec"]["properties"]["task"] |= {"type": "string", "enum": list(TASK_NAMES)}
     sections["Source"]["required"] = ["path"]
     sections["Gate"]["anyOf"] = [{"required": [limit]} for limit in LIMITS]
     by_task = []

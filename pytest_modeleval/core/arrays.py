@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -87,6 +88,12 @@ def order_by(codes: Ints, count: int) -> Ints:
     return keys
 
 
+def lowest_rows(keys: Array, limit: int) -> Ints:
+    """The rows of the lowest keys in order, and of equal keys the first."""
+    rows = np.flatnonzero(keys <= np.partition(keys, limit)[limit]) if len(keys) > limit else np.arange(len(keys))
+    return rows[np.argsort(keys[rows], kind="stable")[:limit]]
+
+
 def mix(*parts: Array) -> Hashes:
     """A well-spread 64-bit hash of equally long integer arrays. Snapshots store its results, so it cannot change."""
     state = np.zeros(len(parts[0]), np.uint64)
@@ -108,3 +115,31 @@ def in_threads(work: Callable[[Item], Product], items: Sequence[Item], size: int
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, items))
+
+
+def first_occurrences(values: Ints) -> Ints:
+    """For each integer, the position of the first that equals it."""
+    if (values[1:] > values[:-1]).all():
+        return np.arange(len(values))
+    low = values.min()
+    span = int(values.max()) - int(low) + 1
+    order = order_by(values - low, span) if span < 2**62 else np.argsort(values, kind="stable")
+    starts = run_starts(values[order])
+    firsts = np.empty(len(values), np.intp)
+    firsts[order] = np.repeat(order[starts], np.diff(starts, append=len(order)))
+    return firsts
+
+
+def concatenated(parts: Sequence[Array]) -> Array:
+    """The parts' rows end to end. If they differ in shape or in kind, each row becomes an object."""
+    if len({(part.shape[1:], part.dtype.kind in "biuf") for part in parts}) == 1:
+        return np.concatenate(parts)
+    return np.fromiter(chain.from_iterable(parts), object, sum(map(len, parts)))
+
+
+def interleaved(parts: Sequence[Array], positions: Sequence[Ints]) -> Array:
+    """One array in which row i of a part stands at its `positions[i]`."""
+    rows = concatenated(parts)
+    whole = np.empty_like(rows)
+    whole[np.concatenate(positions)] = rows
+    return whole

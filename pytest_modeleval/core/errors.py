@@ -1,7 +1,6 @@
 """The errors that are the user's to fix, and the phrases that their messages share."""
 
 from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
 from difflib import get_close_matches
 
 
@@ -19,21 +18,6 @@ class SpecError(InputError):
 
 class NotApplicable(InputError):
     """The inputs do not allow a metric or check: it is left out by default, and an error when asked for."""
-
-
-class NoExamples(InputError):
-    """Nothing is left to evaluate, which in one batch of several is no fault."""
-
-
-# Holds a dict while one batch of several is read.
-deferred_lacks: ContextVar[dict[str, str] | None] = ContextVar("deferred_lacks", default=None)
-
-
-def refuse_lack(problem: str, advice: str) -> None:
-    """The rows lack something that the data must have somewhere. A batch only notes it, since another may have it."""
-    if (lacks := deferred_lacks.get()) is None:
-        raise InputError(f"{problem} {advice}")
-    lacks[problem] = advice
 
 
 def shown(value: object, limit: int = 60) -> str:

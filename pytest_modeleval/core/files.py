@@ -32,3 +32,11 @@ def replacing(path: Path, durable: bool = False) -> Iterator[TextIO]:
         if durable:
             file.flush()
             os.fsync(file.fileno())
+
+
+def is_file(file: Path) -> bool:
+    """False too for a name that the system refuses."""
+    try:
+        return file.is_file()
+    except OSError:
+        return False

@@ -126,6 +126,7 @@ class SpecResult:
     notes: list[str] = field(default_factory=list)
     inputs: list[InputFile] = field(default_factory=list)
     fingerprint: str | None = None
+    batches: int = 1
     sheet_names: list[str] = field(default_factory=list)
     sheets: list[Sheet] = field(default_factory=list, repr=False, compare=False)
 

@@ -1,238 +1,137 @@
-"""One batch through the usual reading and measuring, which here only records the tallies."""
+"""One partition's examples, and all that is made of them. Each piece of evidence and each tally is made once."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints
-from pytest_modeleval.core.errors import InputError, NoExamples, NotApplicable, deferred_lacks
-from pytest_modeleval.core.figures import Figure
-from pytest_modeleval.engine import suite
-from pytest_modeleval.engine.dealing import Dealt, Feed, by_feed
-from pytest_modeleval.engine.measurements import Kept, Key, Measurements
-from pytest_modeleval.engine.plan import Plan, make_plan
-from pytest_modeleval.engine.score_ranges import RangeReader, Reduced, Spilt, spill
-from pytest_modeleval.engine.slices import Slices, View
-from pytest_modeleval.gates.estimation import record_spreads
-from pytest_modeleval.metrics.ranked import Ranked, Reductions
+from pytest_modeleval.core.arrays import Floats, Hashes, Ints, mix
+from pytest_modeleval.core.errors import InputError, NotApplicable
+from pytest_modeleval.core.memo import once
+from pytest_modeleval.engine.slices import WHOLE, Bins, SliceKey, Slices, View, own_slices, slice_labels
 from pytest_modeleval.metrics.registry import Request
-from pytest_modeleval.metrics.rows import Rows
-from pytest_modeleval.metrics.sums import Sums
-from pytest_modeleval.metrics.tally import Grouping, Tally
-from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.metrics.tally import Evidence, Grouping
+from pytest_modeleval.sources.digests import id_digests, number_digests
+from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import Document
-from pytest_modeleval.spec.model import Predictions, Source
-from pytest_modeleval.tasks.classes import Classes
-from pytest_modeleval.tasks.custom import request_for
-
-# Metrics that need every value at once take up to 100 bytes a row.
-MOST_ROWS_KEPT = 15_000_000
-# The kinds of keys in `Measurements.once` whose values leave a batch.
-_PORTABLE = (
-    "tally",
-    "examples",
-    "classes",
-    "shared",
-    "fingerprint",
-    "spread",
-    "beyond",
-    "summary",
-    "worse",
-    "defaults",
-    "positive",
-)
-
-SliceKeys = dict[View, list[dict[str, str]]]
+from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.aggregates import column_name, column_numbers
+from pytest_modeleval.tasks.base import Examples, Schema
+from pytest_modeleval.tasks.inputs import Inputs
 
 
-class TooManyToKeep(NotApplicable):
-    pass
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
-    """What a batch needs to know. `roles` gives the feed of the split and of each model that has a source of its own.
+    """What every partition is told. It has no `schema` while that is being resolved.
 
-    All batches must number classes, slices and score ranges alike: the first one sets them, and the others follow.
+    The examples whose numbers are `dropped` get a weight of 0. `digests_as_written` is for older snapshots.
     """
 
-    document: Document
-    models: list[Predictions]
-    feeds: list[Feed]
-    roles: dict[str, int]
-    classes: list[str] | None = None
-    slice_keys: SliceKeys = field(default_factory=dict)
-    edges: dict[Key, Floats] = field(default_factory=dict)
-
-    def plan(self) -> Plan:
-        plan = replace(make_plan(self.document), models=self.models)
-        dataset = plan.spec.dataset.model_copy(update={"classes": self.classes} if self.classes else {})
-        return replace(plan, spec=plan.spec.model_copy(update={"dataset": dataset}))
+    task: str
+    bins: Bins
+    schema: Schema | None = None
+    dropped: Ints | None = None
+    digests_as_written: bool = False
 
 
-@dataclass
-class Tallied:
-    """What a batch found. `recorded` holds values or errors; keys that share a tally point to the first of them.
+class EvidenceKey(NamedTuple):
+    """Metrics with equal keys share their evidence."""
 
-    `wanted` holds, per filtered column, the values that were asked for and found, and a few others to suggest.
-    """
+    function: Callable[..., Evidence]
+    arguments: tuple[float | None, ...]
+    column: str | None
 
-    examples: int
-    classes: Classes | None
-    slice_keys: SliceKeys
-    wanted: dict[str, set[str]]
-    notes: list[str]
-    lacks: dict[str, str]
-    kept: Ints | None = None
-    recorded: dict[Key, Any] = field(default_factory=dict)
-    shared: dict[Key, Key] = field(default_factory=dict)
-    figures: list[Figure] = field(default_factory=list)
+    @classmethod
+    def of(cls, request: Request, per_class: bool = False) -> "EvidenceKey":
+        return cls(request.evidence_function(per_class), request.evidence_arguments, request.metric.column)
 
 
-class _DealtSources(Sources):
-    def __init__(self, job: Job, plan: Plan, tables: Sequence[Table]) -> None:
-        super().__init__(plan.spec.dataset, plan.document.folder, tables[0].workspace)
-        named = {"split": plan.spec.dataset.splits[plan.evaluated]}
-        named |= dict(zip(suite.ROLES, plan.models, strict=False))
-        self._feeds = {id(named[role]): (job.feeds[index], tables[index]) for role, index in job.roles.items()}
+class Batch:
+    """Nothing is read before it is asked for."""
 
-    def format_of(self, source: Source, default: str | None = None) -> str | None:
-        return self._feeds[id(source)][0].origin.source.format
+    def __init__(self, inputs: Inputs, job: Job) -> None:
+        if job.digests_as_written:
+            inputs = replace(inputs, split=inputs.split.changed(digests_as_written=True))
+        self.inputs = inputs
+        self.job = job
+        self.task = task_named(job.task)
+        self.memo: dict[object, Any] = {}
 
-    def _listing(self, source: Source) -> dict[str, int]:
-        return {}
+    @cached_property
+    def table(self) -> Table:
+        return self.task.example_table(self.inputs)
 
-    def unfiltered(self, source: Source, default_format: str | None = None) -> Table:
-        return self._feeds[id(source)][1]
+    @cached_property
+    def examples(self) -> Examples[Any]:
+        # The examples are kept with the inputs, which serve the measurements without leaks too. So is a fault.
+        memo = self.inputs.memo
+        if Examples not in memo:
+            try:
+                memo[Examples] = self.task.read(self.inputs, self.job.schema)
+            except InputError as error:
+                memo[Examples] = error
+        if isinstance(examples := memo[Examples], InputError):
+            raise examples
+        if self.job.dropped is None:
+            return examples
+        is_kept = ~np.isin(examples.table.numbers_of(), self.job.dropped)
+        return replace(examples, weights=is_kept * (1.0 if examples.weights is None else examples.weights))
 
-    def split(self, name: str) -> Table:
-        if not len(table := self.open(self.dataset.splits[name], name)):
-            raise NoExamples(f"{table.name} has no rows that `where` keeps. Loosen it.")
-        table.id_column = table.find(self.dataset.id or "id")
-        return table
+    def slice_source(self, name: str) -> Table:
+        """The examples' table, or the candidate's if only that has the column."""
+        if self.table.find(name) or not self.examples.sources or self.examples.sources[0] is None:
+            return self.table
+        return self.examples.sources[0]
 
-    def same_rows(self, first: Source, second: Source) -> bool:
-        return id(second) not in self._feeds
+    def slice_labels(self, name: str) -> Labels:
+        return slice_labels(self.slice_source(name), name, self.job.bins)
 
+    @once
+    def own_slices(self, view: View) -> tuple[list[SliceKey], Ints]:
+        return own_slices(view, self.slice_labels, len(self.table))
 
-class _Recording(Measurements):
-    """It keeps the errors too, and computes no value, since those of one batch mean nothing."""
+    @once
+    def grouping(self, slices: Slices) -> Grouping:
+        if slices.view == WHOLE:
+            return Grouping(weights=self.examples.weights)
+        keys, index = self.own_slices(slices.view)
+        if keys != slices.keys:
+            numbers = {key: number for number, key in enumerate(slices.keys)}
+            index = np.array([*map(numbers.__getitem__, keys), len(numbers)])[index]
+        return Grouping(index, slices.count, self.examples.weights)
 
-    def __init__(self, loaded: Measurements, bins: dict[str, list[float]], keys: SliceKeys) -> None:
-        super().__init__(loaded.inputs, loaded.examples, bins)
-        self.slice_keys, self.wanted = dict(keys), dict[str, set[str]]()
-        self.recorded: dict[Key, Any] = {}
+    def groups(self) -> Labels | None:
+        name = self.inputs.dataset.group
+        return None if name is None else self.table.labels(self.table.require(name, "`dataset.group`"))
 
-    def once(self, key: Key, make: Callable[[], Kept]) -> Kept:
-        try:
-            value = super().once(key, make)
-        except InputError as error:
-            self.recorded[key] = type(error)(str(error))
-            raise
-        if key[0] in _PORTABLE:
-            self.recorded[key] = value
-        return value
+    @once
+    def evidence(self, key: EvidenceKey, model: int) -> Any:
+        data = self.examples.models[model] if key.column is None else self._column(key.column, model)
+        return key.function(data, *key.arguments)
 
-    def _slices(self, view: View) -> Slices:
-        """Numbered as in the other batches. A filter's value may be absent here, as long as some batch has it."""
-        for column, values in view.where:
-            names = self.slicer.labels(column).names
-            self.wanted.setdefault(column, set()).update(set(names) & set(values), names[:50])
-        found = self.slicer.slices(view, strict=False)
-        known = self.slice_keys.get(view, [])
-        numbers = {tuple(key.items()): number for number, key in enumerate(known)}
-        keys = self.slice_keys[view] = known + [key for key in found.keys if tuple(key.items()) not in numbers]
-        if found.index is None:
-            return found
-        numbers = {tuple(key.items()): number for number, key in enumerate(keys)}
-        renumbered = np.array([*(numbers[tuple(key.items())] for key in found.keys), len(keys)])
-        return Slices(keys, renumbered[found.index], len(keys) + bool(view.where))
+    def _column(self, expression: str, model: int) -> Floats:
+        """From the model's own table, where the task has one with a row per example."""
+        table = self.examples.sources[model] if self.examples.sources else self.table
+        name = column_name(expression)
+        if table is None:
+            raise NotApplicable(f"{self.inputs.models[model].table.name} lacks some of the examples. Add them there.")
+        if not table.find(name) and (model or self.table.find(name)):
+            raise NotApplicable(
+                f"{table.name} has no column {name!r}. An aggregate reads the model's own columns, so add it "
+                "there; gate a column of the split in a spec without `predictions`."
+            )
+        return column_numbers(table, expression)
 
-    def values(self, request: Request, model: int, view: View, per_class: bool) -> Floats:
-        self.tally(request, model, view, per_class)
-        return np.full((self.slices(view).count, len(self.examples.classes or ()) if per_class else 1), np.nan)
-
-
-def tally_batch(
-    workspace: Workspace, pieces: list[Path], range_files: list[Path], job: Job, counts: list[int], leads: bool
-) -> Tallied:
-    plan, notes = job.plan(), list[str]()
-    assert plan.task is not None
-    tables = [Dealt(feed, files, workspace) for feed, files in zip(job.feeds, by_feed(pieces, counts), strict=True)]
-    lacks: dict[str, str] = {}
-    deferring = deferred_lacks.set(lacks)
-    try:
-        loaded = suite.load_batch(plan, plan.task, _DealtSources(job, plan, tables), notes)
-    except NoExamples as nothing:
-        return Tallied(0, None, {}, {}, [], lacks | {str(nothing): ""})
-    finally:
-        deferred_lacks.reset(deferring)
-    recording = _Recording(loaded, plan.spec.bins, job.slice_keys)
-    requests = _record(plan, recording)
-    examples, alone = loaded.examples, len(range_files) == 1
-    tallied = Tallied(len(examples), examples.classes, recording.slice_keys, recording.wanted, notes, lacks)
-    tallied.kept = examples.kept if alone else None
-    with ExitStack() as stack:
-        files = [stack.enter_context(file.open("wb")) for file in range_files]
-        first_keys: dict[int, Key] = {}
-        for key, value in recording.recorded.items():
-            if key[0] == "tally" and not isinstance(value, Exception):
-                value = _streamable(request_for(plan.task, key[1]), value, job.feeds[0].rows)
-                if (first := first_keys.setdefault(id(value), key)) != key:
-                    tallied.shared[key] = first
-                    continue
-                recording.recorded[key] = value
-                value = spill(value, job.edges.get(key), files) if isinstance(value, Ranked) else value
-            tallied.recorded[key] = value
-    if leads:
-        tallied.figures = suite.figures(plan.task, loaded, requests)
-    return tallied
-
-
-def _record(plan: Plan, recording: _Recording) -> list[Request]:
-    """Ask for everything that the merged measurements will be asked for. They raise the errors again in their turn."""
-    assert plan.task is not None
-    requests = []
-    with suppress(InputError):
-        requests = suite.measure_suite(plan, plan.task, recording)
-    steps: list[Callable[[], object]] = [partial(recording.summary, plan.task), recording.worse, recording.fingerprint]
-    steps += [partial(record_spreads, gate, recording) for gate in plan.gates]
-    if plan.snapshot:
-        steps += [partial(recording.fingerprint, column) for column in plan.slice_columns]
-    for step in steps:
-        with suppress(InputError):
-            step()
-    return requests
-
-
-def _streamable(request: Request, tally: Tally, rows: int) -> Tally | NotApplicable:
-    if isinstance(tally, Sums | Ranked):
-        return tally
-    if isinstance(tally, Rows) and request.metric.quantile in (0, 1):
-        extremes = request.compute(tally)
-        groups = np.flatnonzero(~np.isnan(extremes))
-        return Rows((extremes[groups],), Grouping(groups, len(extremes)))
-    if rows <= MOST_ROWS_KEPT:
-        return tally
-    return TooManyToKeep(f"it needs every value in memory, which is allowed up to {MOST_ROWS_KEPT:,} rows.")
-
-
-def reduce_range(
-    _: Workspace, files: list[Path], __: list[Path], job: Job, wanted: list[tuple[list[Any], Spilt]]
-) -> list[Reductions]:
-    """Per spilt tally, what its formulas need of one range. Its two totals are those above the range, and of all."""
-    task, reader, found = job.plan().task, RangeReader(files), []
-    assert task is not None
-    for keys, spilt in wanted:
-        tally = Reduced(reader.next_curves(spilt.shape, *spilt.totals))
-        for _kind, name, per_class, *_rest in keys:
-            request_for(task, name).compute(tally, per_class)
-        found.append(tally.curves.reductions)
-    return found
+    @once
+    def digests(self) -> Hashes:
+        """A hash of each example's id, truth and weight."""
+        examples = self.examples
+        table = examples.table
+        absent = np.zeros(len(examples), np.uint64)
+        return mix(
+            id_digests(table, table.id_column) if table.id_column else absent,
+            examples.truth_digests(),
+            absent if examples.weights is None else number_digests(examples.weights),
+        )

@@ -5,11 +5,12 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from operator import getitem
+from pathlib import Path
 from typing import Any
 
 from pytest_modeleval import __version__
@@ -22,7 +23,7 @@ WAIT_FOR_WORKERS_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class _Errand:
+class _StageCall:
     """A stage with its arguments, which Dask would search and rebuild if they came as a tuple."""
 
     stage: Callable[..., Any]
@@ -31,19 +32,17 @@ class _Errand:
     version: str
 
 
-def _on_worker(errand: _Errand, *contents: bytes | None) -> list[Any]:
+def _on_worker(call: _StageCall, *contents: bytes | None) -> list[Any]:
     """The stage's value, then its output files as bytes: workers need not share a disk."""
-    if errand.version != __version__:
-        raise InputError(f"A Dask worker has pytest-modeleval {__version__}. Install {errand.version} on every worker.")
+    if call.version != __version__:
+        raise InputError(f"A Dask worker has pytest-modeleval {__version__}. Install {call.version} on every worker.")
     with Workspace() as workspace:
-        inputs, outputs = (
-            [workspace.scratch_file() for _ in range(count)] for count in (len(contents), errand.outputs)
-        )
+        inputs, outputs = ([workspace.scratch_file() for _ in range(count)] for count in (len(contents), call.outputs))
         for file, content in zip(inputs, contents, strict=True):
             if content is not None:
                 file.write_bytes(content)
         try:
-            value = errand.stage(workspace, inputs, outputs, *errand.arguments)
+            value = call.stage(workspace, inputs, outputs, *call.arguments)
         except InputError as error:
             # Returned and not raised, since a worker would log the call with a traceback.
             value = error
@@ -70,7 +69,9 @@ def _local_address() -> str:
     return str(cleanup.enter_context(cluster).scheduler_address)
 
 
-class Cluster:
+class DaskRunner:
+    is_local = False
+
     def __init__(self, address: str, workspace: Workspace) -> None:
         try:
             from distributed import Client
@@ -88,12 +89,16 @@ class Cluster:
             ) from None
         workspace.on_close(self._client.close)
 
-    def run(self, stage: Callable[..., Any], calls: Sequence[Call]) -> Iterator[Done]:
+    def take_over(self, file: Path) -> Any:
+        """As a task, which the scheduler can repeat. Scattered data would be lost with their worker."""
+        return self._client.submit(bytes, file.read_bytes(), key=f"piece-{os.urandom(8).hex()}")
+
+    def run(self, stage: Callable[..., Any], calls: Iterable[Call]) -> Iterator[Done]:
         submitted = []
-        for call in calls:
-            errand = _Errand(stage, call.arguments, call.outputs, __version__)
-            whole = self._client.submit(_on_worker, errand, *call.inputs, key=f"{stage.__name__}-{os.urandom(8).hex()}")
-            submitted.append(self._client.map(getitem, [whole] * (1 + call.outputs), range(1 + call.outputs)))
+        for arguments, inputs, count in calls:
+            call = _StageCall(stage, arguments, count, __version__)
+            whole = self._client.submit(_on_worker, call, *inputs, key=f"{stage.__name__}-{os.urandom(8).hex()}")
+            submitted.append(self._client.map(getitem, [whole] * (1 + count), range(1 + count)))
         for value, *outputs in submitted:
             if isinstance(result := self._result(value), InputError):
                 raise InputError(f"On a Dask worker: {result}")

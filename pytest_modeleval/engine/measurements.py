@@ -1,30 +1,32 @@
-"""A spec's metric values. Each piece of evidence and each tally is made once, whoever asks for it."""
+"""A spec's metric values, from the answers to its queries. Each query is asked once, whoever needs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, mix
+from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.core.errors import InputError, NotApplicable
-from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.results import MetricValue
-from pytest_modeleval.engine.slices import WHOLE, Slicer, Slices, View
+from pytest_modeleval.engine import queries
+from pytest_modeleval.engine.batch import EvidenceKey, Job
+from pytest_modeleval.engine.queries import InMemory, Partitions, PerExample, Query
+from pytest_modeleval.engine.slices import WHOLE, Slices, View
 from pytest_modeleval.metrics.registry import Request
-from pytest_modeleval.metrics.sums import Terms
-from pytest_modeleval.metrics.tally import Evidence, Grouping, Tally
-from pytest_modeleval.sources.table import Table, digest
-from pytest_modeleval.tasks.aggregates import column_name, column_numbers
-from pytest_modeleval.tasks.base import Examples, Inputs, Summary, Task
-from pytest_modeleval.tasks.columns import number_digests
-from pytest_modeleval.tasks.worse import Worse
+from pytest_modeleval.metrics.tally import Tally
+from pytest_modeleval.tasks.base import Task
+from pytest_modeleval.tasks.inputs import Inputs
 
 MAX_CLASS_SLICES = 20_000_000
+# Metrics that need every value at once take up to 100 bytes a row.
+MOST_ROWS_GATHERED = 15_000_000
+TOO_MANY_TO_GATHER = f"it needs every value in memory, which is allowed up to {MOST_ROWS_GATHERED:,} rows."
 
-Kept = TypeVar("Kept")
-# The kind of thing that is made once, then what tells it from others of its kind.
-Key = tuple[Any, ...]
+Answer = TypeVar("Answer")
 ValueKey = tuple[str, str | None, tuple[tuple[str, str], ...]]
 
 
@@ -32,8 +34,14 @@ def key_of(metric: str, class_name: str | None, slice_values: dict[str, str]) ->
     return metric, class_name, tuple(sorted(slice_values.items()))
 
 
+class Wanted(NamedTuple):
+    request: Request
+    view: View = WHOLE
+    per_class: bool = False
+
+
 @dataclass(frozen=True)
-class Measured:
+class MetricRows:
     """A metric on a view. `cells` holds each row's slice index and class index (0 for an overall value)."""
 
     rows: list[MetricValue]
@@ -42,99 +50,159 @@ class Measured:
 
 
 class Measurements:
-    def __init__(self, inputs: Inputs, examples: Examples[Any], bins: dict[str, list[float]]) -> None:
-        self.inputs, self.examples, self._bins = inputs, examples, bins
-        self.slicer = Slicer([examples.table, *filter(None, examples.sources[:1])], bins)
+    """`given` are the sources as they were opened, and `inputs` what the task has arranged of them.
+
+    Anything may be asked for at any time. In batches each question is a pass over the data, so `ask` and `prepare` put
+    many at once.
+    """
+
+    def __init__(self, task: Task[Any, Any], given: Inputs, inputs: Inputs, partitions: Partitions, job: Job) -> None:
+        assert job.schema is not None
+        self.task = task
+        self.given = given
+        self.inputs = inputs
+        self.schema = job.schema
+        self.classes = job.schema.classes
+        self.model_count = len(inputs.models)
+        self.batches = len(partitions)
+        self.can_gather = self.batches == 1 or len(inputs.split) <= MOST_ROWS_GATHERED
         self.rows: dict[ValueKey, MetricValue] = {}
-        # Figures that were drawn where the examples were, if that is not here.
-        self.drawn: list[Figure] | None = None
-        self._kept: dict[Key, Any] = {}
+        self.memo: dict[object, Any] = {}
+        self._partitions = partitions
+        self._job = job
+        self._answers: dict[Query[Any], Callable[[], Any]] = {}
+        self._formulas: dict[Query[Any], dict[object, Callable[[Tally], object]]] = {}
 
-    def once(self, key: Key, make: Callable[[], Kept]) -> Kept:
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+    def with_job(self, **changes: Any) -> "Measurements":
+        """The same examples, slices and schema, measured anew."""
+        other = Measurements(self.task, self.given, self.inputs, self._partitions, replace(self._job, **changes))
+        other._answers = {query: answer for query, answer in self._answers.items() if query.look is queries.slices_seen}
+        return other
 
-    def without(self, dropped: Ints) -> "Measurements":
-        """The same measurements as if these examples were not there."""
-        weights = np.ones(len(self.examples)) if self.examples.weights is None else self.examples.weights.copy()
-        weights[dropped] = 0
-        return Measurements(self.inputs, replace(self.examples, weights=weights), self._bins)
+    def ask(self, wanted: Iterable[Query[Any]]) -> None:
+        if new := [query for query in dict.fromkeys(wanted) if query not in self._answers]:
+            new = [
+                replace(query, formulas=tuple(self._formulas[query].values())) if query in self._formulas else query
+                for query in new
+            ]
+            self._answers |= zip(new, self._partitions.measure(self._job, new), strict=True)
 
-    def slices(self, view: View) -> Slices:
-        return self.once(("slices", view), lambda: self._slices(view))
+    def get(self, query: Query[Answer]) -> Answer:
+        if query not in self.memo:
+            self.ask([query])
+            self.memo[query] = self._answers[query]()
+        return self.memo[query]
 
-    def _slices(self, view: View) -> Slices:
-        return self.slicer.slices(view)
+    def sample(self, query: Query[PerExample[Answer]], size: int, most: int) -> tuple[Answer, float]:
+        """Of so many partitions that `size` shrinks to `most`, and their share. A partition is a random sample."""
+        first = max(1, self.batches * most // max(size, 1))
+        if first >= self.batches:
+            return self.get(query).whole, 1
+        (answer,) = self._partitions.measure(self._job, [query], first)
+        return answer().whole, sum(len(numbers) for numbers, _ in answer().parts) / self.count
 
-    def default_metrics(self, task: Task[Any]) -> list[Request]:
-        names = self.once(("defaults",), lambda: [request.name for request in task.default_metrics(self.examples)])
-        return list(map(task.metrics.request, names))
-
-    def summary(self, task: Task[Any]) -> Summary | None:
-        return self.once(("summary",), lambda: task.summary(self.examples))
-
-    def worse(self) -> Worse | None:
-        return self.once(("worse",), lambda: Worse.of(self.examples))
-
-    def grouping(self, view: View) -> Grouping:
-        slices, classes = self.slices(view), len(self.examples.classes or ())
-        if slices.count * classes > MAX_CLASS_SLICES:
-            raise InputError(
-                f"{slices.count:,} slices by {', '.join(view.by)} times {classes:,} classes is over the limit of "
-                f"{MAX_CLASS_SLICES:,}. Slice by a coarser column."
-            )
-        return self.once(("grouping", view), lambda: Grouping(slices.index, slices.count, self.examples.weights))
-
-    def groups(self) -> Ints | None:
-        """Each example's `dataset.group`, numbered in the order of their names."""
-        name, table = self.inputs.dataset.group, self.examples.table
-        return self.once(
-            ("groups",), lambda: table.labels(table.require(name, "`dataset.group`")).codes if name else None
+    def prepare(self, wanted: Sequence[Wanted], others: Iterable[Query[Any]] = ()) -> None:
+        """Ask for all that these values need. Any error comes when the value is measured."""
+        self.ask(
+            Query(queries.slices_seen, (view,)) for _, view, _ in wanted if view != WHOLE and self._has_columns(view)
         )
+        needed = []
+        for request, view, per_class in wanted:
+            with suppress(InputError):
+                needed += [self._support_query(view, False), self._support_query(view, True)]
+                for model in range(self.model_count):
+                    needed += self._tally_queries(request, model, view, per_class)
+        self.ask([*needed, *others])
 
-    def evidence(self, request: Request, model: int, per_class: bool = False) -> Evidence:
-        if not request.metric.weighted and self.inputs.dataset.weight:
+    @property
+    def count(self) -> int:
+        return self.get(Query(queries.overview)).examples
+
+    def _has_columns(self, view: View) -> bool:
+        return all(self.inputs.split.find(name) or self.inputs.models[0].table.find(name) for name in view.columns)
+
+    @once
+    def slices(self, view: View) -> Slices:
+        if view == WHOLE:
+            return Slices(view)
+        for name in () if self._has_columns(view) else view.columns:
+            if not self.inputs.models[0].table.find(name):
+                self.inputs.split.require(name, "slicing")
+        slices = Slices.of(view, self.get(Query(queries.slices_seen, (view,))), self._job.bins, self.inputs.split.name)
+        if slices.count * len(self.classes or ()) > MAX_CLASS_SLICES:
+            raise InputError(
+                f"{slices.count:,} slices by {', '.join(view.by)} times {len(self.classes or ()):,} classes is "
+                "over the "
+                f"limit of {MAX_CLASS_SLICES:,}. Slice by a coarser column."
+            )
+        return slices
+
+    def _tally_queries(self, request: Request, model: int, view: View, per_class: bool) -> list[Query[Any]]:
+        metric = request.metric
+        if not metric.weighted and self.inputs.dataset.weight:
             raise NotApplicable("it cannot use weights. Remove `dataset.weight`, or choose another metric.")
-        function, column = request.evidence_function(per_class), request.metric.column
-
-        def make() -> Evidence:
-            data = self.examples.models[model] if column is None else self._column(column, model)
-            return function(data, *request.evidence_arguments)
-
-        return self.once(("evidence", function, request.evidence_arguments, column, model), make)
+        key = EvidenceKey.of(request, per_class)
+        slices = self.slices(view)
+        if metric.merging == "gathered":
+            if not self.can_gather:
+                raise NotApplicable(TOO_MANY_TO_GATHER)
+            return [Query(queries.evidence_of, (key, model)), Query(queries.grouping_of, (slices,))]
+        query = Query(queries.tally_of, (key, model, slices))
+        if metric.merging == "score ranges" and not isinstance(self._partitions, InMemory):
+            formulas = self._formulas.setdefault(query, {})
+            if (request.name, per_class) not in formulas:
+                # What was reduced for other formulas cannot serve this one.
+                formulas[request.name, per_class] = partial(request.compute, per_class=per_class)
+                self._answers.pop(query, None)
+                self.memo.pop(query, None)
+        return [query]
 
     def tally(self, request: Request, model: int, view: View = WHOLE, per_class: bool = False) -> Tally:
-        def make() -> Tally:
-            evidence = self.evidence(request, model, per_class)
-            return self.once(("tally of", id(evidence), view), lambda: evidence.tally(self.grouping(view)))
+        needed = self._tally_queries(request, model, view, per_class)
+        return self.get(needed[0]) if len(needed) == 1 else self._gathered_tally(*needed)
 
-        return self.once(("tally", request.name, per_class, model, view), make)
+    @once
+    def _gathered_tally(self, evidence: Query[Any], grouping: Query[Any]) -> Tally:
+        self.ask([evidence, grouping])
+        return self.get(evidence).whole.tally(self.get(grouping).whole)
+
+    def tallies(self, metric: str) -> list[Tally]:
+        request = self.task.metrics.request(metric)
+        found = []
+        with suppress(NotApplicable):
+            for model in range(self.model_count):
+                found.append(self.tally(request, model, WHOLE, request.metric.overall is None))
+        return found
+
+    def summary(self) -> Any:
+        return self.get(Query(queries.task_summary))
 
     def values(self, request: Request, model: int, view: View, per_class: bool) -> Floats:
         """Of shape (groups, classes), or (groups, 1) for the overall value."""
         values = request.compute(self.tally(request, model, view, per_class), per_class)
         return values if per_class else values[:, None]
 
-    def measure(self, request: Request, view: View = WHOLE, per_class: bool = False) -> Measured:
+    def measure(self, request: Request, view: View = WHOLE, per_class: bool = False) -> MetricRows:
         """The values, which also join `rows`. Raises `NotApplicable` if the candidate's inputs do not allow them."""
-        return self.once(("measured", request.name, view, per_class), lambda: self._measure(request, view, per_class))
+        if (key := (request.name, view, per_class)) not in self.memo:
+            self.memo[key] = self._measure(request, view, per_class)
+        return self.memo[key]
 
-    def _measure(self, request: Request, view: View, per_class: bool) -> Measured:
-        keys, classes, name = self.slices(view).keys, self.examples.classes, request.name
+    def _measure(self, request: Request, view: View, per_class: bool) -> MetricRows:
+        slice_names = self.slices(view).names
+        classes = self.classes
+        name = request.name
         values = self.values(request, 0, view, per_class)
-        baseline, no_baseline = (
-            np.full(values.shape, np.nan),
-            self.once(("shared", request.metric.column), lambda: self._shared_column(request)),
-        )
-        if len(self.examples.models) > 1 and not no_baseline:
+        baseline = np.full(values.shape, np.nan)
+        no_baseline = self._shared_column(request)
+        if self.model_count > 1 and not no_baseline:
             try:
                 baseline = self.values(request, 1, view, per_class)
             except NotApplicable as reason:
                 no_baseline = str(reason)
         support = self._support(request, view, per_class)
         listed = np.ones(values.shape, bool)
-        listed[len(keys) :] = False
+        listed[len(slice_names) :] = False
         if per_class and classes:
             listed[:, list(classes.ignored)] = False
             listed &= (view == WHOLE) | (self.class_counts(view) > 0) | ~np.isnan(values)
@@ -143,89 +211,47 @@ class Measurements:
         for (group, column), value, old, count in zip(
             cells, _optional(values[listed]), _optional(baseline[listed]), support[listed].tolist(), strict=True
         ):
-            row = MetricValue(
-                name, classes.names[column] if per_class and classes else None, keys[group], value, old, count
-            )
-            rows.append(self.rows.setdefault(key_of(name, row.class_name, row.slice), row))
-        return Measured(rows, cells, no_baseline)
+            class_name = classes.names[column] if per_class and classes else None
+            row = MetricValue(name, class_name, slice_names[group], value, old, count)
+            rows.append(self.rows.setdefault(key_of(name, class_name, row.slice), row))
+        return MetricRows(rows, cells, no_baseline)
 
-    def _counted(self, terms: Terms, view: View) -> Ints:
-        """An example of weight 0 is as good as absent."""
-        weights = self.examples.weights
-        grouping = replace(self.grouping(view), weights=None if weights is None or weights.all() else weights > 0)
-        return terms.total(grouping, len(self.examples)).astype(np.int64)
+    def _support_query(self, view: View, per_class: bool) -> Query[Ints]:
+        return Query(queries.support_of, (self.slices(view), per_class))
 
-    def example_counts(self, view: View) -> Ints:
-        return self.once(("examples", view), lambda: self._counted(Terms(), view))
-
+    @once
     def class_counts(self, view: View) -> Ints:
-        return self.once(("classes", view), lambda: self._counted(self.examples.class_support or Terms(), view))
+        return self.get(self._support_query(view, True))
+
+    @once
+    def example_counts(self, view: View) -> Ints:
+        return self.get(self._support_query(view, False))
 
     def _support(self, request: Request, view: View, per_class: bool) -> Ints:
         examples = self.example_counts(view)[:, None]
-        if request.metric.two_sided:
+        support = request.metric.support
+        if support == "rarer":
             rarer = np.minimum(self.class_counts(view), examples - self.class_counts(view))
             return rarer if per_class else rarer.max(1, keepdims=True)
         if per_class:
             return self.class_counts(view)
-        if request.metric.class_evidence is None:
+        if support == "examples":
             return examples
-        # The bare name stands for a binary task's positive class; specificity rests on the other.
-        positive = self.once(("positive",), lambda: [self.examples.models[0].positive])
-        positives = self.class_counts(view)[:, positive]
-        return examples - positives if request.metric.name == "specificity" else positives
-
-    def _source(self, expression: str, model: int) -> Table:
-        """The model's own table if that has the column, else the split."""
-        own = self.examples.sources[model] if self.examples.sources else None
-        name = column_name(expression)
-        return (
-            own if own is not None and (own.find(name) or not self.examples.table.find(name)) else self.examples.table
-        )
-
-    def _column(self, expression: str, model: int) -> Floats:
-        table = self._source(expression, model)
-        if model and not table.find(column_name(expression)):
-            raise NotApplicable(f"{table.name} has no column {column_name(expression)!r}. Add it there.")
-        return self.once(("column", expression, id(table)), lambda: column_numbers(table, expression))
+        assert self.schema.positive is not None
+        positives = self.class_counts(view)[:, [self.schema.positive]]
+        return positives if support == "positives" else examples - positives
 
     def _shared_column(self, request: Request) -> str | None:
         """Why an aggregate cannot differ between the models, if so."""
-        if (expression := request.metric.column) is None:
+        if request.metric.column is None:
             return None
-        models = self.inputs.models
-        borrowed = any(
-            self._source(expression, index) is self.examples.table and not model.in_split
-            for index, model in enumerate(models)
-        )
-        if borrowed or (len(models) > 1 and models[0].table is models[1].table):
-            return "its column is not in a source of each model's own. Put it in each model's predictions file."
-        return None
-
-    def example_digests(self) -> Hashes:
-        """A hash of each example's id, truth and weight."""
-        examples, table = self.examples, self.examples.table
-        absent = np.zeros(len(examples), np.uint64)
-        return self.once(
-            ("digests",),
-            lambda: mix(
-                table.id_digests(table.id_column) if table.id_column else absent,
-                examples.truth_digests(),
-                absent if examples.weights is None else number_digests(examples.weights),
-            ),
-        )
+        tables = [model.table for model in self.given.models]
+        if self.get(Query(queries.overview)).has_model_tables and len(set(tables)) == len(tables):
+            return None
+        return "its column is not in a source of each model's own. Put it in each model's predictions file."
 
     def fingerprint(self, slice_column: str | None = None) -> str:
-        """Of the examples, or of their values in a slice column. A sum of hashes ignores the order of the rows."""
-
-        def total() -> int:
-            digests = self.example_digests()
-            if slice_column is not None:
-                labels = self.slicer.labels(slice_column)
-                digests = mix(digests, np.array(list(map(digest, labels.names)), np.uint64)[labels.codes])
-            return int(digests.sum())
-
-        return f"{self.once(('fingerprint', slice_column), total) % 2**64:016x}"
+        return f"{self.get(Query(queries.fingerprint_of, (slice_column,))) % 2**64:016x}"
 
 
 def _optional(values: Array) -> list[float | None]:

@@ -10,10 +10,13 @@ from pytest_modeleval.engine.slices import View
 from pytest_modeleval.engine.unused import refuse_unused_keys
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.spec.document import Document, Location
-from pytest_modeleval.spec.model import BASELINE_LIMITS, DuplicatesCheck, Gate, LeakageCheck, Predictions, Spec
+from pytest_modeleval.spec.leakage import CHECKS, LeakageCheck
+from pytest_modeleval.spec.model import BASELINE_LIMITS, Gate, Predictions, Spec
 from pytest_modeleval.spec.roles import compared_models, evaluated_split, training_splits
+from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.spec.validation import validated
 from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.aggregates import column_name
 from pytest_modeleval.tasks.base import Task
 from pytest_modeleval.tasks.custom import request_for
 
@@ -33,8 +36,6 @@ class PlannedGate:
     request: Request
     view: View
     line: int | None
-    # For a plain mean over the classes: the metric that is averaged.
-    averaged: Request | None = None
 
     @property
     def direction(self) -> Direction | None:
@@ -56,7 +57,7 @@ class PlannedLeakage:
 
 
 @dataclass(frozen=True)
-class Scale:
+class Batching:
     """`dask` is a scheduler's address or `local`. `batch_rows` replaces the size that the data's width would give."""
 
     dask: str | None = None
@@ -67,7 +68,7 @@ class Scale:
 class Plan:
     document: Document
     spec: Spec
-    task: Task[Any] | None
+    task: Task[Any, Any] | None
     options: Any
     evaluated: str
     training: list[str]
@@ -75,7 +76,7 @@ class Plan:
     metrics: list[Request]
     gates: list[PlannedGate]
     leakage: list[PlannedLeakage]
-    scale: Scale = field(default_factory=Scale)
+    batching: Batching = field(default_factory=Batching)
 
     @property
     def items(self) -> list[Item]:
@@ -86,6 +87,11 @@ class Plan:
         ]
 
     @property
+    def requests(self) -> list[Request]:
+        """The metrics that the spec names."""
+        return [*self.metrics, *(gate.request for gate in self.gates)]
+
+    @property
     def snapshot(self) -> str | None:
         return self.spec.baseline.snapshot if self.spec.baseline else None
 
@@ -93,25 +99,21 @@ class Plan:
     def prediction_columns(self) -> list[str]:
         """The names and patterns of the models' columns."""
         keys = [getattr(model, key) for model in self.models for key in ("label", model.output_key) if key]
-        return ["prediction", *_flat(keys)]
+        return ["prediction", *names_in(*keys)]
 
     @property
     def slice_columns(self) -> list[str]:
-        return list(dict.fromkeys(_flat([*self.spec.slices, *(gate.view.columns for gate in self.gates)])))
+        return list(dict.fromkeys(names_in(*self.spec.slices, *(gate.view.columns for gate in self.gates))))
 
     @property
     def headers(self) -> list[str]:
         """Every column name and pattern in the spec, by which a header is told from a title."""
         dataset = self.spec.dataset
-        names = [dataset.id or "id", dataset.label or "label", dataset.weight, dataset.group, dataset.query]
+        names = [dataset.id_columns, dataset.label or "label", dataset.weight, dataset.group, dataset.query]
         names += [list(source.where) for source in (*dataset.splits.values(), *self.models)]
         names += [model.id for model in self.models] + [getattr(c.check, "column", None) for c in self.leakage]
-        names += [request.metric.column for request in (*self.metrics, *(gate.request for gate in self.gates))]
-        return _flat([*names, self.slice_columns, self.prediction_columns])
-
-
-def _flat(names: list[Any]) -> list[str]:
-    return [name for entry in names if entry for name in ([entry] if isinstance(entry, str) else entry)]
+        names += [column_name(request.metric.column) for request in self.requests if request.metric.column]
+        return names_in(*names, self.slice_columns, self.prediction_columns)
 
 
 def make_plan(document: Document) -> Plan:
@@ -121,10 +123,13 @@ def make_plan(document: Document) -> Plan:
     plan = Plan(
         document, spec, None, None, evaluated, training, compared_models(spec), [], [], _leakage(spec, document)
     )
-    refuse_unused_keys(spec, plan.models, document)
-    if spec.task is None:
+    try:
+        task = task_named(spec.task) if spec.task else None
+    except InputError as error:
+        raise document.error(("task",), str(error)) from None
+    refuse_unused_keys(spec, task, plan.models, document)
+    if task is None:
         return plan
-    task = task_named(spec.task)
     if not (spec.metrics or spec.gates or spec.inspect or task.metrics.customary()):
         message = f"this spec checks nothing: `task: {spec.task}` has no default metrics."
         raise document.error(("task",), f"{message} Add `gates` or `metrics`, such as mean(x).")
@@ -137,14 +142,14 @@ def make_plan(document: Document) -> Plan:
     )
 
 
-def _request(task: Task[Any], spelling: str, document: Document, location: Location) -> Request:
+def _request(task: Task[Any, Any], spelling: str, document: Document, location: Location) -> Request:
     try:
         return request_for(task, spelling)
     except InputError as error:
         raise document.error(location, str(error)) from error.__cause__
 
 
-def _gates(spec: Spec, task: Task[Any], document: Document) -> list[PlannedGate]:
+def _gates(spec: Spec, task: Task[Any, Any], document: Document) -> list[PlannedGate]:
     gates = []
     uses = Counter([SUITE, *(gate.name for gate in spec.gates)])
     for index, gate in enumerate(spec.gates):
@@ -157,17 +162,8 @@ def _gates(spec: Spec, task: Task[Any], document: Document) -> list[PlannedGate]
             raise document.error(
                 (*location, "name"), f"the name {shown(name)} is taken, or holds `::`. Rename the gate."
             )
-        gates.append(
-            PlannedGate(
-                name, gate, request, View.of(gate.slice, gate.where), document.line(location), _averaged(task, request)
-            )
-        )
+        gates.append(PlannedGate(name, gate, request, View.of(gate.slice, gate.where), document.line(location)))
     return gates
-
-
-def _averaged(task: Task[Any], request: Request) -> Request | None:
-    name = {"balanced_accuracy": "recall", "f1_of_means": "f1"}.get(request.name, request.name.replace("_macro", ""))
-    return task.metrics.request(name) if name != request.name and request.metric in task.metrics else None
 
 
 def _default_name(gate: Gate, request: Request) -> str:
@@ -208,9 +204,9 @@ def _fault(gate: Gate, request: Request, spec: Spec) -> tuple[str, str] | None:
             )
     if (low, high, metric.better) == (0, 1, "higher") and (share := gate.max_relative_regression or 0) > 1:
         return "max_relative_regression", f"{name} cannot lose {share:g} times its value. Write 5% as 0.05."
-    if metric.quantile in (0, 1) and gate.fail_when != "observed":
+    if metric.noise.quantile in (0, 1) and gate.fail_when != "observed":
         # One example can show that an extreme is beyond a limit, but no sample can show that it is not.
-        undecidable = "max" if (metric.quantile == 1) == (gate.fail_when == "unproven") else "min"
+        undecidable = "max" if (metric.noise.quantile == 1) == (gate.fail_when == "unproven") else "min"
         if undecidable in gate.limits:
             return "fail_when", (
                 f"no sample can tell what lies beyond its extremes, so `{undecidable}` on {name} cannot be judged with "
@@ -234,10 +230,8 @@ def _fault(gate: Gate, request: Request, spec: Spec) -> tuple[str, str] | None:
 
 
 def _leakage(spec: Spec, document: Document) -> list[PlannedLeakage]:
-    usual = LeakageCheck.model_construct()
-    checks = {"split": usual, "id": usual, "duplicates": DuplicatesCheck.model_construct()}
-    if spec.dataset.group:
-        checks["group"] = usual
+    has_groups = spec.dataset.group is not None
+    checks = {name: kind.model_construct() for name, (kind, _) in CHECKS.items() if kind.runs_unnamed(has_groups)}
     named = {name: check for name, check in spec.leakage or () if check is not None}
     return [
         PlannedLeakage(name, check, name in named, document.line(("leakage", name) if name in named else ("dataset",)))

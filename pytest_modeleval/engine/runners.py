@@ -1,8 +1,9 @@
 """Where the stages of a batched evaluation run. Stages pass their bulk data to each other as files."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -25,8 +26,14 @@ class Done(NamedTuple):
 
 
 class Runner(Protocol):
-    def run(self, stage: Callable[..., Any], calls: Sequence[Call]) -> Iterator[Done]:
+    # Whether stages run in this process, so that their arguments may refer to its tables.
+    is_local: bool
+
+    def run(self, stage: Callable[..., Any], calls: Iterable[Call]) -> Iterator[Done]:
         """The results, in the order of the calls."""
+
+    def take_over(self, file: Path) -> Any:
+        """A handle on a file that was written here."""
 
     def discard(self, handles: Sequence[Any]) -> None: ...
 
@@ -39,16 +46,20 @@ def _read_ahead(files: Sequence[Path]) -> None:
                 os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
 
 
-class Here:
+class LocalRunner:
     """One call after another in this process, with the files in the workspace's scratch folder."""
+
+    is_local = True
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def run(self, stage: Callable[..., Any], calls: Sequence[Call]) -> Iterator[Done]:
-        for index, call in enumerate(calls):
-            for following in calls[index + 1 : index + 2]:
-                _read_ahead(following.inputs)
+    def take_over(self, file: Path) -> Path:
+        return file
+
+    def run(self, stage: Callable[..., Any], calls: Iterable[Call]) -> Iterator[Done]:
+        for call, following in pairwise(chain(calls, [Call(())])):
+            _read_ahead(following.inputs)
             outputs = [self._workspace.scratch_file() for _ in range(call.outputs)]
             with Workspace() as workspace:
                 value = stage(workspace, list(call.inputs), outputs, *call.arguments)

@@ -1,16 +1,20 @@
 """Exact curves of more scores than memory holds: each range of scores is ranked alone, below the weight above it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, Ints, in_threads, offsets_of, owners_of, ranges
-from pytest_modeleval.metrics.ordering import descending_order
+from pytest_modeleval.core.merging import Accumulator
+from pytest_modeleval.core.progress import progress
+from pytest_modeleval.engine.runners import Call, Runner
+from pytest_modeleval.metrics.curves import plotted_steps
 from pytest_modeleval.metrics.ranked import Curves, Entries, Ranked, Reductions
+from pytest_modeleval.sources.workspace import Workspace
 
 _SAMPLE = 200_000
 
@@ -40,21 +44,23 @@ class Runs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spilt:
+class SpilledScores:
     """What stays of a ranked tally whose entries went to files: their weight per range and run, and the ranges."""
 
     shape: tuple[int, ...]
     edges: Floats
     totals: Floats
 
-    def merge(self, other: "Spilt") -> "Spilt":
+    def merge(self, other: "SpilledScores") -> "SpilledScores":
         return replace(self, totals=self.totals + other.totals)
 
 
-def spill(ranked: Ranked, edges: Floats | None, files: Sequence[BinaryIO]) -> Spilt:
-    """Append each range's entries to its file. Without `edges`, this batch's scores choose them."""
+def spill(ranked: Ranked, query: int, edges: Floats | None, files: Sequence[BinaryIO]) -> SpilledScores:
+    """Append each range's entries to its file, after the query's number. Without `edges`, this batch's scores choose
+    them.
+    """
     count = prod(ranked.shape)
-    sides = in_threads(lambda curve: _sides(ranked.entries(curve)), range(count), ranked.size)
+    sides = in_threads(lambda curve: ranked.entries(curve).sides(), range(count), ranked.size)
     runs = [run for both in sides for run in both]
     scores, weights = (np.concatenate(parts) for parts in zip(*runs, strict=True))
     if edges is None:
@@ -67,42 +73,32 @@ def spill(ranked: Ranked, edges: Floats | None, files: Sequence[BinaryIO]) -> Sp
         chosen = ranges(starts + cuts[:, index], lengths)
         piece = Runs(lengths, scores[chosen], weights[chosen] if len(weights) else weights).without_ties()
         totals.append(piece.totals())
-        for array in piece:
+        for array in (np.array(query), *piece):
             np.save(file, array)
-    return Spilt(ranked.shape, edges, np.array(totals, float))
-
-
-def _sides(entries: Entries) -> list[tuple[Floats, Floats]]:
-    sides = []
-    for side in (entries.positive, ~entries.positive):
-        scores = np.compress(side, entries.scores)
-        if entries.weights is None:
-            scores.sort()
-            sides.append((scores, np.zeros(0)))
-        else:
-            order = descending_order(scores)[::-1]
-            sides.append((scores[order], np.compress(side, entries.weights)[order]))
-    return sides
+    return SpilledScores(ranked.shape, edges, np.array(totals, float))
 
 
 class RangeReader:
-    """Reads one range's files from all batches, a tally at a time, in the order in which they were spilt."""
+    """Reads one range's files from all batches, a tally at a time, in the order in which they were spilled."""
 
     def __init__(self, files: Sequence[Path]) -> None:
         self._read_to = dict.fromkeys(filter(Path.exists, files), 0)
 
-    def _next_runs(self) -> list[Runs]:
+    def _next_runs(self, query: int) -> list[Runs]:
         pieces = []
         for path, position in self._read_to.items():
             with path.open("rb") as file:
                 file.seek(position)
-                pieces.append(Runs(*(np.load(file, allow_pickle=False) for _ in Runs._fields)))
+                number = None
+                while number != query:
+                    number, *runs = (np.load(file, allow_pickle=False) for _ in range(1 + len(Runs._fields)))
+                pieces.append(Runs(*runs))
                 self._read_to[path] = file.tell()
         return pieces
 
-    def next_curves(self, shape: tuple[int, ...], above: Floats, totals: Floats) -> Curves:
+    def next_curves(self, query: int, shape: tuple[int, ...], above: Floats, totals: Floats) -> Curves:
         """The steps within the range. `above` and `totals` hold each run's weight at higher scores, and at all."""
-        pieces = self._next_runs()
+        pieces = self._next_runs(query)
         lengths = np.array([piece.lengths for piece in pieces])
         order = ranges(offsets_of(lengths.ravel())[:-1].reshape(lengths.shape).T.ravel(), lengths.T.ravel())
         scores, weights = np.concatenate([piece.scores for piece in pieces])[order], None
@@ -133,21 +129,53 @@ class Reduced:
     curves: Curves
 
     @classmethod
-    def of(cls, spilt: Spilt, reductions: Reductions) -> "Reduced":
+    def of(cls, spilled: SpilledScores, reductions: Reductions) -> "Reduced":
         """Curves without steps, of which every needed reduction is known."""
-        totals, none = spilt.totals.sum(0), np.zeros(0)
-        sides = (totals[side::2].reshape(spilt.shape) for side in (0, 1))
-        curves = Curves(np.zeros(prod(spilt.shape) + 1, np.intp), none, none, none, none, *sides)
+        totals, none = spilled.totals.sum(0), np.zeros(0)
+        sides = (totals[side::2].reshape(spilled.shape) for side in (0, 1))
+        curves = Curves(np.zeros(prod(spilled.shape) + 1, np.intp), none, none, none, none, *sides)
         curves.reductions.update(reductions)
         curves.reductions.closed = True
         return cls(curves)
 
-    def merge(self, other: "Reduced") -> "Reduced":
-        raise TypeError("reduced curves are final")
+
+Formulas = Sequence[Callable[[Reduced], object]]
 
 
-def combined(first: Reductions, second: Reductions) -> Reductions:
-    """The reductions of two ranges together."""
-    for key, (merge, value) in second.items():
-        first[key] = (merge, merge(first[key][1], value) if key in first else value)
-    return first
+def ranked_in_ranges(
+    spilled: Mapping[int, tuple[SpilledScores, Formulas]], range_files: Sequence[Sequence[Any]], runner: Runner
+) -> dict[int, Reduced]:
+    """By query, a tally from which its formulas can be read. `range_files` is by partition and range."""
+    if not spilled:
+        return {}
+    calls = []
+    for index, files in enumerate(zip(*range_files, strict=True)):
+        wanted = [
+            (query, scores.shape, scores.totals[index + 1 :].sum(0), scores.totals.sum(0), formulas)
+            for query, (scores, formulas) in spilled.items()
+        ]
+        calls.append(Call((wanted,), files))
+    total = Accumulator[list[Reductions]]()
+    with progress("Ranking", len(calls), "range") as advance:
+        for done in runner.run(_reduce_range, calls):
+            total.add(done.value)
+            advance(1)
+    return {query: Reduced.of(spilled[query][0], own) for query, own in zip(spilled, total.total(), strict=True)}
+
+
+def _reduce_range(
+    _: Workspace,
+    files: list[Path],
+    __: list[Path],
+    wanted: Sequence[tuple[int, tuple[int, ...], Floats, Floats, Formulas]],
+) -> list[Reductions]:
+    reader = RangeReader(files)
+    found = []
+    for query, shape, above, totals, formulas in wanted:
+        tally = Reduced(reader.next_curves(query, shape, above, totals))
+        for formula in formulas:
+            formula(tally)
+        if prod(shape) == 1:
+            plotted_steps(tally.curves)
+        found.append(tally.curves.reductions)
+    return found

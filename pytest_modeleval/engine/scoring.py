@@ -8,11 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pytest_modeleval.core.errors import InputError, suggestion
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.engine.plan import Plan, make_plan
+from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.metrics.user_metrics import registered
-from pytest_modeleval.spec.document import from_mapping
-from pytest_modeleval.spec.model import TASK_NAMES
+from pytest_modeleval.sources.building import frame_columns, named_index
 from pytest_modeleval.tasks import task_named
 
 SCORE_NAME = "score()"
@@ -56,8 +56,6 @@ def arrays_spec(
     `outputs` and `baseline` are keyed `label`, `probabilities`, `logits` or `scores`, and `roles` are keyed `weight`,
     `group`, `query` or `id`. `columns` join the split under their own names, to slice by or to aggregate.
     """
-    if task not in TASK_NAMES:
-        raise InputError(f"unknown task {task!r}. {suggestion(task, TASK_NAMES, 'tasks')}")
     in_memory = task_named(task).in_memory
     spec: dict[str, Any] = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
     if classes is not None:
@@ -65,7 +63,7 @@ def arrays_spec(
     if _given(baseline):
         other = in_memory(truth, _given(baseline), _given(roles))
         spec["baseline"] = {"data": _only_split(other)["data"], **other["predictions"]}
-    if columns:
+    if columns is not None and (columns := named_index(columns) | (frame_columns(columns) or {})):
         split = _only_split(spec)
         if not isinstance(split["data"], Mapping):
             raise InputError(f"{task} takes no further columns beside its truth. Put them in the truth's records.")

@@ -1,18 +1,24 @@
 """Cutting the examples into slices, as one grouping for all of a column's values."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Ints, factorize
-from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.sources.labels import Labels, canonical
-from pytest_modeleval.sources.opening import chosen_names, described
-from pytest_modeleval.sources.table import Table, folded
+from pytest_modeleval.core.errors import InputError, listed, shown
+from pytest_modeleval.core.memo import once
+from pytest_modeleval.sources.labels import Labels, label_order
+from pytest_modeleval.sources.opening import described, refuse_absent
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import canonical, folded
 
 MAX_SLICES = 100_000
+
+Bins = Mapping[str, Sequence[float]]
 
 
 @dataclass(frozen=True)
@@ -35,63 +41,93 @@ class View:
 WHOLE = View()
 
 
+# A slice's value in each of a view's `by` columns.
+SliceKey = tuple[str, ...]
+
+
+class SlicesSeen(NamedTuple):
+    """The slices that occur, and the labels of each column of the `where`."""
+
+    keys: frozenset[SliceKey]
+    labels: dict[str, frozenset[str]]
+
+
 @dataclass(frozen=True)
 class Slices:
-    """Each example's slice. Those that `where` left out are in one further group, which has no key."""
+    """A view's slices in all the data, in order. The examples that `where` leaves out are one further group."""
 
-    keys: list[dict[str, str]]
-    index: Ints | None = None
-    count: int = 1
+    view: View
+    keys: Sequence[SliceKey] = field(default=((),), compare=False)
 
+    @classmethod
+    def of(cls, view: View, seen: SlicesSeen, bins: Bins, table_name: str) -> "Slices":
+        for column, values in view.where:
+            refuse_absent(seen.labels[column], values, column, table_name)
+        if not seen.keys:
+            raise InputError(f"{table_name}: no example has {described(dict(view.where))} together. Loosen `where`.")
+        _refuse_too_many(len(seen.keys), view)
+        orders = [_bin_names(edges).index if (edges := bins_of(column, bins)) else label_order for column in view.by]
+        return cls(
+            view, sorted(seen.keys, key=lambda key: [order(name) for order, name in zip(orders, key, strict=True)])
+        )
 
-class Slicer:
-    """`tables` have a row per example; a column comes from the first that has it."""
+    @property
+    def count(self) -> int:
+        return len(self.keys) + bool(self.view.where)
 
-    def __init__(self, tables: Sequence[Table], bins: Mapping[str, Sequence[float]]) -> None:
-        self._tables, self._bins = tables, {folded(column): edges for column, edges in bins.items()}
-        self._labels: dict[str, Labels] = {}
-
-    def labels(self, name: str) -> Labels:
-        if name not in self._labels:
-            table = next((table for table in self._tables if table.find(name)), self._tables[0])
-            column, edges = table.require(name, "slicing"), self._bins.get(folded(name))
-            self._labels[name] = _binned(table, column, edges) if edges else table.labels(column, allow_empty=True)
-        return self._labels[name]
-
-    def slices(self, view: View, strict: bool = True) -> Slices:
-        """Unless `strict`, a `where` may match nothing."""
-        if view == WHOLE:
-            return Slices([{}])
-        table = self._tables[0]
-        kept = np.ones(len(table), bool)
-        for name, values in view.where:
-            labels = self.labels(name)
-            sought = values if strict else list(set(values) & set(labels.names))
-            kept &= chosen_names(labels.names, sought, name, table.name)[labels.codes]
-        if not kept.any():
-            if not strict:
-                return Slices([], np.zeros(len(table), np.intp))
-            raise InputError(f"{table.name}: no example has {described(dict(view.where))} together. Loosen `where`.")
-        rows = slice(None) if kept.all() else np.flatnonzero(kept)
-        keys = [{name: "|".join(values) for name, values in view.where}]
-        index: Ints = np.zeros(np.count_nonzero(kept), np.intp)
-        for name in view.by:
-            labels = self.labels(name)
-            pairs, index = factorize(index * len(labels.names) + labels.codes[rows])
-            if len(pairs) > MAX_SLICES:
-                raise InputError(
-                    f"slicing by {shown(name)} gives {len(pairs):,} slices, and the limit is {MAX_SLICES:,}. Slice by "
-                    "a coarser column, or cut a numeric one with `bins`."
-                )
-            parents, codes = np.divmod(pairs, len(labels.names))
-            keys = [keys[p] | {name: labels.names[c]} for p, c in zip(parents.tolist(), codes.tolist(), strict=True)]
-        if isinstance(rows, slice):
-            return Slices(keys, index, len(keys))
-        with_rest = np.full(len(table), len(keys))
-        with_rest[rows] = index
-        return Slices(keys, with_rest, len(keys) + 1)
+    @cached_property
+    def names(self) -> list[dict[str, str]]:
+        filters = {column: "|".join(values) for column, values in self.view.where}
+        return [filters | dict(zip(self.view.by, key, strict=True)) for key in self.keys]
 
 
+def bins_of(column: str, bins: Bins) -> Sequence[float] | None:
+    return next((edges for name, edges in bins.items() if folded(name) == folded(column)), None)
+
+
+def slice_labels(table: Table, name: str, bins: Bins) -> Labels:
+    column = table.require(name, "slicing")
+    edges = bins_of(name, bins)
+    return _binned(table, column, tuple(edges)) if edges else table.labels(column, True, frozenset())
+
+
+def own_slices(view: View, labels_of: Callable[[str], Labels], examples: int) -> tuple[list[SliceKey], Ints]:
+    """The slices of some examples, and each one's index among them. Those left out by `where` have the next index."""
+    kept = np.ones(examples, bool)
+    for name, values in view.where:
+        kept &= labels_of(name).among(values)
+    rows = slice(None) if kept.all() else np.flatnonzero(kept)
+    keys: list[SliceKey] = [()] if kept.any() else []
+    index: Ints = np.zeros(np.count_nonzero(kept), np.intp)
+    for name in view.by:
+        labels = labels_of(name)
+        pairs, index = factorize(index * len(labels.names) + labels.codes[rows])
+        _refuse_too_many(len(pairs), view)
+        parents, codes = np.divmod(pairs, len(labels.names))
+        keys = [
+            (*keys[parent], labels.names[code]) for parent, code in zip(parents.tolist(), codes.tolist(), strict=True)
+        ]
+    if isinstance(rows, slice):
+        return keys, index
+    with_rest = np.full(examples, len(keys))
+    with_rest[rows] = index
+    return keys, with_rest
+
+
+def _refuse_too_many(count: int, view: View) -> None:
+    if count > MAX_SLICES:
+        raise InputError(
+            f"slicing by {listed([*map(shown, view.by)])} gives too many slices: the limit is {MAX_SLICES:,}. Slice by "
+            "a coarser column, or cut a numeric one with `bins`."
+        )
+
+
+def _bin_names(edges: Sequence[float]) -> list[str]:
+    texts = [f"{edge:.12g}" for edge in edges]
+    return [f"under {texts[0]}", *(f"{low} to under {high}" for low, high in pairwise(texts)), f"from {texts[-1]}", ""]
+
+
+@once
 def _binned(table: Table, column: str, edges: Sequence[float]) -> Labels:
     values = table.raw_numbers([column])[:, 0]
     codes = np.searchsorted(np.array(edges, values.dtype), values, "right")
@@ -99,7 +135,6 @@ def _binned(table: Table, column: str, edges: Sequence[float]) -> Labels:
         if len(filled := missing[table.texts(column, missing) != ""]):
             raise table.error(filled, column, "not a number, so it fits none of the `bins`. Correct it, or empty it.")
         codes[missing] = len(edges) + 1
-    spelt = [f"{edge:.12g}" for edge in edges]
-    names = [f"under {spelt[0]}", *(f"{low} to under {high}" for low, high in pairwise(spelt)), f"from {spelt[-1]}", ""]
+    names = _bin_names(edges)
     used, codes = factorize(codes)
     return Labels(codes, [names[code] for code in used.tolist()])

@@ -1,19 +1,18 @@
 """Keys that would have no effect where they stand. Ignoring one could hide a mistake, so each is an error."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from typing import Any
 
 from pytest_modeleval.core.errors import shown, suggestion
+from pytest_modeleval.sources.formats import FORMATS, format_by_extension
 from pytest_modeleval.spec.document import Document, Location
-from pytest_modeleval.spec.model import Predictions, Source, Spec
+from pytest_modeleval.spec.model import MODEL_ROLES, Predictions, Source, Spec
+from pytest_modeleval.tasks.base import Task
 
 Unused = tuple[Location, str]
 
 _NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "inspect")
 _FILE_KEYS = ("format", "encoding", "sheet")
-_BINARY_FORMATS = ("parquet", "pq", "xlsx", "npy", "npz")
-_WITHOUT_SHEETS = ("csv", "tsv", "json", "jsonl", "ndjson", "parquet", "pq", "npy", "npz")
-_WITHOUT_CLASSES = ("regression", "ranking", "values")
 _INSPECTION_KEYS = {
     "k": ("top_k", "top_frames"),
     "dictionary": ("text",),
@@ -22,25 +21,27 @@ _INSPECTION_KEYS = {
 }
 
 
-def refuse_unused_keys(spec: Spec, models: Sequence[Predictions], document: Document) -> None:
+def refuse_unused_keys(
+    spec: Spec, task: Task[Any, Any] | None, models: Sequence[Predictions], document: Document
+) -> None:
     """`models` are the candidate and the baseline, with what that inherits."""
-    for location, reason in _unused(spec, models):
+    for location, reason in _unused(spec, task, models):
         raise document.error(location, reason)
 
 
-def _unused(spec: Spec, models: Sequence[Predictions]) -> Iterator[Unused]:
+def _unused(spec: Spec, task: Task[Any, Any] | None, models: Sequence[Predictions]) -> Iterator[Unused]:
     for name, split in spec.dataset.splits.items():
         yield from _in_source(split, ("dataset", "splits", name))
-    if spec.task is None:
+    if task is None:
         for key in _NEED_A_TASK:
             if getattr(spec, key):
                 yield (key,), f"`{key}` needs a `task`, such as `task: multiclass`. Add one."
         return
-    for role, model in zip(("predictions", "baseline"), models, strict=False):
+    for role, model in zip(MODEL_ROLES, models, strict=False):
         yield from _in_model(model, role, getattr(spec, role))
-    if spec.dataset.query and spec.task != "ranking":
+    if spec.dataset.query and not task.has_queries:
         yield ("dataset", "query"), "`query` is for `task: ranking`. For rows that belong together, use `group`."
-    if spec.dataset.classes is not None and spec.task in _WITHOUT_CLASSES:
+    if spec.dataset.classes is not None and not task.has_classes:
         yield ("dataset", "classes"), f"`task: {spec.task}` has no classes. Remove `classes`, or change the task."
     sliced = [name for names in spec.slices for name in names]
     sliced += [name for gate in spec.gates for name in (*(gate.slice or ()), *gate.where)]
@@ -80,8 +81,11 @@ def _in_source(source: Source, location: Location) -> Iterator[Unused]:
         return
     if source.data is not None:
         yield (*location, "data"), "`data` and `path` are both given. Keep one of them."
-    kind = source.format or PurePath(source.path.lower().removesuffix(".gz")).suffix[1:]
-    if source.sheet and kind != "xlsx" and (source.format or kind in _WITHOUT_SHEETS):
-        yield (*location, "sheet"), f"a {kind} file has no sheets. Remove `sheet`; `where` picks rows."
-    if source.encoding and kind in _BINARY_FORMATS:
-        yield (*location, "encoding"), f"a {kind} file is not text, so it has no `encoding`. Remove it."
+    if source.format and source.format not in FORMATS:
+        key = ".".join(map(str, (*location, "format")))
+        yield (*location, "format"), f"{key} cannot be {shown(source.format)}. {suggestion(source.format, FORMATS)}"
+    kind = FORMATS.get(source.format) if source.format else format_by_extension(source.path)
+    if kind and source.sheet and not kind.has_sheets:
+        yield (*location, "sheet"), f"a {kind.name} file has no sheets. Remove `sheet`; `where` picks rows."
+    if kind and source.encoding and not kind.is_text:
+        yield (*location, "encoding"), f"a {kind.name} file is not text, so it has no `encoding`. Remove it."

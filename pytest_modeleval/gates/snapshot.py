@@ -1,9 +1,12 @@
 """A baseline kept as metric values: sorted JSON with a value per line, so that a change reads well in a diff."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
 from math import isfinite
 from pathlib import Path
+from typing import Any
 
 from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.files import replacing
@@ -11,11 +14,10 @@ from pytest_modeleval.engine.measurements import Measurements, ValueKey, key_of
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.sources.paths import refuse_pointer, resolved
 from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.sources.values.text import name_of
 
 FORMAT = 1
 UPDATE = "run `pytest --model-eval --model-eval-update-baseline` with the model to compare with, and commit the file."
-# The others, such as `threshold`, describe the model or the files.
-_MEANINGFUL_OPTIONS = {"positive", "ignore", "min_grade", "normalize", "strict", "count_difficult", "max_detections"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Snapshot:
     slice_fingerprints: dict[str, str]
     values: dict[ValueKey, float | None]
     options: dict[str, object]
+    # For the data at hand: their snapshot with times and untrimmed ids spelt as release 0.1.0 did.
+    as_written: Callable[[], "Snapshot"] | None = field(default=None, compare=False)
 
     @classmethod
     def parse(cls, text: str, name: str) -> "Snapshot":
@@ -38,7 +42,7 @@ class Snapshot:
             record = json.loads(text)
             if record["format"] != FORMAT:
                 raise InputError(f"{name} has snapshot format {shown(record['format'])}. Upgrade pytest-modeleval.")
-            values = {key_of(m["metric"], m["class"], m["slice"]): _number(m["value"]) for m in record["metrics"]}
+            values = {_key_in(m): _number(m["value"]) for m in record["metrics"]}
             if type(record["examples"]) is not int or len(values) != len(record["metrics"]):
                 raise ValueError("a count that is none, or a value that a merge left twice")
             slices, options = dict(record["slices"]), dict(record.get("options", {}))
@@ -64,6 +68,12 @@ class Snapshot:
 
     def difference_from(self, current: "Snapshot") -> str | None:
         """What is not the same about the evaluated data, if anything."""
+        difference = self._difference_from(current)
+        if difference and current.as_written and self.examples == current.examples:
+            return self._difference_from(current.as_written()) and difference
+        return difference
+
+    def _difference_from(self, current: "Snapshot") -> str | None:
         if self.task != current.task:
             return f"it was taken for the task {self.task}"
         if self.options != current.options:
@@ -105,6 +115,11 @@ class Draft:
         return f"Wrote the baseline snapshot {self.name}."
 
 
+def _key_in(record: dict[str, Any]) -> ValueKey:
+    """Release 0.1.0 named the slices of a column of times as their file spelt them."""
+    return key_of(record["metric"], record["class"], {key: name_of(name) for key, name in record["slice"].items()})
+
+
 def _number(value: object) -> float | None:
     if value is not None and (type(value) not in (int, float) or not isfinite(value)):  # type: ignore[arg-type]
         raise ValueError(value)
@@ -125,9 +140,12 @@ def take_snapshot(plan: Plan, measurements: Measurements, whole: bool = False) -
         except InputError:
             continue  # The gate reports its own missing column.
     values = {key: row.value for key, row in measurements.rows.items()}
-    options = plan.options.model_dump(mode="json", include=_MEANINGFUL_OPTIONS, exclude_defaults=True)
-    task, examples = str(plan.spec.task), len(measurements.examples)
-    return Snapshot(task, examples, measurements.fingerprint(), fingerprints, values, options)
+    options = plan.options.model_dump(
+        mode="json", exclude=set(measurements.task.incidental_options), exclude_defaults=True
+    )
+    task, examples = str(plan.spec.task), measurements.count
+    as_written = cache(lambda: take_snapshot(plan, measurements.with_job(digests_as_written=True), whole))
+    return Snapshot(task, examples, measurements.fingerprint(), fingerprints, values, options, as_written)
 
 
 def read_snapshot(name: str, folder: Path, current: Snapshot) -> Snapshot:

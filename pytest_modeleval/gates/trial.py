@@ -47,7 +47,7 @@ def try_gate(
         measured = measurements.measure(gate.request, gate.view, gate.per_class)
     except NotApplicable as reason:
         raise InputError(f"{gate.request.name} cannot be computed: {reason}") from None
-    trial = Trial(gate, len(measurements.examples.classes or ()) if gate.per_class else 1)
+    trial = Trial(gate, len(measurements.classes or ()) if gate.per_class else 1)
     judged = _supported(trial, _chosen(gate, measurements, list(zip(measured.rows, measured.cells, strict=True))))
     if undefined := [row for row, _ in judged if row.value is None]:
         trial.errors.append(_undefined(gate, gate.request.name, undefined))
@@ -73,7 +73,7 @@ def try_gate(
 def _chosen(
     gate: PlannedGate, measurements: Measurements, rows: list[tuple[MetricValue, Cell]]
 ) -> list[tuple[MetricValue, Cell]]:
-    classes, named = measurements.examples.classes, gate.gate.classes
+    classes, named = measurements.classes, gate.gate.classes
     if named is None or classes is None:
         return rows
     if named == "all":

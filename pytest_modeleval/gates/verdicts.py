@@ -6,16 +6,12 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats
-from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.results import Interval, MetricValue
-from pytest_modeleval.engine.measurements import Measurements
-from pytest_modeleval.gates.estimation import beyond_limit, spread_of, units_beyond
+from pytest_modeleval.engine.measurements import Measurements, Wanted
+from pytest_modeleval.engine.spreads import Estimate
 from pytest_modeleval.gates.trial import Cell, Comparison, Trial
-from pytest_modeleval.metrics.probabilities import CALIBRATION_BINS
-from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.noise.margins import Margins, plain_forms
-from pytest_modeleval.noise.sample import is_root
-from pytest_modeleval.noise.spread import Spread
+from pytest_modeleval.noise.spread import BASELINE, CANDIDATE, Spread
 from pytest_modeleval.noise.tails import holm
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
@@ -23,29 +19,39 @@ from pytest_modeleval.spec.model import BASELINE_LIMITS
 _GAP_CUTS = np.linspace(0.02, 0.98, 25)
 
 
-def weigh(trial: Trial, measurements: Measurements, level: float) -> None:
+def estimate_for(trial: Trial, measurements: Measurements) -> Estimate:
+    gate = trial.gate
+    decides = gate.gate.fail_when != "observed"
+    is_broken = any(comparison.finding.outcome != "passed" for comparison in trial.comparisons)
+    paired = measurements.model_count > 1 and any(row.baseline is not None for row, _ in trial.judged)
+    return Estimate(
+        measurements, Wanted(gate.request, gate.view, gate.per_class), paired, is_broken or decides, decides
+    )
+
+
+def weigh(trial: Trial, estimate: Estimate, level: float) -> None:
     """Give the trial's values their intervals, and its comparisons their p-values, not yet adjusted."""
-    mode = trial.gate.gate.fail_when
-    broken = any(comparison.finding.outcome != "passed" for comparison in trial.comparisons)
-    paired = len(measurements.examples.models) > 1 and any(row.baseline is not None for row, _ in trial.judged)
-    spread = spread_of(trial.gate, measurements, paired, needed=broken or mode != "observed") if trial.judged else None
-    if spread is None:
-        return
+    traits = trial.gate.request.metric.noise
     # No sample bounds an extreme.
-    extreme = trial.gate.request.metric.quantile in (0, 1)
-    if not extreme:
-        _add_intervals(trial, spread, paired, level)
-    for limit in trial.gate.gate.limits if broken or mode != "observed" else ():
+    needs_spread = not traits.is_extreme or "max_gap" in trial.gate.gate.limits
+    spread = estimate.spread() if trial.judged and needs_spread else None
+    if spread and not traits.is_extreme:
+        _add_intervals(trial, spread, estimate.paired, level)
+    for limit in trial.gate.gate.limits if estimate.needed else ():
         comparisons = [comparison for comparison in trial.comparisons if comparison.finding.limit == limit]
-        if not comparisons or (limit in BASELINE_LIMITS and not paired):
+        if not comparisons or (limit in BASELINE_LIMITS and not estimate.paired):
             continue
-        if limit == "max_gap":
+        if traits.quantile is not None and limit in ("min", "max"):
+            _weigh_limit(trial, comparisons, _quantile_margins(comparisons, traits.quantile, estimate))
+        elif traits.is_extreme and limit in BASELINE_LIMITS:
+            _weigh_extremes(trial, comparisons, estimate)
+        elif spread and limit == "max_gap":
             for comparison in comparisons:
                 _weigh_gap(trial, comparison, spread, level)
-        elif extreme and limit in BASELINE_LIMITS:
-            _weigh_extremes(trial, comparisons, measurements)
-        else:
-            _weigh_limit(trial, comparisons, _margins_of(trial, comparisons, spread, measurements))
+        elif spread:
+            forms = np.array([astuple(comparison.excess) for comparison in comparisons], float)
+            rows = [(comparison.finding.measured, comparison.cell) for comparison in comparisons]
+            _weigh_limit(trial, comparisons, _margins(trial, spread, rows, forms, at_limit=True))
 
 
 def decide(trials: Sequence[Trial], level: float) -> None:
@@ -76,23 +82,14 @@ def _margins(
     cells = np.array([group * trial.columns + column for _, (group, column) in rows])
     values = np.array([(row.value, row.baseline or 0) for row, _ in rows], float)
     metric = trial.gate.request.metric
-    margins = Margins(spread.at(cells), forms, values, metric.bounds, _inflation(metric, alone=not forms[:, 1].any()))
-    return margins.of_squares(at_limit) if is_root(trial.gate.request) else margins
-
-
-def _inflation(metric: Metric, alone: bool) -> float:
-    """By up to how many standard errors noise alone lifts the metric."""
-    if metric.name == "ece":
-        # It adds up the sizes of noisy gaps.
-        return (2 * CALIBRATION_BINS / np.pi) ** 0.5
-    # The best point of a curve is better on few examples than on many, and about equally so for two models.
-    takes_best = (metric.name.startswith("map") and metric.per_class) or (metric.parameter and metric.parameter.prefix)
-    return 0.5 if takes_best and alone else 0
+    bias = 0 if metric.noise.bias_cancels and forms[:, 1].any() else metric.noise.bias
+    margins = Margins(spread.at(cells), forms, values, metric.bounds, bias)
+    return margins.of_squares(at_limit) if metric.noise.root_of_mean else margins
 
 
 def _add_intervals(trial: Trial, spread: Spread, paired: bool, level: float) -> None:
     low, high = trial.gate.request.metric.bounds
-    for difference in (False, True)[: 1 + paired]:
+    for difference in (False, True) if paired else (False,):
         rows = [(row, cell) for row, cell in trial.judged if not difference or row.baseline is not None]
         ends = _margins(trial, spread, rows, plain_forms(len(rows), difference)).intervals(level / 2)
         ends = ends if difference else (np.maximum(ends[0], low), np.minimum(ends[1], high))
@@ -102,14 +99,10 @@ def _add_intervals(trial: Trial, spread: Spread, paired: bool, level: float) -> 
             setattr(row, "difference_interval" if difference else "interval", interval)
 
 
-def _margins_of(trial: Trial, comparisons: list[Comparison], spread: Spread, measurements: Measurements) -> Margins:
-    """Each comparison's excess over its limit."""
-    limit, quantile = comparisons[0].finding.limit, trial.gate.request.metric.quantile
-    if quantile is None or limit in BASELINE_LIMITS:
-        forms = np.array([astuple(comparison.excess) for comparison in comparisons], float)
-        return _margins(trial, spread, [(c.finding.measured, c.cell) for c in comparisons], forms, at_limit=True)
-    # p95 keeps a `max` exactly when at most 5% of the values are above it, and that share has an exact test.
-    spread, shares = beyond_limit(trial.gate, measurements, limit)
+def _quantile_margins(comparisons: list[Comparison], quantile: float, estimate: Estimate) -> Margins:
+    """p95 keeps a `max` exactly when at most 5% of the values are above it, and that share has an exact test."""
+    limit = comparisons[0].finding.limit
+    spread, shares = estimate.beyond_limit(comparisons[0].finding.bound, is_upper=limit == "max")
     cells = np.array([comparison.cell[0] for comparison in comparisons])
     forms = np.tile([1, 0, -(1 - quantile if limit == "max" else quantile)], (len(cells), 1))
     return Margins(spread.at(cells), forms, np.c_[shares[cells], np.zeros(len(cells))], (0, 1))
@@ -122,35 +115,35 @@ def _weigh_limit(trial: Trial, comparisons: list[Comparison], margins: Margins) 
     symmetric = limit in BASELINE_LIMITS and not proving and not demanding
     margins = -margins if proving else margins
     # One unit can outweigh all others in a metric without bounds, and as the only example of a class in a mean.
-    tame = not proving and (
-        margins.bounds[1] != 1 or margins.bounds[0] < -1 or (symmetric and bool(trial.gate.averaged))
+    winsorize = not proving and (
+        margins.bounds[1] != 1
+        or margins.bounds[0] < -1
+        or (symmetric and trial.gate.request.metric.noise.mean_of is not None)
     )
-    p_values, least_p_values = margins.p_values(symmetric, tame, proving), margins.least_p_values(symmetric)
+    p_values, least_p_values = margins.p_values(symmetric, winsorize, proving), margins.least_p_values(symmetric)
     if trial.gate.direction == "zero" and limit in BASELINE_LIMITS:
         # Sizes are compared, and the sign that noise could have turned must not decide.
         turned = replace(margins, forms=margins.forms * ([-1, 1, 1] if proving else [1, -1, 1]))
         p_values, least_p_values = (
-            np.minimum(2 * np.maximum(p_values, turned.p_values(symmetric, tame, proving)), 1),
+            np.minimum(2 * np.maximum(p_values, turned.p_values(symmetric, winsorize, proving)), 1),
             2 * least_p_values,
         )
     for comparison, p_value, least in zip(comparisons, p_values, least_p_values, strict=True):
         comparison.finding.p_value, comparison.least_p_value = float(p_value), float(least)
 
 
-def _weigh_extremes(trial: Trial, comparisons: list[Comparison], measurements: Measurements) -> None:
+def _weigh_extremes(trial: Trial, comparisons: list[Comparison], estimate: Estimate) -> None:
     """If k units of one model lie beyond all of the other's, equal models would do that with a chance of 2 ** -k."""
     gate = trial.gate
-    if measurements.drawn is not None:
-        if gate.gate.fail_when == "observed":
-            return
-        raise InputError(f"In batches, {gate.request.name} cannot be tested against a baseline. Remove `fail_when`.")
     forms = np.array([astuple(c.excess) for c in comparisons]) * (-1 if gate.gate.fail_when == "unproven" else 1)
     values = np.array([(c.finding.measured.value, c.finding.measured.baseline) for c in comparisons], float)
-    model = int((forms[0, 0] > 0) != (gate.request.metric.quantile == 1))
+    # The model whose values would have to lie beyond the other's extreme.
+    is_candidate = (forms[0, 0] > 0) == (gate.request.metric.noise.quantile == 1)
+    model = CANDIDATE if is_candidate else BASELINE
     cells = [comparison.cell[0] for comparison in comparisons]
-    factors, offsets = np.zeros((2, measurements.slices(gate.view).count))
+    factors, offsets = np.zeros((2, estimate.measurements.slices(gate.view).count))
     factors[cells], offsets[cells] = forms[:, model], forms[:, 1 - model] * values[:, 1 - model] + forms[:, 2]
-    beyond = units_beyond(gate, measurements, model, factors, offsets)[cells]
+    beyond = estimate.units_beyond(model, factors, offsets)[cells]
     for comparison, count in zip(comparisons, beyond.tolist(), strict=True):
         comparison.finding.p_value, comparison.least_p_value = 0.5**count, 0.5**comparison.finding.measured.support
 

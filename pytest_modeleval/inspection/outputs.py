@@ -9,8 +9,7 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.core.errors import InputError, NotApplicable
-from pytest_modeleval.core.results import Sheet
-from pytest_modeleval.inspection.subject import Column, Subject
+from pytest_modeleval.inspection.subject import NamedCells, SheetColumns, Subject
 from pytest_modeleval.metrics.probabilities import row_blocks
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Inspection
@@ -19,13 +18,13 @@ from pytest_modeleval.tasks.base import Differentiable
 _SIGNED_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
 
 
-def errors(subject: Subject, entry: Inspection) -> Sheet:
+def errors(subject: Subject, entry: Inspection) -> SheetColumns:
     if entry.columns is not None:
         raise InputError("it takes no `columns`. Move them to an entry with `show: values`.")
     rows = np.arange(len(subject.examples))
     truth, decision = map(_objects, subject.data.describe(rows))
     columns = [("error", subject.data.errors()), ("truth", truth), ("decision", decision)]
-    for baseline in subject.examples.models[1:]:
+    for baseline in subject.baselines:
         with suppress(NotApplicable):
             columns += [
                 ("baseline_decision", _objects(baseline.describe(rows)[1])),
@@ -34,7 +33,7 @@ def errors(subject: Subject, entry: Inspection) -> Sheet:
     return subject.sheet("errors", columns)
 
 
-def top_k(subject: Subject, entry: Inspection) -> Sheet:
+def top_k(subject: Subject, entry: Inspection) -> SheetColumns:
     if entry.columns is None:
         names, outputs = _differentiable(subject).named_outputs()
     else:
@@ -59,7 +58,7 @@ def _largest(outputs: Floats, k: int) -> Ints:
     return best
 
 
-def values(subject: Subject, entry: Inspection) -> Sheet:
+def values(subject: Subject, entry: Inspection) -> SheetColumns:
     named = entry.columns
     if named is None:
         with suppress(NotApplicable):
@@ -72,7 +71,7 @@ def values(subject: Subject, entry: Inspection) -> Sheet:
     return subject.sheet("values", [(column, _cells(table, column)) for table, column in found])
 
 
-def gradients(subject: Subject, entry: Inspection) -> Sheet:
+def gradients(subject: Subject, entry: Inspection) -> SheetColumns:
     columns = _numbers(subject, entry.columns or [])
     try:
         data = _differentiable(subject)
@@ -91,9 +90,9 @@ def _differentiable(subject: Subject) -> Differentiable:
     return subject.data
 
 
-def _numbers(subject: Subject, names: list[str]) -> list[Column]:
+def _numbers(subject: Subject, names: list[str]) -> list[NamedCells]:
     """A column of equally long lists gives a column per entry."""
-    columns: list[Column] = []
+    columns: list[NamedCells] = []
     for table, column in subject.find(names, "columns"):
         matrix = table.matrix([column])
         headers = [f"{column}[{index}]" for index in range(matrix.shape[1])] if table.is_list(column) else [column]

@@ -7,20 +7,18 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints, offsets_of, order_by, owners_of
 from pytest_modeleval.core.errors import NotApplicable, counted, shown
-from pytest_modeleval.core.results import Sheet
-from pytest_modeleval.inspection.subject import Column, Subject
+from pytest_modeleval.inspection.subject import NamedCells, SheetColumns, Subject
 from pytest_modeleval.metrics.ordering import descending_order
-from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.building import from_arrays
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Inspection
-from pytest_modeleval.tasks.transcription.data import Transcribed
 from pytest_modeleval.tasks.transcription.vocabulary import INDEX, read_symbols
 
 # These would break a line of text.txt into others.
 _LAYOUT_MARKS = str.maketrans({"\t": r"\t", "\n": r"\n", "\r": r"\r"})
 
 
-def top_frames(subject: Subject, entry: Inspection) -> Sheet:
+def top_frames(subject: Subject, entry: Inspection) -> SheetColumns:
     table, column = subject.list_column(entry.columns, (*OUTPUT_KEYS, "label"))
     frames, lengths = table.explode(column)
     if (lengths == 1).all() and not table.is_list(column):
@@ -30,7 +28,7 @@ def top_frames(subject: Subject, entry: Inspection) -> Sheet:
     scores = frames.matrix([column]).max(1) if len(frames) else np.zeros(0)
     offsets, order = offsets_of(lengths), descending_order(scores)
     order = order[order_by(owners_of(lengths)[order], len(lengths))]
-    columns: list[Column] = [("frames", lengths)]
+    columns: list[NamedCells] = [("frames", lengths)]
     for rank in range(min(entry.k or 1, int(lengths.max()))):
         frame, absent = order[np.minimum(offsets[:-1] + rank, len(order) - 1)], lengths <= rank
         columns += [
@@ -40,11 +38,11 @@ def top_frames(subject: Subject, entry: Inspection) -> Sheet:
     return subject.sheet("top_frames", columns)
 
 
-def text(subject: Subject, entry: Inspection) -> Sheet:
+def text(subject: Subject, entry: Inspection) -> SheetColumns:
     """In the layout of PaddlePaddle's sequence printer."""
-    if entry.columns is None and subject.spec.output_key and isinstance(subject.data, Transcribed):
+    if entry.columns is None and subject.spec.output_key and subject.task.decodes_scores:
         # Frame scores have no column of decisions, only what was decoded from them.
-        table, column = _decoded(subject, subject.data), "prediction"
+        table, column = _decoded(subject), "prediction"
     else:
         table, column = subject.list_column(entry.columns, ("label",))
     tokens, lengths = table.explode(column)
@@ -56,21 +54,22 @@ def text(subject: Subject, entry: Inspection) -> Sheet:
     scores = None if entry.probability is None else _probabilities(subject, entry.probability, sequence_counts)
     ids, bounds = subject.ids, offsets_of(lengths)
 
-    def lines() -> Iterator[tuple[str]]:
+    def lines() -> Iterator[str]:
         for name, (first, last) in zip(ids, pairwise(offsets_of(sequence_counts).tolist()), strict=True):
             spelt = ["".join(words[bounds[index] : bounds[index + 1]]) for index in range(first, last)]
             start = name.translate(_LAYOUT_MARKS)
             if scores is not None:
                 ranked = (f"{rank}\t{scores[first + rank]:g}\t{line}\n" for rank, line in enumerate(spelt))
-                yield (f"{start}\n{''.join(ranked)}",)
+                yield f"{start}\n{''.join(ranked)}"
             else:
-                yield (f"{start}\t" + "\n\t".join(spelt) + "\n" * nested,)
+                yield f"{start}\t" + "\n\t".join(spelt) + "\n" * nested
 
-    return Sheet("text.txt", None, lines)
+    return SheetColumns("text.txt", None, [np.fromiter(lines(), object, len(ids))])
 
 
-def _decoded(subject: Subject, data: Transcribed) -> Table:
-    return ArrayTable("the transcripts", subject.examples.table.workspace, {"prediction": data.outputs})
+def _decoded(subject: Subject) -> Table:
+    _, outputs = subject.data.describe(np.arange(len(subject.examples)))
+    return from_arrays("the transcripts", subject.examples.table.workspace, {"prediction": np.array(outputs, object)})
 
 
 def _words(subject: Subject, entry: Inspection, tokens: Table, column: str) -> Array:

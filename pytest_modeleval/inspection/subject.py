@@ -1,40 +1,78 @@
 """The candidate under inspection: where its columns are, and how columns become a sheet."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.arrays import Array, Ints, interleaved
 from pytest_modeleval.core.errors import NotApplicable, shown
 from pytest_modeleval.core.results import Sheet
-from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.batch import Batch
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.spec.model import Columns
+from pytest_modeleval.spec.section import Columns
 from pytest_modeleval.tasks.columns import select
 
 _CELLS_PER_BLOCK = 200_000
 
-Column = tuple[str, Array]
+NamedCells = tuple[str, Array]
+
+
+@dataclass(frozen=True)
+class SheetColumns:
+    """A file's content, with a cell per example in each column. Without a header, the one column holds its text."""
+
+    file_name: str
+    header: Sequence[str] | None
+    columns: Sequence[Array]
+
+    @classmethod
+    def joined(cls, parts: Sequence["SheetColumns"], positions: Sequence[Ints]) -> "SheetColumns":
+        """A partition may lack the last columns, as when its lists are all short."""
+        widest = max(parts, key=lambda part: len(part.columns))
+        columns = [
+            interleaved(
+                [_objects(part, index, len(own)) for part, own in zip(parts, positions, strict=True)], positions
+            )
+            for index in range(len(widest.columns))
+        ]
+        return replace(widest, columns=columns)
+
+    def sheet(self) -> Sheet:
+        step = max(1, _CELLS_PER_BLOCK // len(self.columns))
+
+        def rows() -> Iterator[Sequence[object]]:
+            for start in range(0, len(self.columns[0]), step):
+                yield from zip(*(plain(cells[start : start + step]) for cells in self.columns), strict=True)
+
+        return Sheet(self.file_name, self.header, rows)
+
+
+def _objects(part: SheetColumns, index: int, rows: int) -> Array:
+    return np.fromiter(plain(part.columns[index]) if index < len(part.columns) else [None] * rows, object, rows)
 
 
 class Subject:
-    def __init__(self, measurements: Measurements) -> None:
-        self.examples, self.folder = measurements.examples, measurements.inputs.folder
-        self.data, self.spec = self.examples.models[0], measurements.inputs.models[0].spec
+    def __init__(self, batch: Batch, cutoffs: tuple[float, ...]) -> None:
+        self.examples = batch.examples
+        self.task = batch.task
+        self.folder = batch.inputs.folder
+        self.spec = batch.inputs.models[0].spec
+        self.data, *self.baselines = batch.task.deciding(batch.examples, cutoffs)
         own = [table for table in self.examples.sources[:1] if table is not None]
         self._tables = [*own, self.examples.table]
 
     @cached_property
     def ids(self) -> list[str]:
-        return self.examples.ids()
+        return self.examples.table.ids()
 
     def find(self, names: Columns, key: str) -> list[tuple[Table, str]]:
         """Each column or pattern, from the model's own table if that has it, else from the split."""
         found = []
         for name in [names] if isinstance(names, str) else names:
             table = next((table for table in self._tables if _has(table, name)), self._tables[0])
-            reserved = {table.id_column: "the id"} if table.id_column and "*" in name else {}
+            reserved = dict.fromkeys(table.id_parts if "*" in name else (), "the id")
             found += [(table, column) for column in select(table, name, key, reserved).columns]
         return list(dict.fromkeys(found))
 
@@ -51,26 +89,20 @@ class Subject:
             if (names := getattr(self.spec, key)) is not None:
                 return self.one(names, f"predictions.{key}")
         own = self._tables[0]
-        others = [column for column in own.columns if column != own.id_column]
+        others = [column for column in own.columns if column not in own.id_parts]
         if column := own.find("prediction") or (len(others) == 1 and others[0]):
             return own, column
         example = next((column for column in others if own.is_list(column)), "name")
         raise NotApplicable(f"it needs a column of lists. Name it, as in `columns: {shown(example)}`.")
 
-    def sheet(self, show: str, columns: Sequence[Column]) -> Sheet:
-        ids, step = self.ids, max(1, _CELLS_PER_BLOCK // len(columns))
-
-        def rows() -> Iterator[Sequence[object]]:
-            for start in range(0, len(ids), step):
-                block = slice(start, start + step)
-                yield from zip(ids[block], *(plain(cells[block]) for _, cells in columns), strict=True)
-
-        return Sheet(f"{show}.csv", ["id", *(name for name, _ in columns)], rows)
+    def sheet(self, show: str, columns: Sequence[NamedCells]) -> SheetColumns:
+        names, cells = zip(("id", np.array(self.ids, object)), *columns, strict=True)
+        return SheetColumns(f"{show}.csv", list(names), cells)
 
 
 def _has(table: Table, name: str) -> bool:
     if "*" in name:
-        return bool(table.matching(name, exclude=[table.id_column]))
+        return bool(table.matching(name, exclude=table.id_parts))
     return table.find(name) is not None
 
 

@@ -1,67 +1,58 @@
-"""Finding evaluated examples in the training splits: a module per kind of match, each with `find(splits, check)`."""
+"""Finding evaluated examples in the training splits. Each check gives pairs of rows, and computes no metric."""
 
 from contextlib import ExitStack
 from functools import cached_property
 from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Bools
+from pytest_modeleval.core.arrays import Ints
 from pytest_modeleval.core.errors import InputError, NotApplicable, counted, listed
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.progress import progress
-from pytest_modeleval.core.results import Check, Outcome, SpecResult
-from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.core.results import Check, Outcome, Sheet
 from pytest_modeleval.engine.plan import Plan, PlannedLeakage
 from pytest_modeleval.leakage.cells import Cells
-from pytest_modeleval.leakage.evidence import LeakList, metrics_without, sample_pairs
-from pytest_modeleval.leakage.splits import Splits
+from pytest_modeleval.leakage.evidence import LeakList, sample_pairs
+from pytest_modeleval.leakage.splits import Finder, Splits
 from pytest_modeleval.leakage.twins import Twins
 from pytest_modeleval.sources.opening import Sources
-from pytest_modeleval.sources.sql_table import reading
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.workspace import blaming_file
 
-_FINDERS = {
-    "split": ("same_split", "find"),
-    "id": ("shared_names", "find_ids"),
-    "group": ("shared_names", "find_groups"),
-    "time": ("times", "find"),
-}
-_ADVICE = {
-    "split": "Evaluate on data that the model was not trained on",
-    "group": "Split the data by group",
-    "time": "Cut the splits at one moment",
-}
 _SHOWN_IDS = 8
 
 
-def check_leakage(plan: Plan, sources: Sources, measurements: Measurements | None, result: SpecResult) -> list[Check]:
-    """A check for each planned one. What they found joins the result's sheets and figures."""
+class Leaks(NamedTuple):
+    """A check for each planned one, what the reports show, and the numbers of the examples leaked beyond doubt."""
+
+    checks: list[Check]
+    figures: list[Figure]
+    sheets: list[Sheet]
+    numbers: Ints
+
+
+def check_leakage(plan: Plan, sources: Sources, judged: Table | None) -> Leaks:
+    """`judged` holds the evaluated split's rows that count, where they are known."""
     with ExitStack() as cleanup:
-        search = _Search(plan, sources, measurements, Cells(sources.workspace, cleanup))
+        search = _Search(plan, sources, judged, Cells(sources.workspace, cleanup))
         checks = [search.check(planned) for planned in plan.leakage]
-    if measurements and search.leaked is not None:
-        kept = measurements.examples.kept
-        leaked = np.flatnonzero(search.leaked if kept is None else search.leaked[kept])
-        try:
-            result.figures += filter(None, [metrics_without(leaked, plan, measurements, result)])
-        except Exception as error:
-            result.notes.append(
-                f"The metrics without leaks are missing. {error_check('leakage', '', None, error).message}"
-            )
-    result.figures += search.figures
-    result.sheets += search.leaks.sheets()
-    return checks
+    return Leaks(checks, search.figures, search.leaks.sheets(), search.leaked)
 
 
 class _Search:
-    """Runs one spec's checks, and gathers what they find. `leaked` marks the rows that are leaked beyond doubt."""
+    """Runs one spec's checks, and gathers what they find."""
 
-    def __init__(self, plan: Plan, sources: Sources, measurements: Measurements | None, cells: Cells) -> None:
-        self._plan, self._sources, self._cells = plan, sources, cells
-        self._kept = measurements.examples.kept if measurements else None
-        self.leaks, self.figures = LeakList(), list[Figure]()
-        self.leaked: Bools | None = None
+    def __init__(self, plan: Plan, sources: Sources, judged: Table | None, cells: Cells) -> None:
+        self._plan = plan
+        self._sources = sources
+        self._cells = cells
+        self._kept = None if judged is None else judged.row_numbers
+        self.leaks = LeakList()
+        self.figures: list[Figure] = []
+        self.leaked: Ints = np.zeros(0, np.intp)
 
     @cached_property
     def _splits(self) -> Splits:
@@ -72,7 +63,7 @@ class _Search:
             if not self._plan.training:
                 raise NotApplicable("there is no training split. Add one under `dataset.splits`.")
             names = listed([table.name for table in self._splits.tables])
-            with progress(f"Checking for leakage: {planned.name}"), reading(f"One of {names}"):
+            with progress(f"Checking for leakage: {planned.name}"), blaming_file(f"One of {names}"):
                 return self._judged(planned)
         except NotApplicable as reason:
             if planned.named:
@@ -82,8 +73,9 @@ class _Search:
             return error_check("leakage", planned.name, planned.line, error)
 
     def _judged(self, planned: PlannedLeakage) -> Check:
-        splits, (module, function) = self._splits, _FINDERS.get(planned.name, (planned.name, "find"))
-        twins: Twins = getattr(import_module(f"{__name__}.{module}"), function)(splits, planned.check)
+        splits = self._splits
+        finder: Finder = import_module(f"{__name__}.checks.{planned.name}").CHECK
+        twins = finder.find(splits, planned.check)
         if self._kept is not None:
             twins = twins.take(np.isin(twins.rows, self._kept))
         total = len(splits.evaluated if self._kept is None else self._kept)
@@ -94,20 +86,18 @@ class _Search:
         if planned.named and twins.unsearched and outcome != "failed":
             raise NotApplicable(" ".join(twins.unsearched))
         if len(twins.rows):
-            self._record(planned.name, twins)
-        message = _message(planned, twins, splits, total, outcome)
+            self._record(planned.name, twins, finder)
+        message = _message(planned, twins, splits, total, outcome, finder.advice)
         return Check("leakage", planned.name, outcome, message, planned.line, len(twins.rows))
 
-    def _record(self, name: str, twins: Twins) -> None:
+    def _record(self, name: str, twins: Twins, finder: Finder) -> None:
         self.leaks.add(name, twins, self._splits)
-        self.figures.append(sample_pairs(name, twins, self._splits))
-        if twins.certain.any():
-            if self.leaked is None:
-                self.leaked = np.zeros(len(self._splits.evaluated), bool)
-            self.leaked[twins.rows[twins.certain]] = True
+        self.figures.append(sample_pairs(name, twins, self._splits, finder.copies))
+        numbers = self._splits.evaluated.numbers_of(twins.rows[twins.certain])
+        self.leaked = np.union1d(self.leaked, numbers) if len(self.leaked) else numbers
 
 
-def _message(planned: PlannedLeakage, twins: Twins, splits: Splits, total: int, outcome: Outcome) -> str:
+def _message(planned: PlannedLeakage, twins: Twins, splits: Splits, total: int, outcome: Outcome, advice: str) -> str:
     count, max_rate = len(twins.rows), planned.check.max_rate
     sentences = [f"{count:,} of {counted(total, 'evaluated example')} {twins.how}."]
     if count:
@@ -119,6 +109,5 @@ def _message(planned: PlannedLeakage, twins: Twins, splits: Splits, total: int, 
     if not twins.certain.all():
         sentences += dict.fromkeys(twins.doubts)
     elif outcome != "passed":
-        advice = _ADVICE.get(planned.name, "Remove them from one of the splits")
         sentences.append(f"{advice}; leaks.csv lists each with its training twin.")
     return " ".join(sentences + [f"Not checked: {reason}" for reason in twins.unsearched])

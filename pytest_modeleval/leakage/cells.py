@@ -12,25 +12,31 @@ from uuid import uuid4
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints
-from pytest_modeleval.leakage.dates import Dates, date_shapes, possible_orders
 from pytest_modeleval.leakage.tensors import row_hashes, stored_tensor, tensor_codes
 from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.dates import (
+    DayOrder,
+    date_shapes,
+    day_number_sql,
+    day_orders,
+    moment_sql,
+    typed_moment_sql,
+)
+from pytest_modeleval.sources.values.lists import entries_sql, is_list_sql, is_written_list
+from pytest_modeleval.sources.values.numbers import NumberFormat, plain_number_sql
+from pytest_modeleval.sources.values.text import MISSING_WORDS, is_time_type, kind_of, text_sql
 from pytest_modeleval.sources.workspace import Workspace
 
 Family = Literal["integer", "float32", "float64", "time", "text"]
 
-_INTEGER_TYPE = re.compile(r"U?(TINY|SMALL|BIG)INT|U?INTEGER")
-_TIME_TYPE = re.compile(r"DATE|TIMESTAMP.*")
 # Folding these characters is the same as DuckDB's `lower`: Latin, Cyrillic, kana, Han and Hangul, with exceptions.
 SIMPLY_FOLDED = " -~À-Þà-ÿЀ-џ、。ぁ-ゖァ-ー一-鿕가-힣"
-_THOUSANDS = r"[-+]?[1-9]\d?\d?(,\d{3})+(\.\d+)?"
 _SAMPLE_CELLS = 100_000
 _SAMPLE_ROWS = 1000
 # A cell may hold a whole document. Its ends and its hash keep all that a sample is asked.
 _ABRIDGED = "coalesce(trim(if(strlen(cell) > 200, left(cell, 50) || hash(cell) || right(cell, 50), cell)), '')"
 # Planning one expression for each of hundreds of columns would take longer than running them.
 _MOST_SPELT_OUT = 24
-_DAY_NUMBER_OF_1970 = 25569
 
 
 def _as_number(number: str) -> str:
@@ -50,9 +56,10 @@ def fold(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Column:
+class SampledColumn:
     """A column's DuckDB type, and its first cells as text."""
 
+    table: Table
     name: str
     type: str
     sample: list[str]
@@ -62,38 +69,41 @@ class Column:
     def family(self) -> Family:
         """Of the cells, or of a list's entries."""
         stored = self.type.partition("[")[0]
-        if _INTEGER_TYPE.fullmatch(stored):
+        if kind_of(stored) == "integer":
             return "integer"
         if stored in ("FLOAT", "DOUBLE"):
             return "float32" if stored == "FLOAT" else "float64"
-        return "time" if _TIME_TYPE.fullmatch(stored) else "text"
+        return "time" if is_time_type(stored) else "text"
 
     @cached_property
     def is_list(self) -> bool:
         filled = list(filter(None, self.sample))
-        return self.type.endswith("]") or (bool(filled) and all(c[0] == "[" and c[-1] == "]" for c in filled))
+        return self.type.endswith("]") or (bool(filled) and all(map(is_written_list, filled)))
 
     @cached_property
     def variety(self) -> int:
         return len(set(self.sample))
 
     @cached_property
-    def date_spelling(self) -> tuple[set[str], list[str]]:
-        shapes = date_shapes(self.sample) if self.family == "text" else set()
-        return shapes, possible_orders(self.sample) if shapes else []
+    def date_shapes(self) -> set[str]:
+        return date_shapes(self.sample) if self.family == "text" else set()
+
+    @cached_property
+    def day_orders(self) -> list[DayOrder]:
+        if self.family != "text":
+            return []
+        return day_orders(self.table.workspace, self.table.whole.sql([self.name], "text"))
+
+    @cached_property
+    def number_format(self) -> NumberFormat:
+        """Looking at all of a column is only worth it if its first cells hold a number."""
+        has_digits = any(cell[:1] in "-+\u2212.,0123456789" for cell in self.sample if cell)
+        return self.table.number_format(self.name) if has_digits else NumberFormat()
 
     @cached_property
     def may_count_days(self) -> bool:
         """Whether the cells could be dates that a spreadsheet saved as its day numbers, from 1927 to 2173."""
         return any(self.sample) and all(re.fullmatch(r"\d{5}([.,]\d+)?", cell) for cell in self.sample if cell)
-
-    @cached_property
-    def commas_may_group(self) -> bool:
-        """Whether every comma could mark thousands."""
-        return all(re.fullmatch(_THOUSANDS, cell) for cell in self.sample if "," in cell)
-
-
-_CODED = Column("", "BIGINT", [])
 
 
 class Cells:
@@ -101,7 +111,7 @@ class Cells:
 
     def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
         self.workspace, self._cleanup = workspace, cleanup
-        self._described: dict[tuple[Table, str], Column] = {}
+        self._described: dict[tuple[Table, str], SampledColumn] = {}
         self._tensor_codes: dict[object, Ints] = {}
 
     @cached_property
@@ -117,16 +127,12 @@ class Cells:
         unusual = f"regexp_matches({text}, '[^{SIMPLY_FOLDED}]|^ | $|  ')"
         return f"CASE WHEN {unusual} THEN {self._fold_function}({text}) ELSE lower({text}) END"
 
-    @cached_property
-    def dates(self) -> Dates:
-        return Dates(self.workspace)
-
-    def describe(self, table: Table, names: Sequence[str]) -> list[Column]:
+    def describe(self, table: Table, names: Sequence[str]) -> list[SampledColumn]:
         columns = [table.require(name, "`leakage`") for name in names]
         for column in columns:
             if (table, column) not in self._described and (tensor := stored_tensor(table, column)) is not None:
                 sample = [f"[{hashed}]" for hashed in row_hashes(tensor[:_SAMPLE_ROWS], np.dtype(float)).tolist()]
-                self._described[table, column] = Column(column, "VARCHAR", sample, tensor)
+                self._described[table, column] = SampledColumn(table, column, "VARCHAR", sample, tensor)
         if new := [column for column in dict.fromkeys(columns) if (table, column) not in self._described]:
             cells = f"SELECT * EXCLUDE (row) FROM ({table.sql(new)})"
             types = [row[1] for row in self.workspace.rows(f"DESCRIBE {cells}")]
@@ -134,10 +140,12 @@ class Cells:
             texts = f"SELECT COLUMNS(*)::VARCHAR FROM ({cells} LIMIT {limit})"
             rows = self.workspace.rows(f"SELECT list_transform([*COLUMNS(*)], lambda cell: {_ABRIDGED}) FROM ({texts})")
             for column, stored, first in zip(new, types, zip(*(row for (row,) in rows), strict=True), strict=True):
-                self._described[table, column] = Column(column, stored, list(first))
+                self._described[table, column] = SampledColumn(table, column, stored, list(first))
         return [self._described[table, column] for column in columns]
 
-    def _pairs(self, table: Table, other: Table, names: Sequence[str]) -> tuple[str, list[tuple[str, Column, Column]]]:
+    def _pairs(
+        self, table: Table, other: Table, names: Sequence[str]
+    ) -> tuple[str, list[tuple[str, SampledColumn, SampledColumn]]]:
         """A relation with the table's cells, and each column's name there, with its description in both tables."""
         plain: list[str] = []
         pairs, joins = [], ""
@@ -153,7 +161,7 @@ class Cells:
             cell, codes = f"tensor{len(pairs)}", self._tensor_codes[table, other, own.name]
             values = self.workspace.register({"row": np.arange(len(table)), cell: codes})
             joins += f" JOIN {values} USING (row)"
-            pairs.append((cell, _CODED, _CODED))
+            pairs.append((cell, SampledColumn(table, "", "BIGINT", []), SampledColumn(other, "", "BIGINT", [])))
         return f"({table.sql(plain)}){joins}", pairs
 
     def column_values(self, table: Table, other: Table, names: Sequence[str]) -> str:
@@ -165,9 +173,9 @@ class Cells:
     def row_keys(self, table: Table, other: Table, names: Sequence[str], among: str | None = None) -> str:
         """A query for `row, key`. `among` is a query for the only rows that are wanted."""
         relation, pairs = self._pairs(table, other, names)
-        alike: dict[object, list[tuple[str, Column, Column]]] = {}
+        alike: dict[object, list[tuple[str, SampledColumn, SampledColumn]]] = {}
         for cell, own, theirs in pairs:
-            manner = own.is_list or theirs.is_list, own.commas_may_group and theirs.commas_may_group
+            manner = own.is_list or theirs.is_list, own.number_format, theirs.number_format
             # Both tables must put their columns in one order.
             way = cell if _are_dates(own, theirs) else (own.type, theirs.type, manner)
             alike.setdefault(way, []).append((cell, own, theirs))
@@ -182,7 +190,7 @@ class Cells:
         chosen = f" WHERE row IN ({among})" if among else ""
         return f"SELECT row, struct_pack({key}) AS key FROM {relation}{chosen}"
 
-    def _value(self, cell: str, own: Column, other: Column) -> str:
+    def _value(self, cell: str, own: SampledColumn, other: SampledColumn) -> str:
         if own.type == other.type == "BLOB":
             return f"coalesce({cell}, ''::BLOB)"
         if not (own.is_list or other.is_list):
@@ -193,18 +201,17 @@ class Cells:
             for _ in range(own.type.count("[") - 1):
                 entries = f"flatten({entries})"
         else:
-            # Quoted entries are text. Without quotes, any mix of brackets, commas and spaces separates numbers.
-            text = f"trim({cell}::VARCHAR)"
-            entries = (
-                f"""CASE WHEN NOT starts_with({text}, '[') THEN NULL WHEN regexp_matches({text}, '[''"]') """
-                rf"THEN try_cast({text} AS VARCHAR[]) WHEN regexp_matches({text}, '\pL \pL') "
-                rf"THEN try_cast({text} AS VARCHAR[]) ELSE regexp_extract_all({text}, '[^\[\],\s]+') END"
-            )
+            # Lists of lists of numbers are flat here, as typed ones are.
+            written = text_sql(cell, own.type)
+            flat = rf"""'[' || regexp_replace({written}, '[\[\],\s]+', ' ', 'g') || ']'"""
+            is_nested = f"""{written} LIKE '[[%' AND NOT regexp_matches({written}, '[''"]')"""
+            of_text = f"if({is_list_sql('text')}, {entries_sql('text')}, NULL)"
+            entries = f"list_transform([if({is_nested}, {flat}, {written})], lambda text: {of_text})[1]"
             otherwise = self._scalar_value(cell, own, other)
         values = f"list_transform({entries}, lambda entry: {entry})"
         return f"{{'is_list': ({entries}) IS NOT NULL, 'entries': coalesce({values}, [{otherwise}])}}"
 
-    def _scalar_value(self, cell: str, own: Column, other: Column) -> str:
+    def _scalar_value(self, cell: str, own: SampledColumn, other: SampledColumn) -> str:
         """Numbers are compared at the precision of the narrower type, since that is all that a copy has kept."""
         families = {own.family, other.family}
         width = "FLOAT" if "float32" in families else "DOUBLE"
@@ -221,14 +228,16 @@ class Cells:
             return f"CASE WHEN {cell} IS NULL THEN {_EMPTY} {short} ELSE {_as_word(f'{cell}::VARCHAR')} END"
         return self._text_value(f"{cell}::VARCHAR", own, other, width, rounded)
 
-    def _date_value(self, cell: str, own: Column, other: Column) -> str:
-        text, orders = f"trim({cell}::VARCHAR)", own.date_spelling[1]
-        moment = self.dates.typed(cell) if own.family == "time" else self.dates.spelt(text, next(iter(orders), None))
+    def _date_value(self, cell: str, own: SampledColumn, other: SampledColumn) -> str:
+        text = text_sql(cell, own.type)
         if own.may_count_days:
-            days = f"try_cast(replace({text}, ',', '.') AS DOUBLE) - {_DAY_NUMBER_OF_1970}"
-            moment = f"try_cast(round(({days}) * 86400) * 1e6 AS BIGINT)"
+            moment = day_number_sql(own.number_format.sql(text))
+        else:
+            moment = (
+                typed_moment_sql(cell) if own.family == "time" else moment_sql(text, next(iter(own.day_orders), None))
+            )
         value = _as_number("moment")
-        if len(orders) > 1 or len(other.date_spelling[1]) > 1:
+        if len(own.day_orders) > 1 or len(other.day_orders) > 1:
             # Nothing tells the day from the month, so a copy under either reading counts.
             day, month, year = (f"{part}(make_timestamp(moment))" for part in ("day", "month", "year"))
             parts = f"{year}, least({day}, {month}), greatest({day}, {month}), moment % 86400000000"
@@ -236,27 +245,27 @@ class Cells:
         otherwise = _as_word(f"lower(coalesce({text}, ''))")
         return f"coalesce(list_transform([{moment}], lambda moment: if(moment IS NULL, NULL, {value}))[1], {otherwise})"
 
-    def _text_value(self, text: str, own: Column, other: Column, width: str, rounded: bool) -> str:
+    def _text_value(self, text: str, own: SampledColumn, other: SampledColumn, width: str, rounded: bool) -> str:
         def number(spelt: str) -> str:
             return _as_number(f"coalesce(try_cast({spelt} AS {width}), 'inf')")
 
-        def number_if(pattern: str, dropped: str) -> str:
-            digits = f"replace(regexp_replace(word, '[{dropped}]', '', 'g'), ',', '.')"
-            return f"WHEN regexp_full_match(word, '{pattern}') THEN {number(f'try_cast({digits} AS DOUBLE)')}"
-
-        value = f"try_cast({text} AS DOUBLE)"
-        # A double cannot hold longer integers, and DuckDB reads 1_23 and 12_3 as one number.
-        is_plain = f"{f'NOT isnan({value})' if rounded else f'abs({value}) < 1e15'} AND NOT contains({text}, '_')"
-        missing = "'nan'" if other.family == "text" else "'nan', 'na', 'n/a', 'null', 'none'"
+        value = plain_number_sql(text)
+        # A column whose own cells leave its marks in doubt is read as the other is.
+        is_borrowed = own.number_format.fault and other.number_format.has_marks
+        number_format = other.number_format if is_borrowed else own.number_format
+        # A double cannot hold longer integers.
+        is_plain = f"NOT isnan({value})" if rounded else f"abs({value}) < 1e15"
+        if number_format.decimal_comma:
+            is_plain += f" AND NOT contains({text}, '.')"
+        missing = ("nan", "") if other.family == "text" else MISSING_WORDS
+        written = number_format.sql("word")
         cases = [
-            f"WHEN word IN ({missing}) THEN {_EMPTY}",
+            f"WHEN word IN {missing} THEN {_EMPTY}",
             f"WHEN word IN ('true', 'false') THEN {number('word::BOOLEAN')}",
-            f"WHEN word >= ':' THEN {_as_word('word')}",
+            f"WHEN word >= ':' AND word < '\u2212' THEN {_as_word('word')}",
             r"WHEN regexp_full_match(word, '[-+]?\d{16,}(\.0*)?') THEN "
             + _as_word(r"regexp_replace(word, '^\+|\.0*$', '', 'g')"),
-            *[number_if(_THOUSANDS, ",")] * (own.commas_may_group and other.commas_may_group),
-            number_if(r"[-+]?[1-9]\d?\d?(\.\d{3})+,\d+", "."),
-            number_if(r"[-+]?(\d+|[1-9]\d?\d?([ '']\d{3}){1,4})([.,]\d+)?(e[-+]\d\d)?", " ''"),
+            f"WHEN abs({written}) < 1e15 THEN {number(written)}",
         ]
         # The lambda gives the folded text a name, so that it is folded once.
         of_word = f"CASE {' '.join(cases)} ELSE {_as_word('word')} END"
@@ -264,14 +273,11 @@ class Cells:
         return f"CASE WHEN {text} IS NULL THEN {_EMPTY} WHEN {is_plain} THEN {number(value)} ELSE {rest} END"
 
 
-def _are_dates(own: Column, other: Column) -> bool:
+def _are_dates(own: SampledColumn, other: SampledColumn) -> bool:
     """Whether to compare moments. Two columns that spell their dates alike are quicker to compare as text."""
-    (shapes, orders), (other_shapes, other_orders) = own.date_spelling, other.date_spelling
-    if (
-        "time" in (own.family, other.family)
-        or (shapes and other.may_count_days)
-        or (other_shapes and own.may_count_days)
-    ):
+    if "time" in (own.family, other.family):
         return True
-    is_alike = shapes == other_shapes and (orders == other_orders or bool(set(orders) & set(other_orders)))
-    return bool(shapes and other_shapes) and not is_alike
+    if not (own.date_shapes and other.date_shapes):
+        return bool((own.date_shapes and other.may_count_days) or (other.date_shapes and own.may_count_days))
+    is_ordered_alike = own.day_orders == other.day_orders or bool(set(own.day_orders) & set(other.day_orders))
+    return own.date_shapes != other.date_shapes or not is_ordered_alike

@@ -1,4 +1,4 @@
-"""What the reports show of the leaks: every pair of ids, sample pairs, and the metrics without them."""
+"""What the reports show of the leaks: every pair of ids, and sample pairs."""
 
 import json
 import zlib
@@ -7,23 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints
-from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.figures import Listing
-from pytest_modeleval.core.results import Sheet, SpecResult
-from pytest_modeleval.engine.measurements import Measurements, key_of
-from pytest_modeleval.engine.plan import Plan
-from pytest_modeleval.engine.slices import WHOLE
+from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.leakage.twins import Twins
-from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import canonical
 
 _ROWS_PER_CHUNK = 50_000
 _SHOWN_PAIRS = 12
 _SEARCHED_FOR_DISAGREEMENT = 2000
 _SHOWN_COLUMNS = 8
 _SHOWN_CHARACTERS = 400
-_SHOWN_METRICS = 60
 
 
 class LeakList:
@@ -64,17 +59,17 @@ def _ids(table: Table, pairs: str, row: str) -> str:
     if table.kind(table.id_column) == "integer":
         cells, text = table.sql([table.id_column]), "coalesce(c0::VARCHAR, '')"
     else:
-        cells, text = table.sql([table.id_column], as_text=True), "c0"
+        cells, text = table.sql([table.id_column], "text"), "c0"
     return f"SELECT row, {text} AS id FROM ({cells}) WHERE row IN (SELECT {row} FROM {pairs})"
 
 
-def sample_pairs(check: str, twins: Twins, splits: Splits) -> Listing:
+def sample_pairs(check: str, twins: Twins, splits: Splits, are_copies: bool) -> Listing:
     """A few pairs side by side. Up to half the places are kept for those whose labels disagree."""
     total, twins = len(twins.rows), twins.take(np.arange(min(len(twins.rows), _SEARCHED_FOR_DISAGREEMENT)))
     labels = [label for label in splits.labels if all(table.find(label) for table in splits.tables)]
     own_labels, twin_labels = _sides(twins, splits, labels)
     # The last training row is no copy of an early evaluated one, so their labels have no reason to agree.
-    disagree = (own_labels != twin_labels) & (own_labels != "") & (twin_labels != "") & (check not in ("time", "group"))
+    disagree = (own_labels != twin_labels) & (own_labels != "") & (twin_labels != "") & are_copies
     first = np.flatnonzero(disagree)[: _SHOWN_PAIRS // 2]
     chosen = np.concatenate([first, np.setdiff1d(np.arange(len(disagree)), first)])[:_SHOWN_PAIRS]
     twins, names = twins.take(chosen), list(splits.training)
@@ -121,34 +116,3 @@ def _content(table: Table, rows: Ints, names: list[str]) -> list[str]:
 def _cells(table: Table, column: str, rows: Ints) -> Array:
     distinct, places = np.unique(rows, return_inverse=True)
     return table.texts(column, distinct)[places]
-
-
-def metrics_without(leaked: Ints, plan: Plan, measurements: Measurements, result: SpecResult) -> Listing | None:
-    """The values that the gates judged, or else the headline metrics, again without the `leaked` examples."""
-    assert plan.task is not None
-    title, unit, left = "Metrics without the leaked examples", plan.task.unit, len(measurements.examples) - len(leaked)
-    header = ["Metric", "Scope", "All examples", "Without leaks", "Change"]
-    if not left:
-        return Listing(title, header, [], 0, f"Every {unit} is leaked, so nothing is left to measure.")
-    wanted = [(gate.request, gate.view, gate.per_class) for gate in plan.gates]
-    wanted = wanted or [
-        (plan.task.metrics.request(name), WHOLE, False) for name in plan.task.headline if name in result.headline
-    ]
-    judged = {id(finding.measured) for check in result.checks for finding in check.findings}
-    clean, rows = measurements.without(leaked), {}
-    for request, view, per_class in wanted:
-        try:
-            before, after = (m.measure(request, view, per_class).rows for m in (measurements, clean))
-        except InputError:
-            # The gate has reported why it has no value.
-            continue
-        values = {key_of(row.metric, row.class_name, row.slice): row for row in after}
-        for row in [row for row in before if id(row) in judged] or before:
-            key = key_of(row.metric, row.class_name, row.slice)
-            value, baseline = (values[key].value, values[key].baseline) if key in values else (None, None)
-            change = None if value is None or row.value is None else value - row.value
-            cells: list[str | float | None] = [row.metric, row.scope or "overall", row.value, value, change]
-            rows[key] = cells + [row.baseline, baseline] * (len(plan.models) > 1)
-    header += ["Baseline", "Baseline without leaks"] * (len(plan.models) > 1)
-    note = f"Leaves out {counted(len(leaked), f'leaked {unit}')} and keeps {left:,}. The gates judge all examples."
-    return Listing(title, header, list(rows.values())[:_SHOWN_METRICS], len(rows), note) if rows else None

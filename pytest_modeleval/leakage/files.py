@@ -1,6 +1,5 @@
-"""Paths whose files hold the same bytes."""
+"""Reading the files that a column names."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from stat import S_ISREG
@@ -10,12 +9,11 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints, in_threads
 from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.files import is_file
 from pytest_modeleval.core.progress import progress
 from pytest_modeleval.leakage.splits import Splits
-from pytest_modeleval.leakage.twins import Matches, Twins, equal_keys
 from pytest_modeleval.sources.paths import files_of, resolved
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.spec.model import ColumnCheck
 
 Content = TypeVar("Content")
 _FILES_PER_TASK = 256
@@ -33,7 +31,7 @@ class Files:
         folders = [*filter(None, [getattr(table, "picture_folder", None)]), folder]
         if path := splits.dataset.splits[split].path:
             folders += [resolved(path, folder), *(file.parent for file in files_of(path, folder)[:1])]
-        self._folder = max(folders, key=lambda start: sum(_exists(start / path) for path in self._paths[:20]))
+        self._folder = max(folders, key=lambda start: sum(is_file(start / path) for path in self._paths[:20]))
 
     def read(self, reader: Callable[[Path], Content], rows: Ints, dtype: type) -> Array:
         """What `reader` makes of each row's file. It raises `OSError` or `ValueError` for a file at fault."""
@@ -69,36 +67,3 @@ class Files:
 
 class _Unreadable(Exception):
     """A row and a cause. The message is worded outside the threads, since that queries the table."""
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:
-        return False
-
-
-def find(splits: Splits, check: ColumnCheck) -> Twins:
-    own = Files(splits, splits.plan.evaluated, splits.evaluated, str(check.column), "files")
-    own_sizes, workspace = _sizes(own), splits.evaluated.workspace
-
-    def keys(files: Files, sizes: Ints, other_sizes: Ints) -> str:
-        """Only a file with the size of one on the other side is worth reading."""
-        rows = np.flatnonzero(np.isin(sizes, other_sizes))
-        return f"FROM {workspace.register({'row': rows, 'key': files.read(_digest, rows, np.uint64)})}"
-
-    def search(name: str, training: Table) -> Matches:
-        files = Files(splits, name, training, str(check.column), "files")
-        sizes = _sizes(files)
-        return equal_keys(workspace, keys(own, own_sizes, sizes), keys(files, sizes, own_sizes))
-
-    return splits.search(search, f"name a file in {own.column} with the same bytes as a training file", [own.column])
-
-
-def _sizes(files: Files) -> Ints:
-    return files.read(lambda path: path.stat().st_size, np.arange(len(files.table)), np.int64)
-
-
-def _digest(path: Path) -> int:
-    with path.open("rb") as stream:
-        return int.from_bytes(hashlib.file_digest(stream, "sha256").digest()[:8])

@@ -3,20 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.twins import Matches, Twins
+from pytest_modeleval.sources.formats import Format
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.aggregates import column_name
-
-# A row of these formats is not an example, so even a spec without a task needs a task's view of them.
-_TASK_OF_FORMAT = {"trec": "ranking", "conll": "tagging", "kaldi": "transcription", "trn": "transcription"}
-_TASK_OF_FORMAT |= dict.fromkeys(("coco", "voc", "yolo"), "detection")
+from pytest_modeleval.tasks.columns import require_id
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,8 @@ class Splits:
     @classmethod
     def of(cls, plan: Plan, sources: Sources, cells: Cells) -> "Splits":
         dataset, task = plan.spec.dataset, plan.task
-        if task is None and (implied := _TASK_OF_FORMAT.get(dataset.splits[plan.evaluated].format or "")):
+        # A row of some formats is not an example, so even a spec without a task needs a task's view of them.
+        if task is None and (implied := sources.format_of(dataset.splits[plan.evaluated]).implies_task):
             task = task_named(implied)
 
         def examples(name: str) -> Table:
@@ -45,17 +45,21 @@ class Splits:
     def _require_named_columns(self, has_view: bool) -> None:
         """Under a misspelt name, the real column would count as a feature and tell all copies apart."""
         if self.dataset.id and not self.evaluated.id_column:
-            self.sources.split(self.plan.evaluated).require(self.dataset.id, "`dataset.id`")
+            require_id(self.sources.split(self.plan.evaluated), self.dataset)
         if has_view or self.evaluated.is_array:
             return
         for key, names in (("label", self._label_names), ("weight", [self.dataset.weight or ""])):
             for name in names if getattr(self.dataset, key) else ():
-                if not any(_named(table, [name]) for table in self.tables):
+                if not any(table.named([name]) for table in self.tables):
                     self.evaluated.require(name, f"`dataset.{key}`")
 
     @property
     def dataset(self) -> Dataset:
         return self.plan.spec.dataset
+
+    @property
+    def format(self) -> Format:
+        return self.sources.format_of(self.dataset.splits[self.plan.evaluated])
 
     @property
     def tables(self) -> list[Table]:
@@ -71,20 +75,19 @@ class Splits:
         table = self.evaluated
         is_split = table is self.sources.split(self.plan.evaluated)
         if self.plan.task and self.dataset.label is None and is_split and len(table.columns) == 1:
-            return [column for column in table.columns if column != table.id_column]
+            return [column for column in table.columns if column not in table.id_parts]
         if self.dataset.label == "*":
-            return [column for column in table.columns if column != table.id_column]
-        return _named(table, self._label_names)
+            return [column for column in table.columns if column not in table.id_parts]
+        return table.named(self._label_names)
 
     def features(self, training: Table) -> list[str]:
         """The shared columns that say what an example is."""
         own = self.evaluated
-        others = [own.id_column, training.id_column, self.dataset.weight, *self.plan.prediction_columns]
-        if self.plan.spec.task == "values":
+        others = [*own.id_parts, *training.id_parts, self.dataset.weight, *self.plan.prediction_columns]
+        if self.plan.task and not self.plan.task.needs_truth:
             # What this task aggregates is the model's output, which differs between two runs on one input.
-            requests = (*self.plan.metrics, *(gate.request for gate in self.plan.gates))
-            others += [column_name(request.metric.column or "") for request in requests]
-        excluded = {*self.labels, *_named(own, [name for name in others if name and name != "*"])}
+            others += [column_name(request.metric.column or "") for request in self.plan.requests]
+        excluded = {*self.labels, *own.named(name for name in others if name and name != "*")}
         return [column for column in own.columns if column not in excluded and training.find(column)]
 
     def search(self, find: Callable[[str, Table], Matches], how: str, columns: list[str]) -> Twins:
@@ -100,8 +103,10 @@ class Splits:
         return Twins.of(found, how, columns, reasons)
 
 
-def _named(table: Table, names: list[str]) -> list[str]:
-    found: list[str] = []
-    for name in names:
-        found += [column] if (column := table.find(name)) else table.matching(name) if "*" in name else []
-    return found
+@dataclass(frozen=True)
+class Finder:
+    """What a check's module offers. `advice` says how to mend a leak. A pair of `copies` should have one label."""
+
+    find: Callable[[Splits, Any], Twins]
+    advice: str = "Remove them from one of the splits"
+    copies: bool = True

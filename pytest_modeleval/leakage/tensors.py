@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Hashes, Ints, mix
-from pytest_modeleval.sources.array_table import ArrayTable
-from pytest_modeleval.sources.identity import first_occurrences
-from pytest_modeleval.sources.shards import Shards
+from pytest_modeleval.core.arrays import Array, Hashes, Ints, first_occurrences, mix
+from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.table import Table
 
 _CELLS_IN_CACHE = 1 << 16
@@ -16,15 +14,9 @@ _CELLS_IN_CACHE = 1 << 16
 
 def stored_tensor(table: Table, column: str) -> Array | None:
     """Of shape (rows, numbers), if the table holds the column so."""
-    if table.kind(column) != "list":
+    if table.kind(column) != "list" or not isinstance(table.cells[column], ArrayColumn):
         return None
-    if not all(isinstance(part, ArrayTable) for part in (table.parts if isinstance(table, Shards) else [table])):
-        return table.raw_matrix(column)
-    try:
-        array = table.stored(column)
-    except ValueError:
-        # The shards differ in shape.
-        return None
+    array = table.stored(column)
     return array.reshape(len(array), -1) if array.ndim > 1 and array.size and array.dtype.kind in "biuf" else None
 
 

@@ -9,19 +9,18 @@ import numpy as np
 from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.user_code import blaming
-from pytest_modeleval.sources.array_table import as_array, table_of
-from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.sources.array_column import as_array
+from pytest_modeleval.sources.building import frame_columns
 from pytest_modeleval.spec.model import Predictions
 
 
-def columns_of(returned: Any, rows: int, spec: Predictions, shared: bool, workspace: Workspace) -> dict[str, Array]:
+def columns_of(returned: Any, rows: int, spec: Predictions, shared: bool) -> dict[str, Array]:
     """An error's message goes on from "The model ..., ". With `shared`, the result serves two models."""
     with blaming("returned a value whose conversion to arrays", "(return arrays, lists or a dict of them)"):
         if _is_records(returned):
             returned = {key: [record.get(key) for record in returned] for key in dict.fromkeys(chain(*returned))}
-        elif hasattr(returned, "columns") or hasattr(returned, "column_names"):
-            table = table_of(returned, "its result", workspace)
-            returned = {column: table.stored(column) for column in table.columns}
+        elif (columns := frame_columns(returned)) is not None:
+            returned = columns
         if isinstance(returned, Mapping):
             # Libraries leave what was not asked for, such as a loss, as None.
             named = {str(key): as_array(_on_host(part)) for key, part in returned.items() if part is not None}
@@ -85,10 +84,3 @@ def _exact(values: Array) -> Array:
         cells = (_exact(cell) if isinstance(cell, np.ndarray) and cell.size else cell for cell in values)
         return np.fromiter(cells, object, len(values))
     return values.astype(np.float64 if values.dtype.kind == "f" else values.dtype)
-
-
-def joined(parts: list[Array]) -> Array:
-    """Batches may be padded to different lengths, and then each row stays an array of its own."""
-    if len({(part.shape[1:], part.dtype.kind in "biuf") for part in parts}) == 1:
-        return np.concatenate(parts)
-    return np.fromiter(chain.from_iterable(parts), object, sum(map(len, parts)))

@@ -6,18 +6,19 @@ from functools import partial
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, owners_of, ratio
+from pytest_modeleval.core.arrays import Array, Floats, Ints, owners_of, ratio
 from pytest_modeleval.metrics.decisions import defined_mean, with_averages
 from pytest_modeleval.metrics.influence import Average, SlopesOf, average_precision_slopes, influence, roc_auc_slopes
 from pytest_modeleval.metrics.ranked import Curves, Ranked
-from pytest_modeleval.metrics.registry import Formula, Metric, Parameter
+from pytest_modeleval.metrics.registry import BEST_POINT, Formula, Metric, NoiseTraits, Parameter
 from pytest_modeleval.metrics.tally import Evidence
 
 # A recall of exactly 7/10 reaches the level 0.7, whichever way the two were rounded.
 _REACH = 1 - 1e-12
+_PLOTTED_STEPS = 120
 
 
-def _over_steps(combine: np.ufunc) -> Callable[[Formula], Formula]:
+def _over_steps(combine: Callable[[Floats, Floats], Floats]) -> Callable[[Formula], Formula]:
     """For a pass over the steps. Averages share its result, and `combine` joins those of two ranges of scores."""
 
     def decorate(reduction: Formula) -> Formula:
@@ -65,6 +66,34 @@ def _best_between_levels(curves: Curves, *levels: float) -> Floats:
     return best
 
 
+def spread_evenly(true_positives: Array, false_positives: Array) -> Ints:
+    """A bounded choice of a curve's steps, spread evenly along both axes."""
+    steps = len(true_positives)
+    if steps <= _PLOTTED_STEPS:
+        return np.arange(steps)
+    chosen = [
+        np.searchsorted(counts, np.linspace(counts[0], counts[-1], _PLOTTED_STEPS // 2).astype(counts.dtype))
+        for counts in (true_positives, false_positives)
+    ]
+    return np.array(sorted(set(np.minimum(np.concatenate(chosen), steps - 1).tolist())))
+
+
+def _joined_steps(first: Floats, second: Floats) -> Floats:
+    steps = np.concatenate([first, second], axis=1)
+    steps = steps[:, np.argsort(steps[0], kind="stable")]
+    return steps[:, spread_evenly(steps[0], steps[1])]
+
+
+@_over_steps(_joined_steps)
+def plotted_steps(curves: Curves) -> Floats:
+    """Some steps of the first curve, as rows of `true_positives`, `false_positives`, `gain` and `tied`."""
+    parts = [
+        part[: curves.offsets[1]] for part in (curves.true_positives, curves.false_positives, curves.gain, curves.tied)
+    ]
+    chosen = spread_evenly(parts[0], parts[1])
+    return np.array([part[chosen] for part in parts], float)
+
+
 def roc_auc(curves: Curves) -> Floats:
     """The share of (positive, negative) pairs in the right order; a tie counts half."""
     return np.maximum(1 - ratio(_inverted_pairs(curves), curves.positives * curves.negatives), 0)
@@ -110,7 +139,7 @@ def curve_metrics(per_class: Callable[..., Evidence], pooled: Callable[..., Evid
                 "Area under the ROC curve, one class against the rest",
                 per_class,
                 undefined="it needs both positive and negative examples",
-                two_sided=True,
+                support="rarer",
             ),
         ),
         (
@@ -146,16 +175,20 @@ def _family(formula: Formula, base: Metric, pooled: Callable[..., Evidence]) -> 
         return formula(ranked.curves, *at)
 
     per_class, macro, micro, weighted = with_averages(
-        replace(base, per_class=values),
+        replace(
+            base, per_class=values, merging="score ranges", noise=NoiseTraits() if formula in _SLOPES else BEST_POINT
+        ),
         macro=lambda ranked, *at: defined_mean(values(ranked, *at)),
         micro=values,
         weighted=lambda ranked, *at: defined_mean(values(ranked, *at), ranked.curves.positives),
     )
-    family = [per_class, macro, replace(micro, evidence=pooled, two_sided=False), weighted]
+    macro = replace(macro, noise=replace(macro.noise, mean_of=values))
+    family = [per_class, macro, replace(micro, evidence=pooled, support="examples"), weighted]
     if formula not in _SLOPES:
         return family
     averages: list[Average] = ["macro", "macro", "micro", "weighted"]
+    family[0] = replace(per_class, averages_skip_undefined=True)
     return [
-        replace(metric, influence=partial(influence, _SLOPES[formula], average))
+        replace(metric, noise=replace(metric.noise, influence=partial(influence, _SLOPES[formula], average)))
         for metric, average in zip(family, averages, strict=True)
     ]

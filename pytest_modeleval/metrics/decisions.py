@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Bools, Floats, ratio
-from pytest_modeleval.metrics.registry import Formula, Metric, Parameter
+from pytest_modeleval.metrics.registry import Formula, Metric, NoiseTraits, Parameter
 from pytest_modeleval.metrics.sums import Sums
 from pytest_modeleval.metrics.tally import Evidence
 
@@ -23,8 +24,12 @@ class Counts(NamedTuple):
         return cls(sums["hits"], sums["actual"], sums["predicted"], sums["weight"][..., None])
 
     @property
+    def occurrences(self) -> Floats:
+        return self.actual + self.predicted
+
+    @property
     def present(self) -> Bools:
-        return self.actual + self.predicted > 0
+        return self.occurrences > 0
 
     def pooled(self) -> "Counts":
         return Counts(*(part.sum(-1) for part in (self.hits, self.actual, self.predicted, self.total * self.present)))
@@ -55,10 +60,15 @@ def defined_mean(values: Floats, weights: Floats | Bools | float = 1.0) -> Float
     return ratio((np.where(undefined, 0.0, values) * weights).sum(-1), weights.sum(-1))
 
 
-def macro(formula: Formula, counts: Counts, *at: float) -> Floats:
-    """Over the classes in the truth or the predictions. As in scikit-learn, one only predicted has recall 0."""
+def averaged_values(formula: Formula, counts: Counts, *at: float) -> Floats:
+    """As in scikit-learn, a class that is only predicted has recall 0."""
     values = formula(counts, *at)
-    return defined_mean(np.nan_to_num(values) if formula is recall else values, counts.present)
+    return np.nan_to_num(values) if formula is recall else values
+
+
+def macro(formula: Formula, counts: Counts, *at: float) -> Floats:
+    """Over the classes in the truth or the predictions."""
+    return defined_mean(averaged_values(formula, counts, *at), counts.present)
 
 
 def f1_of_means(sums: Sums) -> Floats:
@@ -111,13 +121,41 @@ _DENOMINATORS: dict[Formula, Formula] = {
     precision: lambda counts: counts.predicted,
     recall: lambda counts: counts.actual,
     specificity: lambda counts: np.maximum(counts.total - counts.actual, 0),
-    fbeta: lambda counts: counts.actual + counts.predicted,
+    fbeta: lambda counts: counts.occurrences,
 }
 
 
-def each_class(sums: Sums) -> Floats:
-    """What a metric rests on when a rare class counts as much as a common one."""
-    return sums["actual"]
+def shares_of_each_class(part: Sums, whole: Sums) -> Floats:
+    """For a metric in which a rare class counts as much as a common one."""
+    return ratio(part["actual"], whole["actual"])
+
+
+def _class_shares(formula: Formula, part: Sums, whole: Sums) -> Floats:
+    """The precision of a class that is never predicted rests on its examples."""
+    own, every = (_DENOMINATORS[formula](Counts.of(sums)) for sums in (part, whole))
+    return (
+        ratio(own, every) if every.all() else np.where(every > 0, ratio(own, every), shares_of_each_class(part, whole))
+    )
+
+
+def _pooled_shares(formula: Formula, part: Sums, whole: Sums) -> Floats:
+    own, every = (_DENOMINATORS[formula](Counts.of(sums)).sum(-1, keepdims=True) for sums in (part, whole))
+    return ratio(own, every)
+
+
+def mean_over_classes(formula: Formula, counts_unseen: bool = True) -> NoiseTraits:
+    """The traits of a plain mean of a formula. Unless it `counts_unseen`, classes that the truth lacks are left out."""
+
+    def values(sums: Sums, *at: float) -> Floats:
+        return averaged_values(formula, Counts.of(sums), *at) if counts_unseen else formula(Counts.of(sums), *at)
+
+    def shares(part: Sums, whole: Sums) -> Floats:
+        own, every = Counts.of(part), Counts.of(whole)
+        found = ratio(_DENOMINATORS[formula](own), _DENOMINATORS[formula](every))
+        found = np.where(np.isnan(found), ratio(own.occurrences, every.occurrences), found)
+        return np.where(every.present, found, np.nan)
+
+    return NoiseTraits(mean_of=values, shares=shares)
 
 
 def with_averages(base: Metric, macro: Formula, micro: Formula, weighted: Formula) -> list[Metric]:
@@ -144,14 +182,14 @@ def _family(name: str, evidence: Callable[..., Evidence]) -> list[Metric]:
     def per_class(sums: Sums, *at: float) -> Floats:
         return formula(Counts.of(sums), *at)
 
-    def mass(sums: Sums) -> Floats:
-        return _DENOMINATORS[formula](Counts.of(sums))
-
+    noise = NoiseTraits(shares=partial(_class_shares, formula))
     base, macro_average, *pooled = with_averages(
-        Metric(name, summary, evidence, None, per_class, parameter=parameter, undefined=undefined, rests_on=mass),
+        Metric(name, summary, evidence, None, per_class, parameter=parameter, undefined=undefined, noise=noise),
         macro=lambda sums, *at: macro(formula, Counts.of(sums), *at),
         micro=lambda sums, *at: formula(Counts.of(sums).pooled(), *at),
         weighted=lambda sums, *at: defined_mean(per_class(sums, *at), sums["actual"]),
     )
-    pooled = [replace(metric, rests_on=lambda sums: mass(sums).sum(-1, keepdims=True)) for metric in pooled]
-    return [base, macro_average, *pooled]
+    pooled = [replace(metric, noise=NoiseTraits(shares=partial(_pooled_shares, formula))) for metric in pooled]
+    if formula is specificity:
+        base = replace(base, support="negatives")
+    return [base, replace(macro_average, noise=mean_over_classes(formula)), *pooled]

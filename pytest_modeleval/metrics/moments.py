@@ -85,6 +85,10 @@ class Paired(Addends):
         parts = {"x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
         return {name: Terms(part) for name, part in parts.items()} | self._difference
 
+    def on_own_scale(self, tally: Sums) -> Sums:
+        assert isinstance(tally, Moments)
+        return Sums(Moments.of(tally, self.origin, *tally.centres, tally.scatter))
+
     def tally(self, grouping: Grouping) -> Moments:
         plain = Addends(self.examples, self._difference).tally(grouping)
         weights = grouping.weights

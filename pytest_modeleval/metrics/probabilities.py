@@ -6,6 +6,7 @@ from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, in_threads,
 from pytest_modeleval.metrics.sums import Addends, Sums, Terms
 
 EPSILON = float(np.finfo(np.float64).eps)
+WORST_LOSS = -float(np.log(EPSILON))
 CALIBRATION_BINS = 10
 _BLOCK_CELLS = 1 << 17
 _SHORT_ROW = 32

@@ -1,15 +1,15 @@
 """Spearman's correlation. Ties share their mean rank, and a whole-number weight equals that many repeated rows."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Bools, Floats, Ints, in_threads, order_by, run_starts
+from pytest_modeleval.core.arrays import Bools, Floats, Hashes, Ints, in_threads, interleaved, order_by, run_starts
 from pytest_modeleval.metrics.moments import correlation, scatter_of_deviations
 from pytest_modeleval.metrics.ordering import descending_runs
-from pytest_modeleval.metrics.rows import Rows
-from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.metrics.tally import Grouping, row_digests
 
 _PROBE = 64
 
@@ -84,10 +84,17 @@ class RankedPairs:
     def tally(self, grouping: Grouping) -> "RankedPairs":
         return RankedPairs(self.columns, grouping)
 
-    def merge(self, other: "RankedPairs") -> "RankedPairs":
-        ours, theirs = (Rows(tuple(ranks.values for ranks in side.columns), side.grouping) for side in (self, other))
-        joined = ours.merge(theirs)
-        return RankedPairs(tuple(map(Ranks, joined.arrays)), joined.grouping)
+    @property
+    def size(self) -> int:
+        return len(self.columns[0].values)
+
+    def digests(self) -> Iterator[Hashes]:
+        return (row_digests(ranks.values) for ranks in self.columns)
+
+    @classmethod
+    def joined(cls, parts: Sequence["RankedPairs"], positions: Sequence[Ints]) -> "RankedPairs":
+        columns = zip(*(part.columns for part in parts), strict=True)
+        return cls(tuple(Ranks(interleaved([ranks.values for ranks in own], positions)) for own in columns))
 
 
 def spearman(pairs: RankedPairs) -> Floats:

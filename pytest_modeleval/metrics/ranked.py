@@ -1,6 +1,6 @@
 """Tallies of ranked scores: the positive and negative weight at each score. One sort gives every curve."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -8,9 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of, run_starts, sort_in_place
+from pytest_modeleval.core.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Hashes,
+    Ints,
+    in_threads,
+    interleaved,
+    offsets_of,
+    run_starts,
+    sort_in_place,
+)
+from pytest_modeleval.metrics.layout import by_column
 from pytest_modeleval.metrics.ordering import descending_order, flagged, packed_keys
-from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.metrics.tally import Grouping, row_digests
 
 
 class Entries(NamedTuple):
@@ -19,6 +31,19 @@ class Entries(NamedTuple):
     scores: Floats
     positive: Bools
     weights: Floats | None
+
+    def sides(self) -> list[tuple[Floats, Floats]]:
+        """The rising scores of the positives, then of the negatives, with their weights. Empty weights mean 1 each."""
+        sides = []
+        for side in (self.positive, ~self.positive):
+            scores = np.compress(side, self.scores)
+            if self.weights is None:
+                scores.sort()
+                sides.append((scores, np.zeros(0)))
+            else:
+                order = descending_order(scores)[::-1]
+                sides.append((scores[order], np.compress(side, self.weights)[order]))
+        return sides
 
 
 class Steps(NamedTuple):
@@ -32,13 +57,16 @@ class Steps(NamedTuple):
     negatives: float
 
 
-class Reductions(dict[Hashable, tuple[np.ufunc, Floats]]):
+class Reductions(dict[Hashable, tuple[Callable[[Floats, Floats], Floats], Floats]]):
     """What formulas have drawn from some curves' steps, each with how two ranges of scores combine in it.
 
     Once `closed`, the steps are gone.
     """
 
     closed = False
+
+    def merge(self, other: "Reductions") -> "Reductions":
+        return Reductions({key: (combine, combine(value, other[key][1])) for key, (combine, value) in self.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +129,6 @@ class Ranked:
         size = self.size if self.size > 20_000 * count else 0
         return Curves.of(in_threads(lambda curve: steps_of(self.entries(curve)), range(count), size), self.shape)
 
-    def merge(self, other: "Ranked") -> "Ranked":
-        merged = [_merged(self.entries(curve), other.entries(curve)) for curve in range(prod(self.shape))]
-        return Ranked(self.shape, merged.__getitem__, sum(len(entries.scores) for entries in merged))
-
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -120,6 +144,14 @@ class Scores:
     @property
     def size(self) -> int:
         return self.scores.size
+
+    def digests(self) -> Iterator[Hashes]:
+        return map(row_digests, (self.scores, self.truth))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scores"], positions: Sequence[Ints]) -> "Scores":
+        scores = by_column(interleaved([part.scores for part in parts], positions))
+        return cls(scores, interleaved([part.truth for part in parts], positions), parts[0].pooled)
 
     def tally(self, grouping: Grouping) -> Ranked:
         classes = self.scores.shape[1]
@@ -201,16 +233,3 @@ def _counted_steps(keys: Ints, positives: int) -> Steps:
     ties = np.flatnonzero(keys.take(position - 1) == step_keys)
     tied[ties] = position[ties] - np.searchsorted(keys, step_keys[ties])
     return Steps(true_positives - above, true_positives, position - above, tied, positives, len(keys) - positives)
-
-
-def _merged(*parts: Entries) -> Entries:
-    weights = [np.ones(len(part.scores)) if part.weights is None else part.weights for part in parts]
-    joined = Entries(
-        np.concatenate([part.scores for part in parts]),
-        np.concatenate([part.positive for part in parts]),
-        np.concatenate(weights),
-    )
-    *_, scores, positive, negative = Sorted.of(joined)
-    weight = np.concatenate([positive, negative])
-    kept = np.flatnonzero(weight)
-    return Entries(np.tile(scores, 2)[kept], kept < len(scores), weight[kept])

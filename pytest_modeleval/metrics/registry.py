@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.core.results import Direction
+from pytest_modeleval.metrics.sums import Sums
 from pytest_modeleval.metrics.tally import Evidence, Tally
 
 Formula = Callable[..., Floats]
@@ -40,6 +42,36 @@ class Parameter:
         return int(value) if self.whole else value
 
 
+@dataclass(frozen=True)
+class NoiseTraits:
+    """What the tests of sampling noise may know of a metric. They never look at its name."""
+
+    # The value is the root of a mean. Its spread is then that of the mean, which outliers do not distort.
+    root_of_mean: bool = False
+    # The value is a total, which grows with the number of examples.
+    additive: bool = False
+    # By up to how many standard errors noise alone lifts the value, and whether it lifts two models' about equally.
+    bias: float = 0
+    bias_cancels: bool = False
+    # For a plain mean over the classes: the values that are averaged, from the same tally.
+    mean_of: Formula | None = None
+    # For a metric of sums that does not rest on all examples alike: from the tally of some units and that of the
+    # whole, their share of each class's denominator. NaN for a class that does not count.
+    shares: Callable[[Sums, Sums], Floats] | None = None
+    # For a metric of ranked scores: each example's influence on it, which saves resampling.
+    influence: Callable[..., tuple[Floats, Floats]] | None = None
+    # For a quantile of the first array of `Rows`: which one.
+    quantile: float | None = None
+
+    @property
+    def is_extreme(self) -> bool:
+        return self.quantile in (0, 1)
+
+
+# The best point of a curve is better on few examples than on many.
+BEST_POINT = NoiseTraits(bias=0.5, bias_cancels=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     """One registry entry, which drives validation, the metric reference and the property tests.
@@ -60,14 +92,13 @@ class Metric:
     undefined: str = "there are no examples with weight"
     default: bool = True
     weighted: bool = True
-    # Support is that of the rarer side, positive or negative.
-    two_sided: bool = False
-    # For a metric of sums: the mass behind each class's value, if that is not the examples' weight.
-    rests_on: Formula | None = None
-    # For a metric of ranked scores: each example's influence on it, which saves resampling.
-    influence: Callable[..., tuple[Floats, Floats]] | None = None
-    # For a quantile of the first array of `Rows`: which one.
-    quantile: float | None = None
+    # What `min_support` counts for the overall value. `rarer` is the rarer side of a class, and holds per class too.
+    support: Literal["examples", "positives", "negatives", "rarer"] = "examples"
+    noise: NoiseTraits = NoiseTraits()
+    # How the tallies of partitions come together. Evidence that is `gathered` whole can be `joined`.
+    merging: Literal["tallies", "score ranges", "gathered"] = "tallies"
+    # Whether reports name the classes that its averages leave out for having no value.
+    averages_skip_undefined: bool = False
     # Where `per_class` needs other evidence than `overall`.
     class_evidence: Callable[..., Evidence] | None = None
     # The evidence takes this column's numbers in place of the model's data.
@@ -98,12 +129,16 @@ class Request:
         return (per_class and self.metric.class_evidence) or self.metric.evidence
 
     def compute(self, tally: Tally, per_class: bool = False) -> Floats:
-        formula = self.metric.per_class if per_class else self.metric.overall
+        return self._apply(self.metric.per_class if per_class else self.metric.overall, tally)
+
+    def averaged_values(self, tally: Tally) -> Floats:
+        return self._apply(self.metric.noise.mean_of, tally)
+
+    def _apply(self, formula: Formula | None, tally: Tally) -> Floats:
         assert formula is not None
+        takes_parameter = self.metric.parameter and not self.evidence_arguments
         with np.errstate(all="ignore"):
-            values = (
-                formula(tally, self.at) if self.metric.parameter and not self.evidence_arguments else formula(tally)
-            )
+            values = formula(tally, self.at) if takes_parameter else formula(tally)
         return np.where(np.isfinite(values), values, np.nan)
 
 

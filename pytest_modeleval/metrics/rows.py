@@ -1,13 +1,13 @@
 """The tally of last resort, for metrics that need every value: quantiles, rank correlation, users' own functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats
-from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, interleaved
+from pytest_modeleval.metrics.tally import Grouping, Tally, row_digests
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,13 +17,19 @@ class Rows:
     arrays: tuple[Array, ...]
     grouping: Grouping = Grouping()  # noqa: RUF009 (it is immutable)
 
-    def tally(self, grouping: Grouping) -> "Rows":
+    def tally(self, grouping: Grouping) -> Tally:
         return Rows(self.arrays, grouping)
 
-    def merge(self, other: "Rows") -> "Rows":
-        ours, theirs = self.grouping, other.grouping
-        grouping = Grouping(_joined(ours.index, theirs.index), ours.count, _joined(ours.weights, theirs.weights))
-        return Rows(tuple(map(np.concatenate, zip(self.arrays, other.arrays, strict=True))), grouping)
+    @property
+    def size(self) -> int:
+        return len(self.arrays[0])
+
+    def digests(self) -> Iterator[Hashes]:
+        return map(row_digests, self.arrays)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], positions: Sequence[Ints]) -> Self:
+        return cls(tuple(interleaved(own, positions) for own in zip(*(part.arrays for part in parts), strict=True)))
 
     def each(self, formula: Callable[..., Any]) -> Floats:
         """`formula(*arrays, weights)` per group, without examples of weight 0; NaN for a group left with none."""
@@ -38,5 +44,19 @@ class Rows:
         return values
 
 
-def _joined(first: Array | None, second: Array | None) -> Array | None:
-    return None if first is None or second is None else np.concatenate([first, second])
+class Extremes(NamedTuple):
+    """Each group's lowest and highest value; NaN for one without examples."""
+
+    lowest: Floats
+    highest: Floats
+
+    def merge(self, other: "Extremes") -> "Extremes":
+        return Extremes(np.fmin(self.lowest, other.lowest), np.fmax(self.highest, other.highest))
+
+
+class Bounded(Rows):
+    """Evidence for `Extremes`."""
+
+    def tally(self, grouping: Grouping) -> Tally:
+        rows = super().tally(grouping)
+        return Extremes(rows.each(lambda values, _: values.min()), rows.each(lambda values, _: values.max()))

@@ -1,12 +1,12 @@
 """Tallies that add: confusion counts, loss sums, moments, edit counts, per-query values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats, Ints, ratio
-from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, mix, ratio
+from pytest_modeleval.metrics.tally import Grouping, number_bits
 
 _BLOCK = 1 << 15
 
@@ -36,6 +36,19 @@ class Terms:
             return example[term], column, self.value[term, column]
         column = np.zeros(len(example), np.intp) if self.column is None else self.column
         return example, column, np.ones(len(example)) if self.value is None else self.value
+
+    def digests(self, examples: int) -> Hashes:
+        example, column, value = self.entries(examples)
+        digests = np.zeros(examples, np.uint64)
+        np.add.at(digests, example, mix(column, number_bits(value)))
+        return digests
+
+    @classmethod
+    def joined(cls, parts: Sequence["Terms"], positions: Sequence[Ints]) -> "Terms":
+        entries = [part.entries(len(own)) for part, own in zip(parts, positions, strict=True)]
+        examples = [own[example] for (example, _, _), own in zip(entries, positions, strict=True)]
+        _, column, value = map(np.concatenate, zip(*entries, strict=True))
+        return cls(value, np.concatenate(examples), column, parts[0].columns)
 
     def total(self, grouping: Grouping, examples: int) -> Floats:
         """Of shape (groups,) or (groups, width)."""
@@ -96,6 +109,13 @@ class Addends:
         named = {name: totals[terms] for name, terms in self.terms.items()}
         return Sums(named, weight=Terms().total(grouping, self.examples))
 
+    def digests(self) -> Iterator[Hashes]:
+        return (terms.digests(self.examples) for terms in self.terms.values())
+
+    def on_own_scale(self, tally: Sums) -> Sums:
+        """A tally of more examples as plain sums, from which those of these examples can be subtracted."""
+        return tally
+
 
 def per_example(values: Array) -> Addends:
     """Evidence for `mean`."""
@@ -104,3 +124,8 @@ def per_example(values: Array) -> Addends:
 
 def mean(sums: Sums) -> Floats:
     return ratio(sums["sum"], sums["weight"])
+
+
+def complement(sums: Sums) -> Floats:
+    """1 - `mean`, without the dust of a subtraction from 1."""
+    return ratio(sums["weight"] - sums["sum"], sums["weight"])

@@ -11,7 +11,7 @@ from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.user_code import blaming
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Outputs = Literal["decisions", "probabilities", "scores"]
+OutputKind = Literal["decisions", "probabilities", "scores"]
 
 ENTRY_POINT_GROUP = "modeleval.metrics"
 _NAME = re.compile(r"[^\W\d]\w*")
@@ -24,7 +24,7 @@ class UserMetric:
     name: str
     function: Callable[..., Any]
     better: Literal["higher", "lower"]
-    outputs: Outputs
+    outputs: OutputKind
     tasks: tuple[str, ...]
     origin: str
 
@@ -37,7 +37,7 @@ def metric(
     name: str | None = None,
     *,
     better: Literal["higher", "lower"],
-    outputs: Outputs = "decisions",
+    outputs: OutputKind = "decisions",
     tasks: str | Sequence[str] = (),
 ) -> Callable[[Function], Function]:
     """Make `function(truth, outputs)` a metric that specs can name; by default, by the function's own name.

@@ -1,54 +1,66 @@
 """Influences on a metric of sums: the change when a unit's own tally is taken out of its slice's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints, factorize, ratio
+from pytest_modeleval.core.arrays import Floats, Ints, factorize
 from pytest_modeleval.metrics.sums import Addends, Sums
 from pytest_modeleval.metrics.tally import Grouping
 from pytest_modeleval.noise.sample import Sample
-from pytest_modeleval.noise.spread import BASELINE, CANDIDATE, SHARE, Influences, Spread
+from pytest_modeleval.noise.spread import SHARE, Influences, InfluenceTally
 
-# Units times classes. Beyond it, units are dealt into random blocks, which are just as independent.
+# Units times classes. Beyond it, units are put into random blocks, which are just as independent.
 _MOST_CELLS = 2_000_000
 _FEWEST_BLOCKS = 256
 
 
 class Units(NamedTuple):
-    """Each example's unit, and each unit's slice. One entry stands for `copies` units with the same content."""
+    """Each example's unit, and each unit's slice. Where they `are_kinds`, one stands for `copies` like units."""
 
     of_example: Ints
     slice: Ints
     copies: Floats
+    are_kinds: bool = False
 
 
-def jackknife(sample: Sample) -> Spread:
-    evidence = [found for found in sample.evidence if isinstance(found, Addends)]
-    width = max(terms.columns for found in evidence for terms in found.terms.values())
-    units, blocks = _units(sample, evidence), 0
+def jackknife(sample: Sample, totals: Sequence[Sums]) -> InfluenceTally:
+    """`totals` holds each model's tally of the whole data, of which the sample may be one partition."""
+    evidence: Sequence[Addends] = sample.evidence
+    totals = [own.on_own_scale(total) for own, total in zip(evidence, totals, strict=True)]
+    width = max(terms.columns for own in evidence for terms in own.terms.values())
+    units = _units(sample, evidence)
+    blocks = 0
     if len(units.slice) * width > _MOST_CELLS:
         blocks = max(_FEWEST_BLOCKS, _MOST_CELLS // (8 * width * sample.grouping.count))
-        seats = sample.seats()
-        units = _within_slices(sample, np.random.default_rng(0).integers(0, blocks, seats.max() + 1)[seats], blocks)
+        ids = sample.unit_ids()
+        units = _within_slices(sample, np.random.default_rng(0).integers(0, blocks, ids.max() + 1)[ids], blocks)
     step = max(1, _MOST_CELLS // width)
-    if len(units.slice) <= step:
-        own = [found.tally(Grouping(units.of_example, len(units.slice), sample.grouping.weights)) for found in evidence]
-        totals = [_by_slice(tally, units.slice, sample.grouping.count) for tally in own]
-        return left_out(sample, [influences_of(sample, totals, own, units.slice, units.copies)], blocks)
-    totals, pieces = [found.tally(sample.grouping) for found in evidence], []
+    pieces = []
     for start in range(0, len(units.slice), step):
         chosen = slice(start, start + step)
         size = len(units.slice[chosen])
-        index = np.where(units.of_example < start, size, np.minimum(units.of_example - start, size))
-        own = [found.tally(Grouping(index, size + 1, sample.grouping.weights)) for found in evidence]
-        own = [Sums({name: total[:size] for name, total in tally.items()}) for tally in own]
-        pieces.append(influences_of(sample, totals, own, units.slice[chosen], units.copies[chosen]))
-    return left_out(sample, pieces, blocks)
+        index = units.of_example
+        if size < len(units.slice):
+            index = np.where(index < start, size, np.minimum(index - start, size))
+        tallies = [own.tally(Grouping(index, size + 1, sample.grouping.weights)) for own in evidence]
+        tallies = [Sums({name: total[:size] for name, total in tally.items()}) for tally in tallies]
+        pieces.append(_influences(sample, totals, tallies, units.slice[chosen], units.copies[chosen]))
+    influences = Influences.joined(pieces)
+    tally = InfluenceTally.of(influences, sample.cells, repeats=units.are_kinds)
+    if not blocks:
+        return tally
+    # Blocks differ in size by chance alone, and by more the larger the units in them.
+    shares = influences.parts[SHARE]
+    if_even = influences.total(shares, sample.cells) ** 2
+    unit_share = (influences.total(shares**2, sample.cells) - if_even / blocks) * blocks / (blocks - 1)
+    unit_share = np.maximum(unit_share, if_even / sample.examples)
+    return replace(tally, largest_share=np.zeros(sample.cells), share_in_blocks=unit_share)
 
 
-def _units(sample: Sample, evidence: list[Addends]) -> Units:
+def _units(sample: Sample, evidence: Sequence[Addends]) -> Units:
     if sample.groups is not None:
         return _within_slices(sample, sample.groups, int(sample.groups.max()) + 1)
     every = [terms for found in evidence for terms in found.terms.values()]
@@ -69,7 +81,7 @@ def _units(sample: Sample, evidence: list[Addends]) -> Units:
         kind += values
         kinds *= base
     units = _within_slices(sample, kind, kinds)
-    return units._replace(copies=np.bincount(units.of_example).astype(float))
+    return units._replace(copies=np.bincount(units.of_example).astype(float), are_kinds=True)
 
 
 def _within_slices(sample: Sample, codes: Ints, count: int) -> Units:
@@ -77,16 +89,7 @@ def _within_slices(sample: Sample, codes: Ints, count: int) -> Units:
     return Units(index, distinct // count, np.ones(len(distinct)))
 
 
-def _by_slice(own: Sums, slices: Ints, count: int) -> Sums:
-    totals = Sums()
-    for name, values in own.items():
-        totals[name] = values.sum(0, keepdims=True) if count == 1 else np.zeros((count, *values.shape[1:]))
-        if count > 1:
-            np.add.at(totals[name], slices, values)
-    return totals
-
-
-def influences_of(sample: Sample, totals: list[Sums], own: list[Sums], slices: Ints, count: Floats) -> Influences:
+def _influences(sample: Sample, totals: Sequence[Sums], own: list[Sums], slices: Ints, count: Floats) -> Influences:
     """`own` holds, per model, the tally of each entry's `count` units together."""
     parts = np.zeros((3, len(slices), sample.columns))
     at = slices if sample.grouping.count > 1 else slice(None)
@@ -94,12 +97,14 @@ def influences_of(sample: Sample, totals: list[Sums], own: list[Sums], slices: I
         whole = Sums({name: values[at] for name, values in total.items()})
         one = tally if count.max() == 1 else Sums({name: (values.T / count).T for name, values in tally.items()})
         rest = Sums({name: _less(whole[name], values) for name, values in one.items()})
-        if sample.averaged:
+        if sample.traits.mean_of:
             parts[model], share = _through_classes(sample, one, whole, rest, sample.values(totals[-1])[at])
         else:
             share = _shares(sample, one, whole)
             # The factor makes the influence on a ratio of sums exact.
             parts[model] = (sample.values(total)[at] - sample.values(rest)) * (1 - share)
+            if sample.traits.additive:
+                parts[model] -= share * sample.values(total)[at]
         parts[SHARE] += share / len(totals)
     parts[np.isnan(parts)] = 0
     cell = (slices[:, None] * sample.columns + np.arange(sample.columns)).ravel()
@@ -118,46 +123,21 @@ def _through_classes(sample: Sample, one: Sums, whole: Sums, rest: Sums, usual: 
     """Influences and shares for a mean over classes. A class's distance from the `usual` value is put down to its own
     examples: leaving one out shows nothing of a class whose two examples both went wrong.
     """
-    averaged = sample.averaged
-    assert averaged is not None and averaged.metric.rests_on is not None
-    values, masses = averaged.compute(whole, per_class=True), averaged.metric.rests_on
-    present = whole["actual"] + whole["predicted"] > 0
-    if averaged.metric.name == "recall" and sample.request.metric.name == "recall_macro":
-        values = np.nan_to_num(values)
-    counted = present & ~np.isnan(values)
-    shares = ratio(masses(one), masses(whole))
-    if not (masses(whole) > 0)[counted].all():
-        shares = np.where(np.isnan(shares), ratio(*(s["actual"] + s["predicted"] for s in (one, whole))), shares)
-    shares = np.nan_to_num(shares) * counted
-    within = np.nan_to_num(values - averaged.compute(rest, per_class=True)) * (1 - shares) * counted
+    assert sample.traits.shares is not None
+    values = sample.request.averaged_values(whole)
+    shares = sample.traits.shares(one, whole)
+    counted = ~np.isnan(values + shares)
+    shares = np.where(counted, shares, 0)
+    within = np.nan_to_num(values - sample.request.averaged_values(rest)) * (1 - shares) * counted
     classes = np.maximum(counted.sum(1, keepdims=True), 1)
     parts = (within + shares * np.nan_to_num(values - usual)).sum(1, keepdims=True)
     return parts / classes, shares.sum(1, keepdims=True) / classes
 
 
 def _shares(sample: Sample, one: Sums, whole: Sums) -> Floats:
-    rests_on = sample.request.metric.rests_on
-    if rests_on is None:
+    if sample.traits.shares is None:
         return (one["weight"] / np.where(whole["weight"] > 0, whole["weight"], 1))[:, None]
-    mass = rests_on(whole)
-    shares = ratio(rests_on(one), mass)
-    if "actual" in whole and whole["actual"].shape == mass.shape and not mass.all():
-        # The precision of a class that is never predicted rests on its examples.
-        shares = np.where(mass > 0, shares, ratio(one["actual"], whole["actual"]))
+    shares = sample.traits.shares(one, whole)
     defined = ~np.isnan(shares)
     shares[~defined] = 0
     return shares if sample.per_class else shares.sum(1, keepdims=True) / np.maximum(defined.sum(1, keepdims=True), 1)
-
-
-def left_out(sample: Sample, pieces: list[Influences], blocks: int) -> Spread:
-    """The spread of these influences, whose units are random blocks if `blocks` counts those."""
-    influences, cells = Influences.joined(pieces), sample.cells
-    shares = influences.parts[SHARE]
-    for model in (CANDIDATE, BASELINE)[: len(sample.evidence)]:
-        influences.parts[model] -= shares * influences.total(influences.parts[model], cells)[influences.cell]
-    spread = Spread.of(influences, cells)
-    if not blocks:
-        return spread
-    # Blocks differ in size by chance alone, and by more the larger the units that they were dealt.
-    unit_share = (influences.total(shares**2, cells) - 1 / blocks) * blocks / (blocks - 1)
-    return replace(spread, unit_share=np.maximum(unit_share, 1 / sample.examples))

@@ -18,7 +18,7 @@ _MOST_OUTLIERS, _OUTLYING = 12, 4
 @dataclass(frozen=True)
 class Margins:
     """A margin per cell of `spread`: `forms` has rows of (candidate's factor, baseline's factor, offset), and `values`
-    rows of (candidate, baseline). `bounds` is the metric's range, and `inflation` the number of standard errors by
+    rows of (candidate, baseline). `bounds` is the metric's range, and `bias` the number of standard errors by
     which noise alone may lift a value.
     """
 
@@ -26,7 +26,7 @@ class Margins:
     forms: Floats
     values: Floats
     bounds: tuple[float, float]
-    inflation: float = 0
+    bias: float = 0
 
     def __neg__(self) -> "Margins":
         return replace(self, forms=-self.forms)
@@ -36,10 +36,10 @@ class Margins:
         return (self.forms[:, :2] * self.values).sum(1) + self.forms[:, 2]
 
     def _lift(self, sign: int) -> Floats:
-        """How much of the margin may be inflation, in the values that count for it (1) or against it (-1)."""
+        """How much of the margin may be bias, in the values that count for it (1) or against it (-1)."""
         influences = self.spread.influences
         errors = np.sqrt([influences.total(part * part, len(self.forms)) for part in influences.parts[:2]]).T
-        return self.inflation * (np.maximum(sign * self.forms[:, :2], 0) * errors).sum(1)
+        return self.bias * (np.maximum(sign * self.forms[:, :2], 0) * errors).sum(1)
 
     @cached_property
     def _of_models(self) -> Floats:
@@ -69,12 +69,12 @@ class Margins:
         bounded = np.maximum(self._largest(downward), np.nan_to_num(room, posinf=0) * self.spread.unit_share)
         return np.where(np.isfinite(room), bounded, unbounded)
 
-    def p_values(self, symmetric: bool = False, tame: bool = False, proving: bool = False) -> Floats:
+    def p_values(self, symmetric: bool = False, winsorize: bool = False, proving: bool = False) -> Floats:
         """Against each margin's being at most 0.
 
         `symmetric` suits the hypothesis that a model is no worse than another: what a unit has been seen to do for one
-        model it could do for the other, which is a closer bound than the metric's range. With `tame`, a few huge parts
-        cannot pass for noise that hides all others: the margin is also tested with them cut down, which only lowers it.
+        model it could do for the other, which is a closer bound than the metric's range. With `winsorize`, a few huge
+        parts cannot pass for noise that hides all others: the margin is also tested with them capped, which lowers it.
         `proving` allows for a long tail where the metric has no bound.
         """
         influences = self.spread.influences
@@ -87,7 +87,7 @@ class Margins:
             beyond = _LONG_TAIL * self._largest(-self._of_models.sum(0))
             missed = np.where(np.isfinite(self._extreme(0)), missed, np.maximum(missed, beyond))
         p_values = tails.chance_of_no_margin(influences, parts, missed)
-        if not tame:
+        if not winsorize:
             return p_values
         cap = self._ordinary_size(np.abs(parts))
         if self.bounds == (0, 1):
@@ -96,10 +96,10 @@ class Margins:
         if not (swamped := (cap > 0) & (self._largest(parts) > _OUTLYING * cap)).any():
             return p_values
         parts = np.minimum(parts, cap[influences.cell])
-        tamed = tails.chance_of_no_margin(
+        winsorized = tails.chance_of_no_margin(
             influences, parts, np.maximum(self._largest(np.abs(parts)), least * symmetric)
         )
-        return np.where(swamped, np.minimum(2 * np.minimum(p_values, tamed), 1), p_values)
+        return np.where(swamped, np.minimum(2 * np.minimum(p_values, winsorized), 1), p_values)
 
     def _ordinary_size(self, sizes: Floats) -> Floats:
         """Per cell, the largest size once the top few units are set aside."""

@@ -1,64 +1,86 @@
 """Influences on a metric of ranked scores, in closed form."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints, factorize, ratio
+from pytest_modeleval.core.arrays import Floats, Ints, factorize, mix, ratio
 from pytest_modeleval.metrics.decisions import defined_mean
+from pytest_modeleval.metrics.ranked import Sorted
 from pytest_modeleval.noise.sample import Sample
-from pytest_modeleval.noise.spread import SHARE, Influences, Spread
+from pytest_modeleval.noise.spread import SHARE, Influences, InfluenceTally
 
 # So many examples of each class tell the width of an interval to a few percent.
 _AMPLE = 4000
 
 
-def closed_form(sample: Sample, thin: bool) -> Spread:
-    """With `thin`, which suits intervals that decide nothing, large slices are judged from a random part of them."""
-    influence, weights = sample.request.metric.influence, sample.grouping.weights
+class WholeRanking(NamedTuple):
+    """What a partition needs to know of all the data.
+
+    `curves` holds each model's curves by slice and class, or is None where the sample is all the data. Of each slice,
+    one example in `strides` is looked at. For a plain mean over the classes, `distances` holds each model's distance
+    of each class from that mean, per unit of the class's weight.
+    """
+
+    curves: Sequence[Sequence[Sorted]] | None
+    strides: Ints
+    distances: Sequence[Floats] = ()
+
+
+def strides_for(class_counts: Ints) -> Ints:
+    """For intervals that decide nothing, a random part of a large slice is enough."""
+    rarest = np.where(class_counts > 0, class_counts, class_counts.max()).min(1) * class_counts.any(1)
+    return np.maximum(rarest // _AMPLE, 1)
+
+
+def class_distances(values: Floats, class_weights: Floats) -> Floats:
+    """A class's distance from the mean is put down to its own examples, since a tiny class's value is all luck."""
+    classes = np.count_nonzero(~np.isnan(values), axis=1)[:, None]
+    return np.nan_to_num(ratio(values - defined_mean(values)[:, None], classes * class_weights))
+
+
+def closed_form(sample: Sample, whole: WholeRanking) -> InfluenceTally:
+    influence = sample.traits.influence
     assert influence is not None
-    pieces, units, unit_share = [], np.zeros(sample.cells), np.zeros(sample.cells)
-    strides = _strides(sample) if thin else np.ones(sample.grouping.count, int)
-    between = _between_classes(sample) if sample.averaged and not thin else None
-    for group, (rows, stride) in enumerate(zip(sample.grouping.members, strides.tolist(), strict=True)):
+    between_classes = _between_classes(sample, whole.distances)
+    tallies = []
+
+    def whole_curve(model: int, group: int, column: int | None) -> Sorted | None:
+        if whole.curves is None:
+            return None
+        curves_per_slice = len(whole.curves[model]) // sample.grouping.count
+        return whole.curves[model][group * curves_per_slice + (column or 0)]
+
+    for group, (rows, stride) in enumerate(zip(sample.grouping.members, whole.strides.tolist(), strict=True)):
         if stride > 1:
-            every = np.arange(sample.examples)[rows]
-            # One row from each stretch, at a random place, since the classes may take turns.
-            stretches = np.arange(len(every) // stride)
-            rows = every[stretches * stride + np.random.default_rng(0).integers(0, stride, len(stretches))]
+            is_drawn = mix(sample.numbers[rows]) <= np.uint64(2**64 // stride)
+            rows = np.flatnonzero(is_drawn) if isinstance(rows, slice) else rows[is_drawn]
         unit = None if sample.groups is None else factorize(sample.groups[rows])[1]
         for column in range(sample.columns):
-            found = [influence(model, rows, weights, column if sample.per_class else None) for model in sample.evidence]
-            parts = np.zeros((3, len(found[0][0])))
-            parts[: len(found)], parts[SHARE] = [change for change, _ in found], found[0][1]
-            if between is not None:
-                parts[: len(found)] += between[:, rows]
+            parts = np.zeros((3, len(sample.numbers[rows])))
+            for model, evidence in enumerate(sample.evidence if parts.size else ()):
+                own_class = column if sample.per_class else None
+                curve = partial(whole_curve, model, group)
+                parts[model], parts[SHARE] = influence(evidence, rows, sample.grouping.weights, own_class, curve)
+            for model, between in enumerate(between_classes):
+                parts[model] += between[rows]
             if unit is not None:
-                parts = np.array([np.bincount(unit, part) for part in parts])
-            size, cell = parts.shape[1], group * sample.columns + column
-            spread = Spread.of(Influences(np.zeros(size, np.intp), np.full(size, float(stride)), parts / stride), 1)
-            pieces.append(spread.influences._replace(cell=spread.influences.cell + cell))
-            units[cell], unit_share[cell] = spread.units[0], spread.unit_share[0]
-    return Spread(Influences.joined(pieces), units, unit_share)
+                parts = np.array([np.bincount(unit, part) for part in parts], float)
+            size = parts.shape[1]
+            tallies.append(
+                InfluenceTally.of(Influences(np.zeros(size, np.intp), np.full(size, float(stride)), parts), 1)
+            )
+    return InfluenceTally.side_by_side(tallies)
 
 
-def _between_classes(sample: Sample) -> Floats:
-    """Per model and example, its part of its class's distance from the mean: a tiny class's value is all luck."""
+def _between_classes(sample: Sample, distances: Sequence[Floats]) -> list[Floats]:
+    """Per model, each example's part of its classes' distances."""
+    if not distances:
+        return []
     assert sample.class_support is not None
     example, column, _ = sample.class_support.entries(sample.examples)
-    group, totals = sample.slice_index[example], sample.class_support.total(sample.grouping, sample.examples)
     weights = 1 if sample.grouping.weights is None else sample.grouping.weights[example]
-    parts = []
-    for values in map(sample.class_values, range(len(sample.evidence))):
-        classes = np.count_nonzero(~np.isnan(values), axis=1)[:, None]
-        distance = np.nan_to_num(ratio(values - defined_mean(values)[:, None], classes * totals))
-        parts.append(np.bincount(example, weights * distance[group, column], sample.examples))
-    return np.array(parts)
-
-
-def _strides(sample: Sample) -> Ints:
-    if sample.groups is not None or sample.class_support is None:
-        return np.ones(sample.grouping.count, int)
-    counts = sample.class_support.total(replace(sample.grouping, weights=None), sample.examples)
-    rarest = np.where(counts > 0, counts, sample.examples).min(1) * counts.any(1)
-    return np.maximum(rarest // _AMPLE, 1).astype(int)
+    group = sample.slice_index[example]
+    return [np.bincount(example, weights * own[group, column], sample.examples) for own in distances]

@@ -1,22 +1,23 @@
 """Influences on any other metric: the same tally under seeded bootstrap weights gives their covariance."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, factorize, ratio
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.noise.sample import Sample
-from pytest_modeleval.noise.spread import SHARE, Spread, stand_ins
+from pytest_modeleval.noise.spread import SHARE, Spread, sigma_points
 
 
-def resampled(sample: Sample, draws: int) -> Spread:
-    seats, random = sample.seats(), np.random.default_rng(0)
-    units, weights = int(seats.max()) + 1, 1.0 if sample.grouping.weights is None else sample.grouping.weights
+def resampled(sample: Sample, draws: int, share_of_data: float = 1) -> Spread:
+    """Where the sample is a random share of the data, the covariance is scaled to that of the whole."""
+    ids = sample.unit_ids()
+    units = int(ids.max()) + 1
+    weights = 1.0 if sample.grouping.weights is None else sample.grouping.weights
+    random = np.random.default_rng(0)
     values = np.zeros((draws, sample.cells, 3))
     for draw in values:
         times = np.bincount(random.integers(0, units, units), minlength=units).astype(float)
-        grouping = sample.grouping.with_weights(times[seats] * weights)
+        grouping = sample.grouping.with_weights(times[ids] * weights)
         for model, evidence in enumerate(sample.evidence):
             draw[:, model] = sample.values(evidence.tally(grouping)).ravel()
     defined = ~np.isnan(values).any(2, keepdims=True)
@@ -24,12 +25,12 @@ def resampled(sample: Sample, draws: int) -> Spread:
     values = np.where(defined, values, 0)
     values = (values - values.sum(0) / counted) * defined
     covariance = np.einsum("dci,dcj->cij", values, values) / np.maximum(counted - 1, 1)[:, :, None]
-    effective = _effective_units(sample)
+    effective = _effective_units(sample) / share_of_data
     sums = np.zeros((sample.cells, 3))
     sums[:, SHARE] = 1
     # A covariance from few draws is as unsure as one from as few units.
-    influences = stand_ins(np.minimum(effective, counted[:, 0]), sums, covariance)
-    return replace(Spread.of(influences, sample.cells), units=effective, unit_share=1 / np.maximum(effective, 1))
+    influences = sigma_points(np.minimum(effective, counted[:, 0]), sums, covariance * share_of_data)
+    return Spread(influences, effective, 1 / np.maximum(effective, 1))
 
 
 def _effective_units(sample: Sample) -> Floats:
@@ -49,7 +50,7 @@ def _effective_units(sample: Sample) -> Floats:
     effective = np.nan_to_num(
         ratio(1, np.bincount(units // sample.examples, np.bincount(index, shares) ** 2, sample.cells))
     )
-    if metric.quantile is not None:
+    if metric.noise.quantile is not None:
         # Only the values beyond a quantile tell where it lies.
-        return np.minimum(effective, 1 + 2 * effective * min(metric.quantile, 1 - metric.quantile))
+        return np.minimum(effective, 1 + 2 * effective * min(metric.noise.quantile, 1 - metric.noise.quantile))
     return effective

@@ -1,12 +1,13 @@
 """How each unit of sampling moves the values of one metric."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints, offsets_of, order_by, owners_of, ranges, ratio
+from pytest_modeleval.core.arrays import Bools, Floats, Ints, offsets_of, order_by, owners_of, ranges
+from pytest_modeleval.core.merging import merge
 
 CANDIDATE, BASELINE, SHARE = range(3)
 # A cell keeps this many units as they are. Of more, those below 1/20 of the standard error are merged.
@@ -33,13 +34,21 @@ class Influences(NamedTuple):
     def where(self, kept: Ints) -> "Influences":
         return Influences(self.cell[kept], self.copies[kept], self.parts[:, kept])
 
+    def without_repeats(self) -> "Influences":
+        """With equal entries as one."""
+        order = np.lexsort([*self.parts, self.cell])
+        ordered = self.where(order)
+        differs = (np.diff(ordered.cell) != 0) | (np.diff(ordered.parts) != 0).any(0)
+        starts = np.flatnonzero(np.r_[True, differs])
+        return ordered.where(starts)._replace(copies=np.add.reduceat(ordered.copies, starts))
+
     def total(self, values: Floats, cells: int) -> Floats:
         if cells == 1:
             return np.einsum("i,i", self.copies, values)[None]
         return np.bincount(self.cell, self.copies * values, cells)
 
     def largest(self, values: Floats, cells: int) -> Floats:
-        """Per cell; at least 0."""
+        """The largest of the entries' values in each cell, or 0 where none is above 0."""
         if cells == 1:
             return values.max(initial=0, keepdims=True)
         most = np.zeros(cells)
@@ -49,22 +58,11 @@ class Influences(NamedTuple):
 
 @dataclass(frozen=True)
 class Spread:
-    """Per cell: the influences, the number of units, and the share that one more unit could have.
-
-    `values` holds each model's value per cell, where the spread is that of one batch. The value of the whole is their
-    sum if `additive`, and else near their mean.
-    """
+    """Per cell: the influences, the number of units, and the share that one more unit could have."""
 
     influences: Influences
     units: Floats
     unit_share: Floats
-    values: Floats | None = None
-    additive: bool = False
-
-    @classmethod
-    def of(cls, influences: Influences, cells: int) -> "Spread":
-        shares = influences.parts[SHARE]
-        return cls(condensed(influences, cells), influences.total(shares > 0, cells), influences.largest(shares, cells))
 
     def at(self, cells: Ints) -> "Spread":
         """These cells, renumbered from 0; one may be named twice."""
@@ -74,58 +72,110 @@ class Spread:
         return Spread(influences, self.units[cells], self.unit_share[cells])
 
 
-def pooled(batches: Sequence[Spread]) -> Spread:
-    """Batches are random parts of the data, so a unit moves the whole as it moves its batch, times its share."""
-    cells = len(batches[0].units)
-    values = np.array([batch.values for batch in batches], float)
-    lumpiness = np.array([batch.influences.total(batch.influences.parts[SHARE] ** 2, cells) for batch in batches])
-    sizes = np.nan_to_num(ratio(~np.isnan(values).any(1), lumpiness))
-    shares, values = np.nan_to_num(ratio(sizes, sizes.sum(0))), np.nan_to_num(values)
-    additive = batches[0].additive
-    values -= shares[:, None] * values.sum(0) if additive else (values * shares[:, None]).sum(0)
-    pieces = []
-    for batch, share, offset in zip(batches, shares, values, strict=True):
-        cell, _, parts = batch.influences
-        parts = parts.copy()
-        parts[: len(offset)] += parts[SHARE] * offset[:, cell]
-        parts[SHARE if additive else slice(None)] *= share[cell]
-        pieces.append(batch.influences._replace(parts=parts))
-    unit_share = (shares * [batch.unit_share for batch in batches]).max(0)
-    return Spread(condensed(Influences.joined(pieces), cells), np.sum([b.units for b in batches], 0), unit_share)
+class UnitMoments(NamedTuple):
+    """Per cell: how many units, the sums of their three parts, and the sums of the products of those."""
+
+    units: Floats
+    sums: Floats
+    products: Floats
 
 
-def condensed(influences: Influences, cells: int) -> Influences:
-    """Many slight influences act as their mean and covariance do, so a few stand-ins can take their place."""
-    crowded = (
-        np.bincount(influences.cell, minlength=cells) > _KEPT if cells > 1 else np.array([len(influences.cell) > _KEPT])
-    )
-    if not crowded.any():
-        return influences
-    candidate, baseline, share = influences.parts
-    paired, slight = baseline.any(), share < 1 / _KEPT
-    for part in (candidate, candidate - baseline) if paired else (candidate,):
-        square = part * part
-        slight &= square <= _per_entry(np.where(crowded, influences.total(square, cells) / _KEPT, -1), influences)
-    rest = influences._replace(copies=influences.copies * slight)
-    count, sums, scatter = rest.total(slight, cells), np.zeros((cells, 3)), np.zeros((cells, 3, 3))
-    present = (CANDIDATE, BASELINE, SHARE) if paired else (CANDIDATE, SHARE)
-    for first in present:
-        sums[:, first] = rest.total(rest.parts[first], cells)
-        scaled = rest._replace(copies=rest.copies * rest.parts[first])
-        for second in present[present.index(first) :]:
-            scatter[:, first, second] = scatter[:, second, first] = scaled.total(rest.parts[second], cells)
-    scatter -= sums[:, :, None] * sums[:, None, :] / np.maximum(count, 1)[:, None, None]
-    return Influences.joined([influences.where(np.flatnonzero(~slight)), stand_ins(count, sums, scatter)])
+@dataclass(frozen=True)
+class InfluenceTally:
+    """The influences of some units on the values of the whole data. The tallies of partitions merge.
+
+    Many slight influences act as their mean and covariance do, so only their `slight` moments are kept. What is slight
+    in a part of the data is slight in the whole, so the outcome does not depend on the partitions.
+
+    `units` counts the units, and `largest_share` is that of the largest. Where units were put into random blocks,
+    `share_in_blocks` estimates a unit's share instead. `repeats` says that like units may be in several entries.
+    """
+
+    kept: Influences
+    slight: UnitMoments
+    units: Floats
+    largest_share: Floats
+    share_in_blocks: Floats
+    repeats: bool = False
+
+    @classmethod
+    def of(cls, influences: Influences, cells: int, repeats: bool = False) -> "InfluenceTally":
+        shares = influences.parts[SHARE]
+        nothing = UnitMoments(np.zeros(cells), np.zeros((cells, 3)), np.zeros((cells, 3, 3)))
+        units = influences.total(shares > 0, cells)
+        return cls(influences, nothing, units, influences.largest(shares, cells), np.zeros(cells), repeats)._condensed()
+
+    @classmethod
+    def side_by_side(cls, tallies: Sequence["InfluenceTally"]) -> "InfluenceTally":
+        """From a tally for each cell."""
+        kept = Influences.joined(
+            [tally.kept._replace(cell=tally.kept.cell + cell) for cell, tally in enumerate(tallies)]
+        )
+        rows = [(*tally.slight, tally.units, tally.largest_share, tally.share_in_blocks) for tally in tallies]
+        count, sums, products, units, largest_share, share_in_blocks = map(np.concatenate, zip(*rows, strict=True))
+        return cls(kept, UnitMoments(count, sums, products), units, largest_share, share_in_blocks)
+
+    def merge(self, other: "InfluenceTally") -> "InfluenceTally":
+        return InfluenceTally(
+            Influences.joined([self.kept, other.kept]),
+            merge(self.slight, other.slight),
+            self.units + other.units,
+            np.maximum(self.largest_share, other.largest_share),
+            self.share_in_blocks + other.share_in_blocks,
+            self.repeats,
+        )._condensed()
+
+    def _crowded(self, kept: Influences) -> Bools:
+        cells = len(self.units)
+        entries = np.bincount(kept.cell, minlength=cells) if cells > 1 else len(kept.cell)
+        return (entries > _KEPT) | (self.slight.units > 0)
+
+    def _condensed(self) -> "InfluenceTally":
+        kept = self.kept
+        cells = len(self.units)
+        if self.repeats and self._crowded(kept).any():
+            kept = kept.without_repeats()
+        if not (crowded := self._crowded(kept)).any():
+            return replace(self, kept=kept)
+        candidate, baseline, share = kept.parts
+        products = self.slight.products
+        of_candidate = products[:, CANDIDATE, CANDIDATE]
+        of_difference = of_candidate - 2 * products[:, CANDIDATE, BASELINE] + products[:, BASELINE, BASELINE]
+        is_slight = share < 1 / _KEPT
+        for part, known in ((candidate, of_candidate), (candidate - baseline, of_difference)):
+            square = part * part
+            limit = np.where(crowded, (kept.total(square, cells) + np.maximum(known, 0)) / _KEPT, -1)
+            is_slight &= square <= (limit if cells == 1 else limit[kept.cell])
+        slight = merge(self.slight, _moments(kept._replace(copies=kept.copies * is_slight), cells))
+        return replace(self, kept=kept.where(np.flatnonzero(~is_slight)), slight=slight)
+
+    def spread(self) -> Spread:
+        """Each model's influences are centred, so that they add to 0 over a cell."""
+        count, sums, products = self.slight
+        scatter = products - sums[:, :, None] * sums[:, None, :] / np.maximum(count, 1)[:, None, None]
+        influences = Influences.joined([self.kept, sigma_points(count, sums, scatter)])
+        shares = influences.parts[SHARE]
+        for part in influences.parts[:SHARE]:
+            part -= shares * influences.total(part, len(count))[influences.cell]
+        return Spread(influences, self.units, np.maximum(self.largest_share, self.share_in_blocks))
 
 
-def stand_ins(count: Floats, sums: Floats, scatter: Floats) -> Influences:
+def _moments(influences: Influences, cells: int) -> UnitMoments:
+    sums = np.zeros((cells, 3))
+    products = np.zeros((cells, 3, 3))
+    present = (CANDIDATE, BASELINE, SHARE) if influences.parts[BASELINE].any() else (CANDIDATE, SHARE)
+    for index, first in enumerate(present):
+        sums[:, first] = influences.total(influences.parts[first], cells)
+        scaled = influences._replace(copies=influences.copies * influences.parts[first])
+        for second in present[index:]:
+            products[:, first, second] = products[:, second, first] = scaled.total(influences.parts[second], cells)
+    return UnitMoments(influences.total(np.ones(len(influences.cell)), cells), sums, products)
+
+
+def sigma_points(count: Floats, sums: Floats, scatter: Floats) -> Influences:
     """Per cell, `count` units at six points, whose parts have these sums and this scatter about their mean."""
     cell = np.flatnonzero(count > 0)
     variances, axes = np.linalg.eigh(scatter[cell])
     steps = axes * np.sqrt(3 * np.maximum(variances, 0) / count[cell, None])[:, None, :]
     points = (sums[cell] / count[cell, None])[:, :, None] + np.concatenate([steps, -steps], axis=2)
     return Influences(np.repeat(cell, 6), np.repeat(count[cell] / 6, 6), points.transpose(1, 0, 2).reshape(3, -1))
-
-
-def _per_entry(values: Floats, influences: Influences) -> Floats:
-    return values if len(values) == 1 else values[influences.cell]

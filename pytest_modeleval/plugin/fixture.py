@@ -13,10 +13,10 @@ from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.core.guard import distinct_faults
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.plan import Plan, make_plan
+from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.engine.scoring import arrays_spec
 from pytest_modeleval.plugin.courier import Courier, Parcel
 from pytest_modeleval.report.terminal import printable
-from pytest_modeleval.spec.document import from_mapping
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Spec
 
 _OUTPUTS = ("label", *OUTPUT_KEYS)

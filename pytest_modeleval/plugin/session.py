@@ -15,7 +15,7 @@ from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.progress import hold_terminal
 from pytest_modeleval.core.results import RunResult, SpecResult
-from pytest_modeleval.engine.plan import Scale
+from pytest_modeleval.engine.plan import Batching
 from pytest_modeleval.plugin import CLAIMED, COURIER, github, only_lists
 from pytest_modeleval.plugin.collection import ROSTER_KEY, Collection
 from pytest_modeleval.plugin.courier import ATTRIBUTE, Courier
@@ -36,7 +36,7 @@ _NO_SPEC = (
 def register(config: pytest.Config) -> None:
     handover = getattr(config, "workerinput", {}).get(_HANDOVER)
     settings = Settings(
-        config.getoption("model_eval_update_baseline"), scale=Scale(config.getoption("model_eval_dask"))
+        config.getoption("model_eval_update_baseline"), batching=Batching(config.getoption("model_eval_dask"))
     )
     if handover:
         staging = Path(handover["staging"])

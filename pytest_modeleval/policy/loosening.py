@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pytest_modeleval.core.errors import listed
 from pytest_modeleval.engine.plan import Plan, PlannedGate, PlannedLeakage
 from pytest_modeleval.engine.slices import View
-from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Source
 
 _STRICTNESS = {"fail_when": ("significant", "observed", "unproven"), "severity": ("warn", "fail")}
@@ -68,7 +68,7 @@ def _as_strict(key: str, old: Any, new: Any) -> bool:
 def _gate(old: PlannedGate, plan: Plan) -> Iterator[Loosening]:
     """Each limit on each class must be kept by some gate, so gates may be reordered, renamed, split and merged."""
     rivals = [gate for gate in plan.gates if gate.request.name == old.request.name]
-    binary = plan.spec.task == "binary"
+    binary = bool(plan.task and plan.task.has_positive_class)
     lost: list[str] = []
     line = plan.document.line(("gates",))
     for limit in old.gate.limits:
@@ -177,7 +177,7 @@ def _meanings(plan: Plan, old: Plan) -> dict[tuple[str, ...], object]:
     """The settings of `plan` on which the checks of `old` depend."""
     dataset = plan.spec.dataset
     meanings: dict[tuple[str, ...], object] = {
-        ("dataset", "id"): dataset.id or "id",
+        ("dataset", "id"): ", ".join(dataset.id_columns),
         ("dataset", "label"): dataset.label or "label",
         ("dataset", "query"): dataset.query,
     }

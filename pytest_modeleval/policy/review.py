@@ -12,9 +12,10 @@ import numpy as np
 from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import Check, SpecResult
-from pytest_modeleval.engine import suite
+from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan, make_plan
+from pytest_modeleval.engine.queries import Query, digests_in_order
 from pytest_modeleval.gates.snapshot import Snapshot, read_snapshot, take_snapshot
 from pytest_modeleval.policy.git import BaseRef
 from pytest_modeleval.policy.loosening import loosenings, same_baseline
@@ -88,20 +89,19 @@ class Review:
 
     def load(self, sources: Sources) -> Measurements:
         """The examples, with the ref's baseline predictions if the evaluated data are still the ref's."""
-        plan, task = self._plan, self._plan.task
-        assert task is not None
+        plan = self._plan
         old_baseline = self._earlier_baseline()
         # A snapshot's own fingerprint tells whether the data changed.
         old_split = None if plan.snapshot else self._earlier(plan.spec.dataset.splits[plan.evaluated])
         if old_baseline is None:
-            measurements = suite.load(plan, task, sources, self._notes)
+            measurements = load(plan, sources, self._notes)
             if old_split:
                 self._check_data(old_split, None, measurements)
             return measurements
         if not old_split or self._check_data(old_split, old_baseline, self._examples(plan, plan.models[0])):
             plan = replace(plan, models=[plan.models[0], old_baseline])
             self._notes.append(f"The baseline's file has changed, so it was read as it is in {self._base.name}.")
-        return suite.load(plan, task, sources, self._notes)
+        return load(plan, sources, self._notes)
 
     def _check_data(self, old_split: str, old_baseline: Predictions | None, now: Measurements) -> bool:
         """Whether the examples are the ref's. If not, that is a warning."""
@@ -141,21 +141,19 @@ class Review:
             then = self._examples(old_plan, old_baseline or plan.models[0])
         except InputError:
             return "the earlier examples do not fit this spec and its predictions"
-        if len(then.examples) != len(now.examples):
-            return f"{counted(len(then.examples), 'example')} then, {len(now.examples):,} now"
+        if then.count != now.count:
+            return f"{counted(then.count, 'example')} then, {now.count:,} now"
         if change := take_snapshot(plan, then).difference_from(take_snapshot(plan, now)):
             return change
-        by_position = old_baseline and (
-            old_baseline.match == "position" or not all(t and t.id_column for t in then.examples.sources)
-        )
-        if by_position and not np.array_equal(then.example_digests(), now.example_digests()):
+        in_order = Query(digests_in_order)
+        by_position = old_baseline and not then.task.link_column(then.inputs, then.inputs.models[0])
+        if by_position and not np.array_equal(then.get(in_order).whole, now.get(in_order).whole):
             return "the rows are in another order, and the baseline matches by position"
         return None
 
     def _examples(self, plan: Plan, model: Predictions) -> Measurements:
-        assert plan.task is not None
         sources = Sources(plan.spec.dataset, plan.document.folder, self._workspace, plan.headers)
-        return suite.load(replace(plan, models=[model]), plan.task, sources, [])
+        return load(replace(plan, models=[model]), sources, [])
 
     def snapshot(self, path: str, current: Snapshot) -> Snapshot:
         """The ref's snapshot, or with a warning the branch's."""

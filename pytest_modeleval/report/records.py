@@ -21,6 +21,7 @@ def _spec(spec: SpecResult) -> dict[str, Any]:
         "outcome": spec.outcome,
         "task": spec.task,
         "examples": spec.examples,
+        "batches": spec.batches,
         "metrics": list(map(_value, spec.metrics)),
         "checks": list(map(_check, spec.checks)),
         "confidence": spec.confidence,

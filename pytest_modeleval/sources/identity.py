@@ -1,15 +1,23 @@
-"""Which rows hold the same values. Ids, queries, documents and groups are told apart here, and exactly."""
+"""Which rows hold the same values. Ids, queries, documents and groups are told apart here, and exactly.
+
+A row's code is the number of the first row with the same values, or `EMPTY` if one of its cells is. Values are compared
+by `name_of`. DuckDB's hash collides on one in eight ids such as `video000_frame04`, so it only ever proposes.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Ints, factorize, offsets_of
-from pytest_modeleval.sources.sql_table import reading
+from pytest_modeleval.core.arrays import Array, Ints, first_occurrences, run_starts
+from pytest_modeleval.core.memo import once
+from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.workspace import blaming_file
 
 EMPTY = -1
+# Up to here, a Python dict is quicker than planning the queries.
+_FEW_ROWS = 20_000
 
 
 class Key(NamedTuple):
@@ -18,61 +26,122 @@ class Key(NamedTuple):
     table: Table
     columns: Sequence[str]
 
+    @property
+    def sql(self) -> str:
+        return self.table.sql(self.columns, "name")
 
-def joint_codes(*keys: Key) -> list[Ints]:
-    """A code for each row of each key. Two rows have one code if and only if their values are the same.
-
-    The code is the position of the first row with those values, counting through the keys in order. A row with an empty
-    cell has the code `EMPTY`.
-    """
-    bounds = offsets_of(np.array([len(key.table) for key in keys]))
-    codes = _of_integers(keys)
-    if codes is None:
-        codes = _in_duckdb(keys, bounds)
-    return np.split(codes, bounds[1:-1])
+    @property
+    def sql_columns(self) -> str:
+        return ", ".join(f"c{index}" for index in range(len(self.columns)))
 
 
+@once
 def codes_of(table: Table, *columns: str) -> Ints:
-    """For each row, the first row of the table with the same values, or `EMPTY`."""
-    return joint_codes(Key(table, columns))[0]
+    key = Key(table, columns)
+    codes = _without_sql([key])
+    return _in_duckdb(key) if codes is None else codes
 
 
-def first_occurrences(values: Array) -> Ints:
-    """For each value, the position of the first that equals it."""
-    distinct, codes = factorize(values)
-    first = np.empty(len(distinct), np.intp)
-    first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
-    return first[codes]
+def joint_codes(first: Key, second: Key) -> tuple[Ints, Ints]:
+    """Codes that count through both keys, so a row of the second that equals one of the first has that row's number."""
+    size = len(first.table)
+    if (codes := _without_sql([first, second])) is not None:
+        return codes[:size], codes[size:]
+    ours, theirs = (codes_of(key.table, *key.columns) for key in (first, second))
+    # Each value once on the first side keeps the join linear.
+    distinct = np.flatnonzero(ours == np.arange(size))
+    known = first if len(distinct) == size else Key(first.table.take(distinct), first.columns)
+    with blaming_file(second.table.name):
+        rows, equal_rows = first.table.workspace.arrays(
+            f"SELECT own.row, known.row AS equal FROM ({second.sql}) own JOIN ({known.sql}) known USING "
+            f"({first.sql_columns})"
+        )
+    codes = np.where(theirs == EMPTY, EMPTY, theirs + size)
+    codes[rows] = distinct[equal_rows]
+    return ours, codes
 
 
-def _of_integers(keys: Sequence[Key]) -> Ints | None:
-    """None unless every column is typed as integers that int64 holds, with no cell empty."""
-    if any(key.table.kind(column) != "integer" for key in keys for column in key.columns):
-        return None
+def _without_sql(keys: Sequence[Key]) -> Ints | None:
+    """The codes through all keys, if they are integers, are few, or are in memory."""
+    is_at_hand = all(isinstance(key.table.cells[column], ArrayColumn) for key in keys for column in key.columns)
+    is_at_hand |= all(len(key.table) <= _FEW_ROWS for key in keys)
     codes = None
-    for index in range(len(keys[0].columns)):
-        parts = [key.table.stored(key.columns[index]) for key in keys]
-        if any(np.ma.is_masked(part) or part.max(initial=0) >= 2**63 for part in parts):
+    for columns in zip(*(key.columns for key in keys), strict=True):
+        cells = [(key.table, column) for key, column in zip(keys, columns, strict=True)]
+        own = _of_integers(cells)
+        if own is None and not is_at_hand:
             return None
-        own = first_occurrences(np.concatenate([np.asarray(part, np.int64) for part in parts]))
-        codes = own if codes is None else first_occurrences(codes * len(own) + own)
+        if own is None:
+            own = _of_names(np.concatenate([_names(table, column) for table, column in cells]).tolist())
+        if codes is not None:
+            own = np.where(
+                (codes == EMPTY) | (own == EMPTY), EMPTY, first_occurrences((codes + 1) * (len(own) + 1) + own)
+            )
+        codes = own
     return codes
 
 
-def _in_duckdb(keys: Sequence[Key], bounds: Ints) -> Ints:
-    names = [f"c{index}" for index in range(len(keys[0].columns))]
-    columns = ", ".join(names)
-    rows = " UNION ALL ".join(
-        f"SELECT row + {start} AS position, {columns} FROM ({key.table.sql(key.columns, as_text=True)})"
-        for key, start in zip(keys, bounds.tolist(), strict=False)
-    )
-    is_empty = " OR ".join(f"{name} = ''" for name in names)
-    with reading(keys[0].table.name):
-        positions, firsts = keys[0].table.workspace.arrays(f"""
-            WITH cells AS ({rows}), shared AS (
-                SELECT {columns}, if({is_empty}, {EMPTY}, min(position)) AS first FROM cells
+def _of_integers(cells: Sequence[tuple[Table, str]]) -> Ints | None:
+    """None unless the columns are typed as integers that int64 holds, with no cell empty."""
+    if any(table.kind(column) != "integer" for table, column in cells):
+        return None
+    parts = [table.stored(column) for table, column in cells]
+    if any(hasattr(part, "mask") or (part.dtype == np.uint64 and part.max(initial=0) >= 2**63) for part in parts):
+        return None
+    if len(parts) == 2 and np.array_equal(parts[0], parts[1]):
+        return np.tile(first_occurrences(parts[0].astype(np.int64, copy=False)), 2)
+    return first_occurrences(np.concatenate(parts, dtype=np.int64, casting="unsafe"))
+
+
+@once
+def _names(table: Table, column: str) -> Array:
+    if table.caseless_ids and column == table.id_column:
+        return table.computed(column, "{0}", "name")
+    return table.column(column).texts("name")
+
+
+def _of_names(names: list[str]) -> Ints:
+    firsts = dict(zip(reversed(names), range(len(names) - 1, -1, -1), strict=True)) | {"": EMPTY}
+    return np.fromiter(map(firsts.__getitem__, names), np.intp, len(names))
+
+
+def _in_duckdb(key: Key) -> Ints:
+    table, columns = key.table, key.sql_columns
+    is_empty = f"'' IN ({columns})"
+    with blaming_file(table.name):
+        whole = Key(table.whole, key.columns)
+        (hashes,) = table.workspace.arrays(f"SELECT if({is_empty}, 0, hash({columns})) FROM ({whole.sql})")
+        hashes = hashes if table.selection is None else hashes[table.selection]
+        # A query's rows usually come together, so there are few runs to sort.
+        starts = run_starts(hashes)
+        ordered = np.sort(hashes[starts])
+        distinct = len(run_starts(ordered))
+        # Different hashes are different values. Equal ones are equal values if there are as many values as hashes.
+        if hashes.all() and distinct == len(hashes):
+            return np.arange(len(hashes))
+        count = f"SELECT count(*) FROM (SELECT DISTINCT {columns} FROM ({key.sql}))"
+        if hashes.all() and distinct < len(hashes) // 2 and table.workspace.rows(count)[0][0] == distinct:
+            return np.repeat(starts[first_occurrences(hashes[starts])], np.diff(starts, append=len(hashes)))
+        rows, firsts = table.workspace.arrays(f"""
+            WITH cells AS ({key.sql}), repeated AS (
+                SELECT {columns}, if({is_empty}, {EMPTY}, min(row)) AS first FROM cells
                 GROUP BY {columns} HAVING count(*) > 1 OR {is_empty})
-            SELECT position, first FROM cells JOIN shared USING ({columns}) WHERE position <> first""")
-    codes = np.arange(bounds[-1])
-    codes[positions] = firsts
+            SELECT row, first FROM cells JOIN repeated USING ({columns}) WHERE row <> first""")
+    codes = np.arange(len(table))
+    codes[rows] = firsts
     return codes
+
+
+def refuse_empty(table: Table, column: str, codes: Ints, needed: str) -> None:
+    if len(empty := np.flatnonzero(codes == EMPTY)):
+        raise table.error(empty, column, f"but every row needs {needed}. Fill it in, or remove the row.")
+
+
+def repeats_in(codes: Ints) -> tuple[Ints, int] | None:
+    """The first row of each value that is repeated, and the row that repeats the first of those."""
+    uses = np.bincount(codes)
+    if uses.max(initial=0) < 2:
+        return None
+    rows = np.flatnonzero(uses[codes] > 1)
+    firsts = rows[first_occurrences(codes[rows]) == np.arange(len(rows))]
+    return firsts, int(np.flatnonzero(codes == codes[firsts[0]])[1])

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,10 +9,12 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints, offsets_of
 from pytest_modeleval.core.errors import InputError, shown, suggestion
-from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.core.files import is_file
+from pytest_modeleval.sources.array_column import ArrayColumn
+from pytest_modeleval.sources.building import from_arrays
 from pytest_modeleval.sources.identity import Key, joint_codes
-from pytest_modeleval.sources.labels import canonical
-from pytest_modeleval.sources.table import Selection, Table, folded
+from pytest_modeleval.sources.table import HIDDEN, Position, Table
+from pytest_modeleval.sources.values.text import canonical, folded
 from pytest_modeleval.sources.workspace import Workspace
 
 # The columns of the tables of boxes that the readers make.
@@ -33,64 +34,60 @@ class Annotations:
     """`boxes` has a row per true box, and `owner` the row of its image. `categories` names any class ids.
 
     `key` is the images' column by which detections name them, and `folders` are where the pictures may be.
+    `coordinates` are the columns of the boxes that hold those.
     """
 
     boxes: Table
     owner: Ints
+    coordinates: Sequence[str]
     key: str | None = "id"
     categories: Mapping[str, str] = field(default_factory=dict)
     folders: Sequence[Path] = ()
     notes: Sequence[str] = ()
 
 
-class Images(Selection):
+class Images(Table):
     """`columns` holds only what tells one image from another, which is what leakage checks compare by default: two
     images of one size and licence are not duplicates. `find` reaches the other fields too.
     """
 
-    def __init__(self, every: Table, rows: Ints, annotations: Annotations) -> None:
-        super().__init__(every, rows)
-        self.every, self.rows, self.annotations = every, rows, annotations
-        self.file_column = next(filter(None, map(every.find, FILE_NAMES)), None)
-        self.columns = list(dict.fromkeys(filter(None, (annotations.key, every.find(_BOXES) or self.file_column))))
-
-    def find(self, name: str) -> str | None:
-        return self.every.find(name)
+    def __init__(self, fields: Table, annotations: Annotations) -> None:
+        super().__init__(fields.name, fields.workspace, fields.cells, fields.whole_position)
+        self.annotations = annotations
+        self.file_column = next(filter(None, map(self.find, FILE_NAMES)), None)
+        self.columns = list(dict.fromkeys(filter(None, (annotations.key, self.file_column))))
 
     def require(self, name: str, purpose: str) -> str:
         if (column := self.find(name)) is None:
-            hint = suggestion(name, self.every.columns, "fields of an image")
+            hint = suggestion(
+                name, [field for field in self.cells if not field.startswith(HIDDEN)], "fields of an image"
+            )
             raise InputError(
                 f"{self.name} has no field {shown(name)} with one value for each image, for {purpose}. {hint}"
             )
         return column
 
-    def take(self, rows: Ints) -> "Images":
-        return Images(self.every, self.rows[rows], self.annotations)
+    def for_leakage(self) -> "Images":
+        """Images whose names say nothing (there are none, or they count 1, 2, 3) are told apart by their boxes."""
+        names = self.whole.texts(self.file_column) if self.file_column else None
+        if not self.annotations.coordinates or not (names is None or _are_counted(names)):
+            return self
+        boxes = _box_texts(self.annotations, len(self.whole), self.name)
+        images = self.with_column(_BOXES, ArrayColumn(boxes if names is None else names + " " + boxes))
+        return images.changed(columns=list(filter(None, [self.annotations.key, _BOXES])))
 
-    @cached_property
+    @property
     def picture_folder(self) -> Path | None:
         """The folder that the file names start from, if it is in a customary place."""
         names = self.texts(self.file_column, np.arange(min(len(self), 20))) if self.file_column else ()
-        return next((f for f in self.annotations.folders if any(name and _exists(f / name) for name in names)), None)
+        return next((f for f in self.annotations.folders if any(name and is_file(f / name) for name in names)), None)
 
 
 def images_of(
-    name: str,
-    workspace: Workspace,
-    fields: Mapping[str, Array],
-    position: Callable[[int], str],
-    annotations: Annotations,
-    coordinates: Sequence[str],
-) -> Table:
-    """Images whose names say nothing (there are none, or they count 1, 2, 3) are told apart by their `coordinates`."""
+    name: str, workspace: Workspace, fields: Mapping[str, Array], position: Position, annotations: Annotations
+) -> Images:
     fields = {key: values for key, values in fields.items() if folded(key) != _BOXES}
-    count = len(next(iter(fields.values())))
-    names = next((fields[key] for key in fields if folded(key) in FILE_NAMES), None)
-    if coordinates and (names is None or _are_counted(names)):
-        boxes = _box_texts(annotations, coordinates, count, name)
-        fields[_BOXES] = boxes if names is None else np.char.add(names.astype(str), " ").astype(object) + boxes
-    return Images(ArrayTable(name, workspace, fields, position=position), np.arange(count), annotations)
+    return Images(from_arrays(name, workspace, fields, position), annotations)
 
 
 def rows_named(images: Table, key: str, boxes: Table, column: str, spell: Callable[[str], str] = canonical) -> Ints:
@@ -101,7 +98,7 @@ def rows_named(images: Table, key: str, boxes: Table, column: str, spell: Callab
         known, wanted = joint_codes(Key(images, [key]), Key(boxes, [column]))
         if np.array_equal(known, np.arange(len(images))):
             return np.where(wanted < len(images), wanted, -1)
-    (own, own_names), (codes, names) = images.raw_labels(key), boxes.raw_labels(column)
+    (own, own_names), (codes, names) = images.spellings(key), boxes.spellings(column)
     own_names, rows = list(map(spell, own_names)), dict[str, int]()
     for row, code in enumerate(own.tolist()):
         rows[own_names[code]] = -1 if own_names[code] in rows else row
@@ -124,13 +121,6 @@ def stem(file_name: str) -> str:
     return before if dot + after.lower() in PICTURES else name
 
 
-def _exists(file: Path) -> bool:
-    try:
-        return file.is_file()
-    except OSError:
-        return False
-
-
 def _are_counted(names: Array) -> bool:
     """Also where a name is missing, since images without one would all look alike."""
     if not all(names):
@@ -143,8 +133,9 @@ def _are_counted(names: Array) -> bool:
     return bool(numbers) and min(numbers) <= 1 and max(numbers) <= 2 * len(numbers)
 
 
-def _box_texts(annotations: Annotations, coordinates: Sequence[str], count: int, name: str) -> Array:
+def _box_texts(annotations: Annotations, count: int, name: str) -> Array:
     """Each image's boxes in order, as hexadecimal float32. An image without any gets a text that no other has."""
+    coordinates = annotations.coordinates
     values = np.zeros((0, len(coordinates)), np.float32)
     if len(annotations.owner):
         with np.errstate(over="ignore"):

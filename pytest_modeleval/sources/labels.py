@@ -1,36 +1,32 @@
 """Columns of names: classes, slices, groups, tags."""
 
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Ints
+from pytest_modeleval.core.arrays import Bools, Ints, interleaved, offsets_of
+from pytest_modeleval.sources.values.text import canonical, text_of
 
-# A zero fraction, an exponent as numpy and Excel write it, or a decimal comma that cannot be a thousands mark.
-_WHOLE_AS_FLOAT = re.compile(r"-?(0|[1-9]\d{0,14})(\.0*|,00?)|-?\d(\.\d+)?[eE]\+0\d")
-_MIDNIGHT = re.compile(r"(\d{4}-\d\d-\d\d)[ T]00:00(:00(\.0+)?)?")
 _NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 
 
-@lru_cache(4096)
-def canonical(text: str) -> str:
-    """Trimmed and composed, with `1.0` as `1` and midnight as its date. Leading zeros stay: `007` is not `7`."""
-    text = unicodedata.normalize("NFC", text.strip())
-    if _WHOLE_AS_FLOAT.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
-        return str(int(number))
-    if text.endswith("00") and (midnight := _MIDNIGHT.fullmatch(text)):
-        return midnight[1]
-    return text.lower() if text.lower() in ("true", "false") else text
+def label_order(name: str) -> tuple[int, float, str]:
+    """Numbers by value, then the rest as text."""
+    return (0, float(name), name) if _NUMBER.fullmatch(name) else (1, 0.0, name)
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Numbers by value, then the rest as text."""
-    return sorted(names, key=lambda name: (0, float(name), name) if _NUMBER.fullmatch(name) else (1, 0.0, name))
+    return sorted(names, key=label_order)
+
+
+def distinct_labels(texts: Sequence[str]) -> list[str]:
+    """Canonical, except where that would make one label of two texts, such as the codes `250.0` and `250.00`."""
+    uses = Counter(map(canonical, set(map(text_of, texts))))
+    return [canonical(text) if uses[canonical(text)] == 1 else text_of(text) for text in texts]
 
 
 class _Codes(dict[Any, int]):
@@ -51,19 +47,39 @@ class Labels:
 
     codes: Ints
     names: list[str]
+    _uses: Ints | None = None
 
     @classmethod
-    def of(cls, codes: Ints, spellings: Sequence[str]) -> "Labels":
-        """In order, whatever order the rows and the spellings came in."""
-        used = np.flatnonzero(np.bincount(codes, minlength=len(spellings))).tolist()
-        spelt = [canonical(spellings[code]) for code in used]
-        names = in_order(set(spelt))
+    def of(cls, codes: Ints, spellings: Sequence[str], exact: Collection[str] = ()) -> "Labels":
+        """In order, whatever order the rows and the spellings came in. The `exact` texts stay as they are written."""
+        uses = np.bincount(codes, minlength=len(spellings))
+        used = np.flatnonzero(uses).tolist()
+        texts = (spellings[code] for code in used)
+        own_names = [text_of(text) if exact and text_of(text) in exact else canonical(text) for text in texts]
+        names = in_order(set(own_names))
         position = {name: index for index, name in enumerate(names)}
         recoded = np.zeros(len(spellings), np.intp)
-        recoded[used] = [position[name] for name in spelt]
+        recoded[used] = [position[name] for name in own_names]
         unchanged = np.array_equal(recoded, np.arange(len(spellings)))
-        return cls(codes.astype(np.intp, copy=False) if unchanged else recoded[codes], names)
+        codes = codes.astype(np.intp, copy=False) if unchanged else recoded[codes]
+        return cls(codes, names, np.bincount(recoded[used], uses[used]).astype(np.int64))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labels"], positions: Sequence[Ints]) -> "Labels":
+        starts = offsets_of(np.array([len(part.names) for part in parts]))
+        codes = interleaved([part.codes + start for part, start in zip(parts, starts, strict=False)], positions)
+        return cls.of(codes, [name for part in parts for name in part.names])
+
+    def counts(self) -> Counter[str]:
+        uses = np.bincount(self.codes) if self._uses is None else self._uses
+        return Counter(dict(zip(self.names, uses.tolist(), strict=True)))
+
+    def among(self, names: Iterable[str]) -> Bools:
+        wanted = set(names)
+        return np.array([name in wanted for name in self.names], bool)[self.codes]
 
     def rows_with(self, *names: str) -> Ints:
-        wanted = {canonical(name) for name in names}
-        return np.flatnonzero(np.array([name in wanted for name in self.names], bool)[self.codes])
+        return np.flatnonzero(self.among(names))
+
+    def at(self, row: int) -> str:
+        return self.names[self.codes[row]]

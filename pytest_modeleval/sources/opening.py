@@ -1,22 +1,21 @@
 """From a source in a spec to its table."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Bools
-from pytest_modeleval.core.errors import InputError, listed, refuse_lack, shown, suggestion
+from pytest_modeleval.core.errors import InputError, listed, shown, suggestion
 from pytest_modeleval.core.results import InputFile
 from pytest_modeleval.sources import remote
-from pytest_modeleval.sources.array_table import table_of
-from pytest_modeleval.sources.formats import EXTENSIONS, READERS, Reading
-from pytest_modeleval.sources.labels import canonical
+from pytest_modeleval.sources.building import table_of
+from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, Format, Reading, format_by_extension
+from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.paths import display_name, files_of, refuse_pointer, resolved, url_in
 from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.model import Dataset, Predictions, Source
 
@@ -34,26 +33,37 @@ class Sources:
     def split(self, name: str) -> Table:
         """A split, with its id column set."""
         if name not in self._splits:
-            table = self.open(self.dataset.splits[name], name)
-            table.id_column = table.find(self.dataset.id or "id")
+            table = with_found_id(self.open(self.dataset.splits[name], name), self.dataset.id_columns)
             if not len(table):
                 raise InputError(f"{table.name} has no rows, so there is nothing to check. Export it again.")
             self._splits[name] = table
         return self._splits[name]
 
-    def format_of(self, source: Source, default: str | None = None) -> str | None:
+    def format_of(self, source: Source, default: Format | None = None) -> Format:
         """The format that the spec or the extension names, or else the default."""
-        if source.format or source.path is None:
-            return source.format
-        named = {EXTENSIONS.get(_extension(file)) for file in self.addresses(source)} - {None}
-        if len(named) > 1:
+        if source.path is None:
+            return IN_MEMORY
+        if source.format:
+            return FORMATS[source.format]
+        named = {
+            format_by_extension(remote.public_name(file) if "://" in file else file) for file in self._listing(source)
+        }
+        found = sorted(entry.name for entry in named if entry)
+        name = self.name_of(source)
+        if len(found) > 1:
             raise InputError(
-                f"{self.name_of(source)} holds files of several formats ({listed(sorted(map(str, named)))}). "
-                "Use a pattern such as *.parquet to pick the shards."
+                f"{name} holds files of several formats ({listed(found)}). Use a pattern such as *.parquet to pick the "
+                "shards."
             )
-        found = named.pop() if named else default
-        # COCO results are JSON, so beside a COCO split that extension does not name another format.
-        return default if (found, default) == ("json", "coco") else found
+        if default and default is not IN_MEMORY and found in ([], [default.written_in]):
+            return default
+        if named and not found:
+            raise InputError(
+                f"{name}: its extension names no format. Add one, as in {{path: {name}, format: csv}}. "
+                f"The formats are {', '.join(FORMATS)}; pickles are never loaded."
+            )
+        # Any reader says that a folder is empty.
+        return FORMATS[found[0] if found else "csv"]
 
     def name_of(self, source: Source) -> str:
         url = url_in(str(source.path))
@@ -72,47 +82,36 @@ class Sources:
                 self._listings[path] = dict(found)
         return self._listings[path]
 
-    def addresses(self, source: Source) -> list[str]:
-        """The paths or URLs of the source's files."""
-        return list(self._listing(source))
-
-    def size_of(self, source: Source) -> int:
-        return sum(self._listing(source).values())
-
-    def open(self, source: Source, role: str, default_format: str | None = None) -> Table:
-        table: Table
+    def open(self, source: Source, role: str, default_format: Format | None = None) -> Table:
         if source.path is None:
-            table, files = table_of(source.data, role, self.workspace), dict[str, int]()
+            table = table_of(source.data, role, self.workspace)
+            files = {}
         else:
-            table, files = self.unfiltered(source, default_format), self._listing(source)
+            table = self._read(source, self.format_of(source, default_format))
+            files = self._listing(source)
         if source.where:
-            table = table.take(np.flatnonzero(rows_where(table, source.where)))
+            table = table.take(np.flatnonzero(rows_where(table, source.where))).changed(row_numbers=None)
         self.inputs[role] = InputFile(role, table.name, len(table), len(files), sum(files.values()))
         return table
 
-    def unfiltered(self, source: Source, default_format: str | None = None) -> Table:
+    def _read(self, source: Source, file_format: Format) -> Table:
         """The table of a source's files, before any `where`."""
-        name, addresses = self.name_of(source), self.addresses(source)
-        if (format_name := self.format_of(source, default_format)) is None and addresses:
-            raise InputError(
-                f"{name}: its extension names no format. Add one, as in {{path: {name}, format: csv}}. "
-                f"The formats are {', '.join(READERS)}; pickles are never loaded."
-            )
-        key = (name, format_name, source.encoding, source.sheet, isinstance(source, Predictions))
+        name = self.name_of(source)
+        key = (name, file_format, source.encoding, source.sheet, isinstance(source, Predictions))
         if key not in self._files:
             with _blaming(name):
-                self._files[key] = self._read(source, name, addresses, format_name or "csv")
+                folder = self.folder
+                files = list(map(Path, self._listing(source)))
+                if url_in(str(source.path)):
+                    folder = self.workspace.scratch_file()
+                    files = [remote.fetched(address, folder) for address in self._listing(source)]
+                for file in files:
+                    refuse_pointer(file, display_name(file, folder))
+                reading = Reading(
+                    name, files, folder, file_format.name, source, self.dataset, self.workspace, self._headers
+                )
+                self._files[key] = file_format.read(reading)
         return self._files[key]
-
-    def _read(self, source: Source, name: str, addresses: list[str], format_name: str) -> Table:
-        folder, files = self.folder, list(map(Path, addresses))
-        if url_in(str(source.path)):
-            folder = self.workspace.scratch_file()
-            files = [remote.fetched(address, folder) for address in addresses]
-        for file in files:
-            refuse_pointer(file, display_name(file, folder))
-        reading = Reading(name, files, folder, format_name, source, self.dataset, self.workspace, self._headers)
-        return import_module(f"pytest_modeleval.sources.formats.{READERS[format_name]}").read(reading)
 
     def same_rows(self, first: Source, second: Source) -> bool:
         """Whether two sources name the same rows of the same file."""
@@ -120,6 +119,12 @@ class Sources:
             return first.data is second.data is not None
         same_file = resolved(first.path, self.folder).resolve() == resolved(second.path, self.folder).resolve()
         return same_file and first.sheet == second.sheet and second.where in ({}, first.where)
+
+
+def with_found_id(table: Table, names: Sequence[str]) -> Table:
+    """With those columns as its id, if it has them all."""
+    columns = list(map(table.find, names))
+    return table.with_id(*columns) if all(columns) else table
 
 
 @contextmanager
@@ -134,25 +139,19 @@ def rows_where(table: Table, where: Mapping[str, Sequence[str]]) -> Bools:
     kept = np.ones(len(table), bool)
     for name, values in where.items():
         labels = table.labels(table.require(name, "`where`"), allow_empty=True)
-        kept &= chosen_names(labels.names, values, name, table.name)[labels.codes]
+        refuse_absent(labels.names, values, name, table.name)
+        kept &= labels.among(map(canonical, values))
     if not kept.any():
-        refuse_lack(f"{table.name}: no row has {described(where)} together.", "Loosen `where`.")
+        raise InputError(f"{table.name}: no row has {described(where)} together. Loosen `where`.")
     return kept
 
 
-def chosen_names(names: Sequence[str], values: Sequence[str], column: str, table_name: str) -> Bools:
-    """Which names a `where` picks. A value that picks nothing is an error, since it is usually misspelt."""
-    wanted = {canonical(value) for value in values}
-    for absent in sorted(wanted - set(names)):
-        problem = f"{table_name}: no row has {shown(absent)} in column {shown(column)}."
-        refuse_lack(problem, suggestion(absent, names, "values"))
-    return np.array([name in wanted for name in names], bool)
+def refuse_absent(names: Collection[str], values: Sequence[str], column: str, table_name: str) -> None:
+    """A value of a `where` that picks nothing is an error, since it is usually misspelt."""
+    for absent in sorted(set(map(canonical, values)) - set(names)):
+        hint = suggestion(absent, in_order(names), "values")
+        raise InputError(f"{table_name}: no row has {shown(absent)} in column {shown(column)}. {hint}")
 
 
 def described(where: Mapping[str, Sequence[str]]) -> str:
     return " and ".join(f"{column}={'|'.join(values)}" for column, values in where.items())
-
-
-def _extension(address: str) -> str:
-    name = remote.public_name(address) if "://" in address else address
-    return os.path.splitext(name.lower().removesuffix(".gz"))[1]  # noqa: PTH122 (it may be a URL)

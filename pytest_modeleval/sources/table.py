@@ -1,113 +1,143 @@
 """What every source becomes: named columns that are fetched on demand, checked, with errors that name the row."""
 
+import copy
 import unicodedata
-from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from functools import cached_property
-from hashlib import md5
-from typing import Literal
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, offsets_of, ranges
-from pytest_modeleval.core.errors import InputError, counted, listed, shown, suggestion
+from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize, offsets_of
+from pytest_modeleval.core.errors import InputError, listed, shown, suggestion
+from pytest_modeleval.core.memo import once
+from pytest_modeleval.core.merging import Top
+from pytest_modeleval.core.notes import Note, RowsError
+from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.array_column import ArrayColumn
+from pytest_modeleval.sources.column import BROKEN, CellForm, Column
 from pytest_modeleval.sources.labels import Labels
-from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.sources.sql_column import Relation, SqlColumn, plain_numbers
+from pytest_modeleval.sources.values.lists import is_written_list
+from pytest_modeleval.sources.values.numbers import DECIMAL_COMMA, FORM_SQL, Form, NumberFormat, decimal_mark
+from pytest_modeleval.sources.values.text import Kind, folded, is_sequence
+from pytest_modeleval.sources.workspace import Workspace, blaming_file
 
-# `integer` and `number` are typed by the file; in `text`, numbers and lists may be written out.
-Kind = Literal["integer", "number", "text", "list"]
 # The one column of a bare array or a list of values.
 WHOLE_ARRAY = "value"
 # The column with the time that a live model took per example.
 CALL_SECONDS = "call_seconds"
-# The first 8 bytes of the MD5, in reverse.
-_DIGEST = "(md5_number({0}) & 18446744073709551615::UHUGEINT)::UBIGINT"
-# A cast that fails is slow, so text that cannot start a short number is not tried.
-_PLAIN_NUMBER = """CASE WHEN {0} >= ':' OR strlen({0}) > 18 THEN -1
-    WHEN try_cast({0} AS UBIGINT)::VARCHAR = {0} THEN {0}::BIGINT ELSE -1 END"""
+# No header holds a NUL, so a column whose name starts with one is ours and is not listed.
+HIDDEN = "\0"
+# The unnamed index that pandas or R saved beside the columns.
+INDEX = HIDDEN + "index"
+
+_HEAD_CELLS = 100
+_ROWS_LISTED = 6
+
+Position = Callable[[int], Place]
 
 
-def folded(header: str) -> str:
-    return unicodedata.normalize("NFC", header.strip()).casefold()
+class Table:
+    """Rows count from 0. Methods that take a column take its exact name, as `find` and `require` return it.
 
+    `cells` holds the whole columns, whichever rows are selected; any `SqlColumn` among them are of one relation.
+    `id_column` names each row, and `id_parts` are the columns that it is made of.
+    """
 
-def digest(text: str) -> int:
-    """A hash that is the same in every release and equals `Table.digests`."""
-    return int.from_bytes(md5(text.encode(errors="replace"), usedforsecurity=False).digest()[:8])
-
-
-class Table(ABC):
-    """Rows count from 0. Methods that take a column take its exact name, as `find` and `require` return it."""
-
-    def __init__(self, name: str, columns: Sequence[str], workspace: Workspace, is_array: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        workspace: Workspace,
+        cells: Mapping[str, Column],
+        position: Position | None = None,
+        is_array: bool = False,
+    ) -> None:
         self.name = name
-        self.columns = list(columns)
         self.workspace = workspace
+        self.cells = dict(cells)
+        self.columns = [column for column in cells if not column.startswith(HIDDEN)]
         self.is_array = is_array
         self.id_column: str | None = None
-        # The unnamed index that pandas or R saved beside the columns, as a table of one column.
-        self.index: Table | None = None
+        self.id_parts: Sequence[str] = ()
+        self.caseless_ids = False
+        # Whether digests are of the cells as snapshots from release 0.1.0 spelt them.
+        self.digests_as_written = False
+        # The columns that were a data frame's index.
+        self.index_levels: Sequence[str] = ()
+        # Each file of the source, with its number of rows.
+        self.shards: Sequence[tuple[str, int]] = ()
+        # The place of a list's entry, by row and entry, where a format has a line for each.
+        self.entry_position: Callable[[int, int], Place] | None = None
+        self.selection: Ints | None = None
+        self.row_numbers: Ints | None = None
+        self.whole_position: Position = position or (lambda row: Place(name, f"row {row + 1}"))
+        self.memo: dict[object, Any] = {}
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        return len(next(iter(self.cells.values()), ()) if self.selection is None else self.selection)
 
-    @abstractmethod
-    def kind(self, column: str) -> Kind: ...
+    def changed(self, **attributes: Any) -> Self:
+        table = copy.copy(self)
+        vars(table).update(attributes, memo={})
+        return table
 
-    @abstractmethod
-    def position(self, row: int) -> str:
-        """The file and the line or row, as in `test.csv, line 7`."""
+    def take(self, rows: Ints) -> Self:
+        """These rows in this order. They keep their numbers, and their places in the file."""
+        return self.changed(selection=self._selected(rows), row_numbers=self.numbers_of(rows))
 
-    @abstractmethod
-    def sql(self, columns: Sequence[str], as_text: bool = False) -> str:
-        """A query for `row, c0, c1, ...` in no certain order. As text, cells are trimmed, composed and never NULL."""
+    def _selected(self, rows: Any) -> Any:
+        return rows if self.selection is None else self.selection[rows]
 
-    @abstractmethod
-    def computed(self, column: str, expression: str, as_text: bool = True) -> Array:
-        """An SQL expression, in which `{0}` is the cell, for every row in order."""
+    @property
+    def whole(self) -> Self:
+        return self if self.selection is None else self.changed(selection=None, row_numbers=None)
 
-    @abstractmethod
-    def raw_numbers(self, columns: Sequence[str]) -> Floats:
-        """Shape (rows, columns), float32 or float64, unchecked: NaN where a cell holds no number."""
+    def with_column(self, name: str, column: Column) -> Self:
+        """`column` has a cell for every row of the whole."""
+        is_listed = name in self.columns or name.startswith(HIDDEN)
+        return self.changed(cells={**self.cells, name: column}, columns=self.columns + [name] * (not is_listed))
 
-    @abstractmethod
-    def raw_labels(self, column: str) -> tuple[Ints, list[str]]:
-        """Codes, and the spellings that they index."""
+    def with_integers(self, name: str, values: Ints) -> Self:
+        """`values` has one for each selected row."""
+        whole = np.zeros(len(self.whole), np.int64)
+        whole[self._selected(slice(None))] = values
+        return self.with_column(name, ArrayColumn(whole))
 
-    @abstractmethod
-    def texts(self, column: str, rows: Ints | None = None) -> Array:
-        """Trimmed, composed strings. This makes an object per row, so name the `rows` where a few will do."""
+    def with_id(self, *parts: str | None) -> Self:
+        """Several columns make one id, spelt as a line of CSV. It is empty if any of them is."""
+        columns = [part for part in parts if part]
+        if len(columns) < 2:
+            return self.changed(id_column=columns[0] if columns else None, id_parts=columns)
+        name = ", ".join(columns)
+        return self.changed(cells={**self.cells, name: self._combined(columns)}, id_column=name, id_parts=columns)
 
-    @abstractmethod
-    def explode(self, column: str, separator: str | None = None) -> tuple["Table", Ints]:
-        """A table with a row per list entry, in a column of the same name, and the length of each list.
+    def _combined(self, columns: Sequence[str]) -> Column:
+        def combination(names: Sequence[str]) -> str:
+            quoted = """if(regexp_matches(part, '[,"]'), '"' || replace(part, '"', '""') || '"', part)"""
+            line = f"array_to_string(list_transform(parts, lambda part: {quoted}), ', ')"
+            return f"list_transform([[{', '.join(names)}]], lambda parts: if('' IN parts, '', {line}))[1]"
 
-        Text in brackets is a list as JSON, Python or numpy print one. Other text is split at `separator`, or else at
-        white space. An empty cell is an empty list.
-        """
+        parts = [part for column in columns if isinstance(part := self.cells[column], SqlColumn)]
+        if len(parts) == len(columns):
+            return SqlColumn(parts[0].relation, combination([part.sql("name") for part in parts]), is_tidy=True)
+        selection = combination([f"c{index}" for index in range(len(columns))])
+        query = f"SELECT {selection} FROM ({self.whole.sql(columns, 'name')}) ORDER BY row"
+        return ArrayColumn(self.workspace.arrays(query)[0])
 
-    def raw_matrix(self, column: str) -> Floats | None:
-        """A shortcut past `explode` for a column that is stored as a matrix."""
-        return None
+    # Finding columns
 
-    def stored(self, column: str) -> Array:
-        """The cells as the source holds them, of their own type and untrimmed; masked where they are missing."""
-        return self.computed(column, "{0}", as_text=False)
-
-    def raw_objects(self, column: str) -> Array | None:
-        """A shortcut past `texts` and `explode` for a column of Python objects: the cells as given."""
-        return None
-
-    @cached_property
+    @once
     def _by_folded(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
-        for column in self.columns:
+        for column in dict.fromkeys([*self.columns, *self.cells]):
             index.setdefault(folded(column), []).append(column)
         return index
 
     def find(self, name: str) -> str | None:
         """The column of that name, trimmed and in any case."""
-        found = self._by_folded.get(folded(name), [])
+        found = self._by_folded().get(folded(name), [])
         if len(found) > 1:
             raise InputError(f"{self.name}: the columns {listed([*map(shown, found)])} have one name. Rename one.")
         return found[0] if found else None
@@ -129,41 +159,235 @@ class Table(ABC):
                 found[column] = column[len(before) : end]
         return found
 
-    def is_list(self, column: str) -> bool:
-        """Whether the cells are lists, typed or written out in brackets."""
-        if self.kind(column) != "text":
-            return self.kind(column) == "list"
-        # The first cell usually settles it.
-        if len(self) and (first := self.texts(column, np.zeros(1, int))[0]) and not first.startswith("["):
-            return False
-        filled = [cell for cell in self.texts(column, np.arange(min(len(self), 100))) if cell]
-        return bool(filled) and all(cell.startswith("[") and cell.endswith("]") for cell in filled)
+    def named(self, names: Iterable[str]) -> list[str]:
+        """The columns that these names and patterns stand for. A name that the table lacks is passed over."""
+        found: list[str] = []
+        for name in names:
+            if column := self.find(name):
+                found.append(column)
+            elif "*" in name:
+                found += self.matching(name)
+        return list(dict.fromkeys(found))
 
-    def place(self, row: int) -> str:
-        if self.id_column and (name := self.texts(self.id_column, np.array([row]))[0]):
-            return f"{self.position(row)} (id {shown(name)})"
-        return self.position(row)
+    # Naming rows
+
+    def position(self, row: int) -> Place:
+        return self.whole_position(int(self._selected(row)))
+
+    def place(self, row: int) -> Place:
+        """The position, with the row's id."""
+        position = self.position(row)
+        return position._replace(id=self.ids(np.array([row]))[0]) if self.id_column else position
+
+    def numbers_of(self, rows: Ints | None = None) -> Ints:
+        """The rows' numbers in their split, from 0. They order the rows of different partitions."""
+        if self.row_numbers is None:
+            return np.arange(len(self)) if rows is None else rows
+        return self.row_numbers if rows is None else self.row_numbers[rows]
 
     def ids(self, rows: Ints | None = None) -> list[str]:
         """What reports call these rows: their ids, or else their numbers from 1."""
         if self.id_column:
             return self.texts(self.id_column, rows).tolist()
-        return [str(row + 1) for row in (range(len(self)) if rows is None else rows.tolist())]
+        return [str(number + 1) for number in self.numbers_of(rows).tolist()]
 
-    def error(self, rows: Ints, column: str, problem: str) -> InputError:
+    def first_ids(self, rows: Ints, limit: int = 5) -> Top[str]:
+        return Top(limit, self.numbers_of(rows[:limit]).tolist(), self.ids(rows[:limit]))
+
+    def error(self, rows: Ints, column: str, problem: str) -> RowsError:
         """An error that shows the first of these cells and names the others. `problem` follows the value."""
         cell = self.texts(column, rows[:1])[0]
         subject = "the value" if self.is_array else f"column {shown(column)}"
-        message = f"{self.place(int(rows[0]))}: {subject} is {shown(cell) if cell else 'empty'}, {problem}"
-        if len(rows) > 1:
-            others = self.ids(rows[1:6]) if self.id_column else [self.position(r).rsplit(", ")[-1] for r in rows[1:6]]
-            message += f" The same holds for {counted(len(rows) - 1, 'other row')}: {listed(others, 5, len(rows) - 1)}."
-        return InputError(message)
+        first = f"{self.place(int(rows[0]))}: {subject} is {shown(cell) if cell else 'empty'}, {problem}"
+        examples = self.first_ids(rows, _ROWS_LISTED)
+        if not self.id_column:
+            examples = replace(examples, items=[self.position(row).short for row in rows[:_ROWS_LISTED].tolist()])
+        more = " The same holds for {others}: {other_examples}."
+        return RowsError(Note("{first}", len(rows), "row", examples, {"first": first}, more), (self.name, column))
 
-    def matrix(self, columns: Sequence[str]) -> Floats:
-        """Finite numbers of shape (rows, columns), or of shape (rows, length) from one column of equally long lists."""
+    def first_error(self, column: str, problem: str, row: int = 0) -> RowsError:
+        """An error that shows one cell, where the others would add nothing."""
+        error = self.error(np.array([row]), column, problem)
+        return RowsError(replace(error.note, more=""), error.subject)
+
+    # Reading cells
+
+    def column(self, name: str) -> Column:
+        return self.cells[name] if self.selection is None else self.cells[name].take(self.selection)
+
+    def kind(self, column: str) -> Kind:
+        return self.cells[column].kind
+
+    def stored(self, column: str) -> Array:
+        return self.column(column).stored()
+
+    def texts(self, column: str, rows: Ints | None = None) -> Array:
+        return (self.column(column) if rows is None else self.cells[column].take(self._selected(rows))).texts()
+
+    def sql(self, columns: Sequence[str], *forms: CellForm) -> str:
+        """A query for `row, c0, c1, ...`. It is in order if the rows are whole and of one backend.
+
+        The first columns have these `forms`, and the rest the last of them. Without any, cells are as stored.
+        """
+        in_sql = {name: column for name in columns if isinstance(column := self.cells[name], SqlColumn)}
+        relation = next(iter(in_sql.values())).relation if in_sql else None
+        if relation is not None and self.selection is None and len(in_sql) == len(set(columns)):
+            source, row = relation.sql, relation.row
+        else:
+            arrays = {"own_row": np.arange(len(self))}
+            registered = Relation(self.name, self.workspace, "", "own_row", len(self))
+            for index, name in enumerate(columns):
+                if name not in in_sql and isinstance(column := self.column(name), ArrayColumn):
+                    arrays[f"own{index}"], sql_type = column.for_duckdb()
+                    in_sql[name] = SqlColumn(registered, f"own{index}::{sql_type}", sql_type, is_tidy=True)
+            if relation is not None:
+                arrays["source_row"] = self._selected(arrays["own_row"]).astype(np.int64)
+            source, row = self.workspace.register(arrays), "own_row"
+            if relation is not None:
+                source = f"{relation.sql} JOIN {source} ON source_row = {relation.row}"
+        cells = []
+        for index, name in enumerate(columns):
+            form = forms[min(index, len(forms) - 1)] if forms else "stored"
+            is_caseless = self.caseless_ids and form == "name" and name == self.id_column
+            cells.append(f"lower({in_sql[name].sql(form)})" if is_caseless else in_sql[name].sql(form))
+        selection = "".join(f", {cell} AS c{index}" for index, cell in enumerate(cells))
+        return f"SELECT {row}::BIGINT AS row{selection} FROM {source}"
+
+    def computed(self, column: str, expression: str, form: CellForm = "text") -> Array:
+        """An SQL expression, in which `{0}` is the cell, for every row in order."""
+        table = self.whole if isinstance(self.cells[column], SqlColumn) else self
+        with blaming_file(self.name):
+            (cells,) = self.workspace.arrays(
+                f"SELECT {expression.replace('{0}', 'c0')} FROM ({table.sql([column], form)})"
+            )
+        return cells if table is self else cells[self.selection]
+
+    def spellings(self, column: str) -> tuple[Ints, list[str]]:
+        try:
+            return self.column(column).spellings()
+        except TypeError:
+            rows = np.flatnonzero([is_sequence(cell) or isinstance(cell, dict) for cell in self.stored(column)])
+            raise self.error(rows, column, "not a single value. Give each row one value.") from None
+
+    @once
+    def labels(self, column: str, allow_empty: bool = False, exact: frozenset[str] = frozenset()) -> Labels:
+        if self.kind(column) == "list":
+            stored = self.stored_matrix(column)
+            if stored is not None and stored.shape[1] == 1:
+                return self.explode(column)[0].labels(column, allow_empty, exact)
+            advice = "If these are a model's outputs, name them under `probabilities`, `logits` or `scores`."
+            raise self.first_error(column, f"a list where one value is expected. {advice}")
+        labels = Labels.of(*self.spellings(column), exact)
+        if not allow_empty and "" in labels.names:
+            raise self.error(
+                labels.rows_with(""), column, "but every row needs a value. Fill it in, or remove the row."
+            )
+        return labels
+
+    def head(self, column: str) -> list[str]:
+        """The source's first filled cells, abridged."""
+        cells = self.cells[column]
+        if cells.spelling.head is None:
+            texts = cells.first_texts(_HEAD_CELLS)
+            cells.spelling.head = [text if len(text) < 100 else text[:50] + text[-50:] for text in texts]
+        return cells.spelling.head
+
+    def is_list(self, column: str) -> bool:
+        """Whether the cells are lists, typed or written out in brackets."""
+        if self.kind(column) != "text":
+            return self.kind(column) == "list"
+        return bool(self.head(column)) and all(map(is_written_list, self.head(column)))
+
+    @once
+    def explode(self, column: str, separator: str | None = None) -> tuple["Table", Ints]:
+        """A table with a row per list entry, in a column of the same name, and the length of each list."""
+        entries, lengths = self.column(column).explode(separator, self.workspace)
+        if len(broken := np.flatnonzero(lengths == BROKEN)):
+            if self.kind(column) == "list":
+                raise self.error(
+                    broken, column, "not a list like the others. Write a list, even for one entry or none."
+                )
+            raise self.error(broken, column, f"not a whole list. Write it as {shown('[1, 2]')}, with matching quotes.")
+        # In a list, a comma separates entries.
+        entries.spelling.numbers = NumberFormat()
+        return ListEntries(self, column, entries, lengths), lengths
+
+    def stored_matrix(self, column: str) -> Floats | None:
+        """A shortcut past `explode` for a column that is stored as a matrix."""
+        cells = self.column(column)
+        return cells.matrix() if isinstance(cells, ArrayColumn) else None
+
+    def stored_objects(self, column: str) -> Array | None:
+        """A shortcut past `texts` and `explode` for a column of Python objects: the cells as given."""
+        cells = self.cells[column]
+        is_objects = isinstance(cells, ArrayColumn) and cells.array.dtype == object and cells.array.ndim == 1
+        return self.stored(column) if is_objects else None
+
+    def raw_numbers(self, columns: Sequence[str]) -> Floats:
+        """Of shape (rows, columns), float32 or float64, unchecked: NaN where a cell holds no number."""
+        cells = [self.column(name) for name in columns]
+        in_sql = [column for column in cells if isinstance(column, SqlColumn)]
+        if len(in_sql) == len(cells):
+            values = plain_numbers(in_sql)
+        else:
+            parts = [column.plain_numbers() for column in cells if isinstance(column, ArrayColumn)]
+            values = parts[0][None] if len(parts) == 1 else np.stack(parts)
+        for name, column, numbers in zip(columns, cells, values, strict=True):
+            is_unsure = column.spelling.numbers != NumberFormat() and (
+                column.spelling.numbers or self._has_commas(name)
+            )
+            if column.is_written and (is_unsure or np.isnan(numbers).any()):
+                if (number_format := self.number_format(name)).fault:
+                    raise InputError(number_format.fault)
+                numbers[:] = self.computed(name, f"coalesce({number_format.sql('{0}')}, 'nan')")
+        return values.T
+
+    def _has_commas(self, column: str) -> bool:
+        cells = self.cells[column]
+        return isinstance(cells, SqlColumn) and cells.relation.commas_may_mark_decimals
+
+    def number_format(self, column: str) -> NumberFormat:
+        spelling = self.cells[column].spelling
+        if spelling.numbers is None:
+            spelling.numbers = (
+                self.whole._infer_number_format(column) if self.cells[column].is_written else NumberFormat()
+            )
+        return spelling.numbers
+
+    def _infer_number_format(self, column: str) -> NumberFormat:
+        def any_cell(columns: Sequence[str], condition: str) -> bool:
+            conditions = " OR ".join(condition.format(f"c{index}") for index in range(len(columns)))
+            return bool(self.workspace.rows(f"SELECT 1 FROM ({self.sql(columns)}) WHERE {conditions} LIMIT 1"))
+
+        def beside_commas() -> bool:
+            written = [name for name in self.columns if self.cells[name].is_written]
+            return self._has_commas(column) and any_cell(written, f"regexp_full_match(trim({{0}}), '{DECIMAL_COMMA}')")
+
+        if not (self._has_commas(column) or any_cell([column], "contains({0}, ',') OR {0} LIKE '%.%.%'")):
+            return NumberFormat()
+        found = self.workspace.rows(
+            f"SELECT DISTINCT {FORM_SQL.replace('{0}', 'c0')} FROM ({self.sql([column], 'text')})"
+        )
+        forms = {Form[name] for (name,) in found if name}
+        decimal_comma, doubtful, problem = decimal_mark(forms, beside_commas)
+        if doubtful is None:
+            return NumberFormat(decimal_comma, has_marks=bool(forms - {Form.POINT, Form.EITHER_POINT}))
+        rows = np.flatnonzero(self.computed(column, f"{FORM_SQL} = '{doubtful.name}'"))
+        return NumberFormat(decimal_comma, fault=str(self.error(rows, column, problem)))
+
+    def numbers(self, column: str) -> Floats:
+        values = self.matrix([column])
+        if values.shape[1] != 1:
+            raise self.first_error(column, "a list where one number is expected. Name another column.")
+        return values[:, 0]
+
+    def matrix(self, columns: Sequence[str], width: int | None = None) -> Floats:
+        """Finite numbers of shape (rows, columns), or from one column of lists that are all `width` long.
+
+        Without a `width`, the lists must be as long as most are.
+        """
         if len(columns) == 1 and self.is_list(columns[0]):
-            return self._list_matrix(columns[0])
+            return self._list_matrix(columns[0], width)
         values = self.raw_numbers(columns)
         if not _all_finite(values):
             column = int(np.argmin(np.isfinite(values).all(0)))
@@ -171,104 +395,61 @@ class Table(ABC):
             raise self.error(rows, columns[column], "not a finite number. Correct it, or remove the row.")
         return values
 
-    def numbers(self, column: str) -> Floats:
-        values = self.matrix([column])
-        if values.shape[1] != 1:
-            raise self.error(np.zeros(1, int), column, "a list where one number is expected. Name another column.")
-        return values[:, 0]
+    def list_lengths(self, column: str) -> Counter[int]:
+        """How many lists have each length."""
+        if (stored := self.stored_matrix(column)) is not None:
+            return Counter({stored.shape[1]: len(stored)})
+        return counts_of(self.explode(column)[1])
 
-    def _list_matrix(self, column: str) -> Floats:
-        if (stored := self.raw_matrix(column)) is not None and _all_finite(stored):
+    def _list_matrix(self, column: str, width: int | None) -> Floats:
+        if (stored := self.stored_matrix(column)) is not None and _all_finite(stored):
             return stored
         entries, lengths = self.explode(column)
-        width = int(np.median(lengths)) or int(lengths.max())
+        width = width or usual_length(counts_of(lengths))
         if len(uneven := np.flatnonzero((lengths != width) | (lengths == 0))):
             problem = f"a list of {lengths[uneven[0]]} where others have {width}. Give every row one number per class."
             raise self.error(uneven, column, problem)
         return entries.numbers(column).reshape(len(self), width)
 
-    def labels(self, column: str, allow_empty: bool = False) -> Labels:
-        if self.kind(column) == "list":
-            stored = self.raw_matrix(column)
-            if stored is not None and stored.shape[1] == 1:
-                return self.explode(column)[0].labels(column, allow_empty)
-            advice = "If these are a model's outputs, name them under `probabilities`, `logits` or `scores`."
-            raise self.error(np.zeros(1, int), column, f"a list where one value is expected. {advice}")
-        labels = Labels.of(*self.raw_labels(column))
-        if not allow_empty and "" in labels.names:
-            raise self.error(
-                labels.rows_with(""), column, "but every row needs a value. Fill it in, or remove the row."
-            )
-        return labels
 
-    def digests(self, column: str) -> Hashes:
-        """`digest` of each cell's text."""
-        return self.computed(column, _DIGEST).byteswap()
+class ListEntries(Table):
+    """The entries of a column of lists, a row each. They have the number of the row that they are in."""
 
-    def id_digests(self, column: str) -> Hashes:
-        """As lasting as `digests`, and much quicker for whole numbers, which stand for themselves."""
-        if self.kind(column) == "integer" and 0 <= (ids := self.stored(column)).min() <= ids.max() < 10**18:
-            return np.asarray(ids).astype(np.uint64)
-        numbers = self.computed(column, _PLAIN_NUMBER)
-        plain = numbers.astype(np.uint64)
-        return np.where(numbers < 0, self.digests(column), plain) if np.any(numbers < 0) else plain
+    def __init__(self, parent: Table, name: str, entries: Column, lengths: Ints) -> None:
+        # The parent remembers its entries, and a cycle would keep both alive after their use.
+        parent = parent.changed()
 
-    def take(self, rows: Ints) -> "Table":
-        """These rows in this order. Errors still name their place in the file."""
-        return Selection(self, rows)
+        def position(entry: int) -> Place:
+            offsets = offsets_of(lengths)
+            row = int(np.searchsorted(offsets, entry, "right")) - 1
+            if parent.entry_position:
+                return parent.entry_position(int(parent._selected(row)), int(entry - offsets[row]))
+            place = parent.place(row)
+            if place.entry:
+                place = Place(place.file, str(place).removeprefix(f"{place.file}, "))
+            return place._replace(entry=int(entry - offsets[row]) + 1)
+
+        super().__init__(parent.name, parent.workspace, {name: entries}, position, parent.is_array)
+        self._parent = parent
+        self._lengths = lengths
+
+    def numbers_of(self, rows: Ints | None = None) -> Ints:
+        if self.row_numbers is not None:
+            return super().numbers_of(rows)
+        entries = np.arange(len(self)) if rows is None else rows
+        return self._parent.numbers_of(np.searchsorted(offsets_of(self._lengths), entries, "right") - 1)
+
+
+def counts_of(values: Ints) -> Counter[int]:
+    distinct, codes = factorize(values)
+    return Counter(dict(zip(distinct.tolist(), np.bincount(codes).tolist(), strict=True)))
+
+
+def usual_length(lengths: Counter[int]) -> int:
+    """The commonest above 0, and of equally common ones the longest."""
+    return max(lengths, key=lambda length: (length > 0, lengths[length], length), default=0)
 
 
 def _all_finite(values: Floats) -> bool:
     # NaN spreads to both extremes, and this needs no mask of the input's size.
     return values.size == 0 or bool(np.isfinite(values.min()) and np.isfinite(values.max()))
-
-
-class Selection(Table):
-    def __init__(self, base: Table, rows: Ints) -> None:
-        super().__init__(base.name, base.columns, base.workspace, base.is_array)
-        self.id_column = base.id_column
-        self._base, self._rows = base, rows
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    def kind(self, column: str) -> Kind:
-        return self._base.kind(column)
-
-    def position(self, row: int) -> str:
-        base_row = int(self._rows[row])
-        return self._base.position(base_row) if self.id_column else self._base.place(base_row)
-
-    def sql(self, columns: Sequence[str], as_text: bool = False) -> str:
-        picks = self.workspace.register({"row": np.arange(len(self)), "base_row": self._rows.astype(np.int64)})
-        cells = "".join(f", base.c{index}" for index in range(len(columns)))
-        base = self._base.sql(columns, as_text)
-        return f"SELECT pick.row{cells} FROM ({base}) base JOIN {picks} pick ON pick.base_row = base.row"
-
-    def computed(self, column: str, expression: str, as_text: bool = True) -> Array:
-        return self._base.computed(column, expression, as_text)[self._rows]
-
-    def stored(self, column: str) -> Array:
-        return self._base.stored(column)[self._rows]
-
-    def raw_numbers(self, columns: Sequence[str]) -> Floats:
-        return self._base.raw_numbers(columns).T.take(self._rows, axis=1).T
-
-    def raw_matrix(self, column: str) -> Floats | None:
-        stored = self._base.raw_matrix(column)
-        return None if stored is None else stored[self._rows]
-
-    def raw_labels(self, column: str) -> tuple[Ints, list[str]]:
-        codes, spellings = self._base.raw_labels(column)
-        return codes[self._rows], spellings
-
-    def texts(self, column: str, rows: Ints | None = None) -> Array:
-        return self._base.texts(column, self._rows if rows is None else self._rows[rows])
-
-    def explode(self, column: str, separator: str | None = None) -> tuple[Table, Ints]:
-        entries, lengths = self._base.explode(column, separator)
-        return entries.take(ranges(offsets_of(lengths)[self._rows], lengths[self._rows])), lengths[self._rows]
-
-    def raw_objects(self, column: str) -> Array | None:
-        stored = self._base.raw_objects(column)
-        return None if stored is None else stored[self._rows]

@@ -4,26 +4,40 @@ import atexit
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.errors import InputError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+@contextmanager
+def blaming_file(name: str) -> Iterator[None]:
+    """Blame the file for what DuckDB cannot read in it."""
+    import duckdb
+
+    try:
+        yield
+    except (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException, duckdb.InterruptException):
+        raise
+    except duckdb.OutOfMemoryException:
+        raise InputError(f"{name} needs too much memory to read. Cut it into shards, or use fewer columns.") from None
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0].partition("Error: ")[2][:200].rstrip(". ")
+        raise InputError(f"{name} cannot be read: {cause}. Check that the file is whole, or export it again.") from None
 
 
 def literal(text: str) -> str:
-    """For the few places where SQL takes no bound value."""
-    return "'" + text.replace("'", "''") + "'"
+    """Text as SQL. Unlike a bound value, it can be sent to another machine."""
+    quoted = "'" + text.replace("'", "''") + "'"
+    return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
 
 
 @cache
@@ -46,6 +60,7 @@ def _database(process: int) -> "DuckDBPyConnection":
             "temp_directory": str(spill),
         }
     )
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
     atexit.register(lambda: database.close() if os.getpid() == process else None)
     return database
 
@@ -83,6 +98,21 @@ class Workspace:
 
     def scratch_file(self) -> Path:
         return self._folder / self.new_name()
+
+    @contextmanager
+    def in_local_time(self) -> Iterator[None]:
+        import duckdb
+
+        with duckdb.connect() as untouched:
+            ((zone,),) = untouched.execute("SELECT current_setting('TimeZone')").fetchall()
+        self.rows(f"SET SESSION TimeZone = {literal(zone)}")
+        try:
+            yield
+        finally:
+            self.rows("SET SESSION TimeZone = 'UTC'")
+
+    def holds(self, file: Path) -> bool:
+        return "_folder" in vars(self) and file.is_relative_to(self._folder)
 
     def bind(self, value: Any) -> str:
         """An SQL expression for a user's value. Unlike `?`, it can stand in a relation that is reused."""

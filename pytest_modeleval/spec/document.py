@@ -1,6 +1,5 @@
 """A spec as a tree of text that remembers its lines. The schema converts types, so `no` and `007` stay names."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ import webencodings
 import yaml
 
 from pytest_modeleval.core.errors import SpecError, shown
-from pytest_modeleval.spec.mapping import tree_of
 
 Location = tuple[str | int, ...]
 
@@ -79,11 +77,6 @@ def _syntax_error(error: yaml.YAMLError, text: str, document: Document) -> SpecE
     nearby = "\n".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
     advice = next((advice for culprit, advice in _CULPRITS.items() if culprit in nearby), _USUAL_ADVICE)
     return document.error_at(mark and mark.line + 1, f"this is not valid YAML ({problem}). {advice}")
-
-
-def from_mapping(spec: Mapping[str, Any], name: str, folder: Path) -> Document:
-    """A spec built in Python, which has no lines."""
-    return Document(name, folder, tree_of(spec))
 
 
 def _composed(text: str, document: Document) -> yaml.Node | None:

@@ -2,37 +2,23 @@
 
 import re
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from pytest_modeleval.core.errors import shown
+from pytest_modeleval.spec.leakage import Leakage
+from pytest_modeleval.spec.section import Columns, Name, Section, Severity, Texts
 
-Severity = Literal["fail", "warn"]
-TaskName = Literal[
-    "binary", "multiclass", "multilabel", "regression", "ranking", "tagging", "transcription", "detection", "values"
-]
-FormatName = Literal[
-    "csv", "tsv", "parquet", "jsonl", "json", "xlsx", "npy", "npz",
-    "trec", "conll", "kaldi", "trn", "coco", "voc", "yolo", "image-list",
-]  # fmt: skip
-TASK_NAMES: tuple[str, ...] = get_args(TaskName)
 LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
 BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
+MODEL_ROLES = ("predictions", "baseline")
 OUTPUT_KEYS = ("probabilities", "logits", "scores")
 _REFERENCE = r"[\w-]+(\.[\w-]+)*(?<!\.py):\w+(\.\w+)*"
 
 
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 def _path_or_mapping(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
-
-
-def _switch_or_mapping(value: Any) -> Any:
-    return {"enabled": value} if isinstance(value, str) else value
 
 
 def _reference_or_function(value: Any) -> Any:
@@ -45,22 +31,13 @@ def _reference_or_function(value: Any) -> Any:
 
 
 Call = Annotated[Any, BeforeValidator(_reference_or_function), WithJsonSchema({"type": "string"})]
-Name = Annotated[str, Field(min_length=1)]
-Texts = Annotated[list[str], Field(min_length=1), BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])]
-Columns = Name | list[str]
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class Section(BaseModel):
-    # Building a validator takes about a millisecond, so sections that a spec does not use are never built.
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
 
 
 class Source(Section):
     """A file, a folder or a glob of shards."""
 
     path: Name | None = Field(None, description="Relative to the spec; ${NAME} reads the environment")
-    format: FormatName | None = Field(None, description="Needed where the extension does not tell")
+    format: Name | None = Field(None, description="Needed where the extension does not tell")
     encoding: Name | None = Field(None, description="Of a text file without a BOM; default UTF-8")
     sheet: Name | None = Field(None, description="The sheet of a workbook")
     where: dict[str, Texts] = Field({}, description="Keep only the rows with these values")
@@ -76,7 +53,7 @@ class Predictions(Source):
     scores: Columns | None = Field(None, description="Any numbers that rank")
     call: Call = Field(None, description="module:function, a model to run in place of `path`")
     batch_size: int | None = Field(None, ge=1, description="Rows per call; default 256")
-    id: Name | None = Field(None, description="The id column, if it is named otherwise than the split's")
+    id: Texts | None = Field(None, description="The id column or columns, if named otherwise than the split's")
     match: Literal["id", "position"] | None = Field(None, description="`position` for a table without ids")
 
     @model_validator(mode="after")
@@ -120,12 +97,16 @@ class Dataset(Section):
     """The data, and what its columns mean."""
 
     splits: dict[str, SplitSource] = Field(min_length=1, description="Each split's source, by name")
-    id: Name | None = Field(None, description="The id column; default `id`, where there is one")
+    id: Texts | None = Field(None, description="The id column, or a list of them; default `id`, where there is one")
     label: Columns | None = Field(None, description="The truth; default `label`, or the only column")
     classes: Columns | None = Field(None, description="The classes in order, or a file with one per line")
     weight: Name | None = Field(None, description="A column of example weights")
     group: Name | None = Field(None, description="A column of rows that belong together: the unit of sampling noise")
     query: Name | None = Field(None, description="The query column of a ranking table")
+
+    @property
+    def id_columns(self) -> list[str]:
+        return self.id or ["id"]
 
 
 class Training(Section):
@@ -174,58 +155,6 @@ class Gate(Section):
         return {key: bound for key in LIMITS if (bound := getattr(self, key)) is not None}
 
 
-class LeakageCheck(Section):
-    enabled: bool = Field(True, description="`false` turns the check off")
-    max_rate: Share = Field(0, description="The share of evaluated examples that may be leaked")
-    severity: Severity = Field("fail", description="`warn` reports without blocking")
-
-
-class DuplicatesCheck(LeakageCheck):
-    columns: Texts | None = Field(None, description="Default: the features that the splits share")
-
-
-class ColumnCheck(LeakageCheck):
-    column: Name | None = Field(None, description="The column to compare")
-
-    @model_validator(mode="after")
-    def _has_column(self) -> Self:
-        if self.enabled and self.column is None:
-            raise ValueError("this check needs the `column` to compare, as in {column: name}.")
-        return self
-
-
-class TimeCheck(ColumnCheck):
-    format: Name | None = Field(None, description="A strptime pattern, for dates that could be read two ways")
-
-
-class TextCheck(ColumnCheck):
-    similarity: float = Field(0.8, gt=0, le=1, description="The Jaccard similarity from which texts are copies")
-
-
-class EmbeddingsCheck(ColumnCheck):
-    similarity: float = Field(0.99, gt=0, le=1, description="The cosine similarity from which vectors are copies")
-
-
-def _switchable(check: type[LeakageCheck]) -> BeforeValidator:
-    return BeforeValidator(_switch_or_mapping, json_schema_input_type=bool | check)
-
-
-class Leakage(Section):
-    """Checks for evaluated examples that the training splits also hold."""
-
-    split: Annotated[LeakageCheck | None, _switchable(LeakageCheck)] = Field(None, description="The split itself")
-    id: Annotated[LeakageCheck | None, _switchable(LeakageCheck)] = Field(None, description="Shared ids")
-    duplicates: Annotated[DuplicatesCheck | None, _switchable(DuplicatesCheck)] = Field(None, description="Equal rows")
-    group: Annotated[LeakageCheck | None, _switchable(LeakageCheck)] = Field(None, description="Shared groups")
-    time: Annotated[TimeCheck | None, _switchable(TimeCheck)] = Field(None, description="Rows from training's past")
-    text: Annotated[TextCheck | None, _switchable(TextCheck)] = Field(None, description="Nearly equal texts")
-    files: Annotated[ColumnCheck | None, _switchable(ColumnCheck)] = Field(None, description="Files with equal bytes")
-    images: Annotated[ColumnCheck | None, _switchable(ColumnCheck)] = Field(None, description="The same picture")
-    embeddings: Annotated[EmbeddingsCheck | None, _switchable(EmbeddingsCheck)] = Field(
-        None, description="Vectors that point the same way"
-    )
-
-
 class Inspection(Section):
     """A per-example file beside the reports."""
 
@@ -241,7 +170,7 @@ class Spec(Section):
     """What to evaluate, and the limits that it must keep."""
 
     version: Annotated[int, Field(ge=1, le=1)] = Field(1, description="The version of the spec format")
-    task: TaskName | None = Field(None, description="Without one, only leakage is checked")
+    task: Name | None = Field(None, description="Without one, only leakage is checked")
     dataset: Dataset = Field(description="The data, and what its columns mean")
     training: Training | None = Field(None, description="The splits that the model learned from")
     evaluation: Evaluation | None = Field(None, description="The split that is judged")

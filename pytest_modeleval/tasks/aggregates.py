@@ -1,7 +1,6 @@
 """Aggregates of any per-example number, such as `p95(latency)`, beside every task."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -9,11 +8,11 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, offsets_of, owners_of
 from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.memo import once
 from pytest_modeleval.metrics.quantiles import Sortable, quantile
-from pytest_modeleval.metrics.registry import UNBOUNDED, Formula, Metric, Request
-from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.registry import UNBOUNDED, Metric, NoiseTraits, Request
+from pytest_modeleval.metrics.rows import Bounded, Rows
 from pytest_modeleval.metrics.sums import mean, per_example
-from pytest_modeleval.metrics.tally import Evidence
 from pytest_modeleval.sources.table import Table
 
 _CALL = re.compile(r"\s*([\w.]+)\s*\(\s*(.+?)\s*\)\s*")
@@ -21,30 +20,33 @@ _PERCENTILE = re.compile(r"p(100|\d{1,2}(\.\d+)?)")
 _LAST = "[-1]"
 
 
-def _kept_whole(values: Floats) -> Rows:
-    return Rows((values,))
+def _bounded(values: Floats) -> Rows:
+    return Bounded((values,))
 
 
 def _sortable(values: Floats) -> Rows:
     return Sortable((values,))
 
 
-def _aggregate(
-    name: str, summary: str, evidence: Callable[[Floats], Evidence], formula: Formula, share: float | None = None
-) -> Metric:
-    return Metric(name, summary, evidence, formula, better=None, bounds=UNBOUNDED, quantile=share)
+_aggregate = partial(Metric, better=None, bounds=UNBOUNDED)
 
 
 def _percentile(name: str, share: float) -> Metric:
-    summary = "A percentile, interpolated; any number may follow the `p`"
-    return _aggregate(name, summary, _sortable, lambda rows: rows.each(partial(quantile, share=share)), share)
+    return _aggregate(
+        name,
+        "A percentile, interpolated; any number may follow the `p`",
+        _sortable,
+        lambda rows: rows.each(partial(quantile, share=share)),
+        noise=NoiseTraits(quantile=share),
+        merging="gathered",
+    )
 
 
 AGGREGATES = [
-    _aggregate("sum", "The weighted total", per_example, lambda sums: sums["sum"]),
+    _aggregate("sum", "The weighted total", per_example, lambda sums: sums["sum"], noise=NoiseTraits(additive=True)),
     _aggregate("mean", "The weighted mean", per_example, mean),
-    _aggregate("min", "The lowest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.min()), 0),
-    _aggregate("max", "The highest value", _kept_whole, lambda rows: rows.each(lambda x, _: x.max()), 1),
+    _aggregate("min", "The lowest value", _bounded, lambda extremes: extremes.lowest, noise=NoiseTraits(quantile=0)),
+    _aggregate("max", "The highest value", _bounded, lambda extremes: extremes.highest, noise=NoiseTraits(quantile=1)),
     _percentile("p95", 0.95),
 ]
 
@@ -67,16 +69,17 @@ def column_name(expression: str) -> str:
     return expression.removesuffix(_LAST)
 
 
+@once
 def column_numbers(table: Table, expression: str) -> Floats:
     """A list's entries are added per row, and `x[-1]` takes its last. True and false count as 1 and 0."""
     column = table.require(column_name(expression), "an aggregate")
     if not table.is_list(column):
-        if table.texts(column, np.zeros(1, int))[0].lower() not in ("true", "false"):
+        if table.kind(column) != "text" or "".join(table.head(column)[:1]).lower() not in ("true", "false"):
             return table.numbers(column).astype(np.float64, copy=False)
         labels = table.labels(column)
         if odd := [name for name in labels.names if name not in ("true", "false", "1", "0")]:
             raise table.error(labels.rows_with(*odd), column, "where other rows are true or false. Correct it.")
-        return np.array([name in ("true", "1") for name in labels.names], float)[labels.codes]
+        return labels.among(["true", "1"]).astype(float)
     entries, lengths = table.explode(column)
     values = entries.numbers(column).astype(np.float64, copy=False) if len(entries) else np.zeros(0)
     empty = np.flatnonzero(lengths == 0)

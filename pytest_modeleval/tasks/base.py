@@ -1,20 +1,25 @@
-"""What a task is given, and what it must give back."""
+"""What a task must be, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints
+from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.notes import Note
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.metrics.registry import Registry, Request
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Tally
+from pytest_modeleval.metrics.user_metrics import OutputKind
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.spec.model import Dataset, Predictions, Section
+from pytest_modeleval.spec.model import Dataset
+from pytest_modeleval.spec.section import Section
 from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.tasks.columns import Outputs, check_matching, matches_by_id, read_weights, truth_columns
+from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 
 
 class NoOptions(Section):
@@ -22,26 +27,12 @@ class NoOptions(Section):
 
 
 @dataclass(frozen=True)
-class Model:
-    """A model's source as it was read. `role` is `predictions` or `baseline`; `table` may be the split itself."""
+class Schema:
+    """Every inference that reading needs, made once on the whole data. A task adds its own fields."""
 
-    role: str
-    spec: Predictions
-    table: Table
-    in_split: bool
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """`models` holds the candidate, then any baseline that has predictions. `notes` go to the report."""
-
-    dataset: Dataset
-    options: Any
-    folder: Path
-    split: Table
-    models: Sequence[Model]
-    format: str | None = None
-    notes: list[str] = field(default_factory=list)
+    classes: Classes | None = field(default=None, kw_only=True)
+    # The class that a per-class metric's bare name stands for.
+    positive: int | None = field(default=None, kw_only=True)
 
 
 class Scored(Protocol):
@@ -53,8 +44,13 @@ class Scored(Protocol):
     def describe(self, rows: Ints) -> tuple[Sequence[str | float], Sequence[str | float]]:
         """The truth and the decision of these examples, for people to read."""
 
-    def arrays(self) -> tuple[Array, Array]:
-        """The truth and the outputs, with an entry per example, as a user's own metric gets them."""
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
+        """The truth and those outputs, with an entry per example, as a user's own metric gets them."""
+
+
+def refuse_numbers(outputs: OutputKind, *offered: OutputKind) -> None:
+    if outputs not in ("decisions", *offered):
+        raise NotApplicable(f"this task has no {outputs} to give it. Remove its `outputs`.")
 
 
 @runtime_checkable
@@ -71,77 +67,136 @@ class Differentiable(Protocol):
 Data = TypeVar("Data", bound=Scored)
 
 
+Resolved = TypeVar("Resolved", bound=Schema)
+
+
 @dataclass(frozen=True)
 class Examples(Generic[Data]):
-    """The evaluated examples.
+    """The evaluated examples of one partition, in the order of their rows.
 
     `table` has a row per example, with its id and the columns to slice and group by. `models` follows `Inputs.models`,
     as does `sources`: each model's own table in the examples' order, or None where it has no row per example.
     `class_support` counts each class's examples (or chunks, or boxes). `truth_digests` hashes each example's truth, in
-    a way that no file format, row order or release may change. `kept` gives each example's row in the task's
-    `leakage_view`, if some were dropped.
+    a way that no file format, row order or release may change. Every partition gives the same `notes`, in one order,
+    even where they count nothing.
     """
 
     table: Table
     models: Sequence[Data]
     truth_digests: Callable[[], Hashes]
     weights: Floats | None = None
-    classes: Classes | None = None
     class_support: Terms | None = None
     sources: Sequence[Table | None] = ()
-    kept: Ints | None = None
+    notes: Sequence[Note] = ()
 
     def __len__(self) -> int:
         return len(self.table)
 
-    def ids(self, rows: Ints | None = None) -> list[str]:
-        """Rows that were dropped still count, so that a number leads to its row of the split."""
-        if self.table.id_column or self.kept is None:
-            return self.table.ids(rows)
-        return [str(row + 1) for row in (self.kept if rows is None else self.kept[rows]).tolist()]
+
+class Measured(Protocol[Resolved]):
+    """What has been found in all the examples."""
+
+    schema: Resolved
+
+    def summary(self) -> Any:
+        """What `Task.summary` gave for the partitions, merged."""
+
+    def tallies(self, metric: str) -> list[Tally]:
+        """Of each model in turn, up to the first whose inputs do not allow that metric."""
 
 
-class Summary(Tally, Protocol):
-    """A tally that reports show whole, such as a confusion matrix."""
-
-    def figure(self) -> Figure: ...
-
-    def sheet(self) -> Sheet: ...
-
-
-# The tally of a metric, by name, on all examples, for the model at that index.
-Tallies = Callable[[str, int], Tally]
-
-
-class Task(ABC, Generic[Data]):
-    """`headline` names the metrics of the terminal and of every slice, and `class_headline` those shown per class."""
+class Task(ABC, Generic[Data, Resolved]):
+    """A kind of model. `resolve` infers, on the whole data; `read` infers nothing, and sees one partition."""
 
     name: str
+    # What an example is called.
     unit = "row"
     options: type[Section] = NoOptions
+    # The options that describe the model or the files. A snapshot records the others, which change what is measured.
+    incidental_options: frozenset[str] = frozenset()
     metrics: Registry
-    headline: tuple[str, ...]
+    # The metrics of the terminal and of every slice, those shown per class, and those that `modeleval init` gates.
+    headline: tuple[str, ...] = ()
     class_headline: tuple[str, ...] = ()
+    usual_gates: tuple[str, ...] = ()
+    # The metrics that need the most scratch memory, to compute while little else is held.
+    largest_metrics: tuple[str, ...] = ()
+    has_classes = False
+    has_positive_class = False
+    has_queries = False
+    # Without one, the aggregated columns are the model's outputs.
+    needs_truth = True
+    label_may_be_columns = False
+    # The numbers of a row rank its classes or its document.
+    takes_scores = False
+    # A row's scores are decoded into text.
+    decodes_scores = False
+    # It overrides `cutoffs`.
+    has_cutoffs = False
+    # The sources have columns with customary names, so that a spec need not name any.
+    finds_own_columns = False
+
+    def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
+        """Check that the whole sources can be matched, and add whatever partitioning them needs."""
+        check_matching(inputs, truth_columns(inputs.split, inputs.dataset))
+        return inputs
+
+    def unit_column(self, inputs: Inputs) -> str | None:
+        """The split's column whose equal values must be in one partition."""
+        return inputs.split.id_column
+
+    def link_column(self, inputs: Inputs, model: Model) -> str | None:
+        """The model's column that holds the values of `unit_column`. None where its rows match by position."""
+        return model.table.id_column if matches_by_id(inputs.split, model) else None
+
+    def unnamed_columns(self, table: Table, inputs: Inputs) -> Iterable[str]:
+        """The columns that `read` may look for though the spec does not name them."""
+        return ()
 
     @abstractmethod
-    def read(self, inputs: Inputs) -> Examples[Data]: ...
+    def resolve(self, survey: Survey) -> Resolved: ...
+
+    def example_table(self, inputs: Inputs) -> Table:
+        """`Examples.table`, without the work of reading the rest."""
+        return inputs.split
 
     @abstractmethod
-    def figures(self, examples: Examples[Data], tallies: Tallies) -> list[Figure]: ...
+    def read(self, inputs: Inputs, schema: Resolved) -> Examples[Data]: ...
 
-    def summary(self, examples: Examples[Data]) -> Summary | None:
-        return None
-
-    def default_metrics(self, examples: Examples[Data]) -> list[Request]:
+    def default_metrics(self, schema: Resolved) -> list[Request]:
         """The default suite. Those that the inputs do not allow are dropped later."""
         return self.metrics.customary()
 
-    def leakage_view(self, split: Table, dataset: Dataset) -> Table:
-        """Any split as a row per example, in `read`'s order, with its id and the columns that say what the example is.
+    def summary(self, examples: Examples[Data]) -> Any:
+        """What the figures need of a partition beside the metrics' tallies. It must merge."""
+        return None
 
-        The label is never compared, so a task whose content is its label offers that under another name too.
+    def figures(self, measured: Measured[Resolved]) -> list[Figure]:
+        return []
+
+    def sheets(self, measured: Measured[Resolved]) -> list[Sheet]:
+        return []
+
+    def cutoffs(self, measured: Measured[Resolved]) -> tuple[float, ...]:
+        """Each model's score from which its outputs count as decisions, where only all examples together tell."""
+        return ()
+
+    def deciding(self, examples: Examples[Data], cutoffs: tuple[float, ...]) -> Sequence[Scored]:
+        return examples.models
+
+    def leakage_view(self, split: Table, dataset: Dataset) -> Table:
+        """Any split as a row per example, with its id and the columns that say what the example is.
+
+        Its rows have the numbers of the examples. The label is never compared, so a task whose content is its label
+        offers that under another name too.
         """
         return split
+
+    def model_inputs(self, split: Table, dataset: Dataset) -> tuple[Table, list[str]]:
+        """The table whose rows a live model is called on, and its columns that do not give the truth away."""
+        has_truth = self.needs_truth or dataset.label is not None or split.find("label")
+        truth = truth_columns(split, dataset).columns if has_truth else []
+        return split, [column for column in split.columns if column not in truth]
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         """The `dataset` and `predictions` of a spec for `score()`, from its outputs and its other columns by key."""
@@ -150,3 +205,23 @@ class Task(ABC, Generic[Data]):
             "dataset": {"splits": {"data": {"data": table}}, "label": "truth", **{key: key for key in columns}},
             "predictions": {key: key for key in outputs},
         }
+
+
+def row_examples(
+    inputs: Inputs,
+    outputs: Sequence[Outputs],
+    models: Sequence[Data],
+    truth_digests: Callable[[], Hashes],
+    class_support: Terms | None = None,
+    notes: Sequence[Note] = (),
+) -> Examples[Data]:
+    """For a task whose examples are the split's rows."""
+    return Examples(
+        inputs.split,
+        models,
+        truth_digests,
+        read_weights(inputs.split, inputs.dataset),
+        class_support,
+        [model.table for model in outputs],
+        [*(model.unused for model in outputs), *notes],
+    )

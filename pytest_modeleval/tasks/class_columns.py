@@ -1,6 +1,7 @@
 """Which class each of a row's numbers belongs to."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
@@ -10,31 +11,28 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError, counted, listed, shown
-from pytest_modeleval.sources.labels import Labels, canonical, in_order
-from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.labels import Labels, in_order, label_order
+from pytest_modeleval.sources.table import Table, usual_length
+from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.tasks.classes import Classes
-from pytest_modeleval.tasks.columns import Outputs, Selected
+from pytest_modeleval.tasks.columns import Outputs, Selected, model_outputs
+from pytest_modeleval.tasks.inputs import Inputs, Survey
 
 
 @dataclass(frozen=True)
 class ClassColumns:
-    """`values` has a column per class. `where` names the file and the key, and `selected` is as the spec wrote it."""
+    """Each row has `width` numbers, one per class. `where` names the file and the key."""
 
     where: str
     selected: Selected
-    values: Array
+    width: int
 
-    @staticmethod
-    def fetch_order(selected: Selected) -> list[str]:
-        """The order of `values`. A pattern's columns come as their classes most likely will, which saves a copy."""
-        if selected.names is None:
-            return selected.columns
-        rank = {name: index for index, name in enumerate(in_order(set(selected.names)))}
-        return [column for _, column in sorted(zip(map(rank.get, selected.names), selected.columns, strict=True))]
-
-    @property
-    def width(self) -> int:
-        return self.values.shape[1]
+    def fetch_order(self) -> list[str]:
+        """A pattern's columns are fetched as their classes most likely will be ordered, which saves a copy."""
+        if self.selected.names is None:
+            return self.selected.columns
+        pairs = zip(self.selected.names, self.selected.columns, strict=True)
+        return [column for _, column in sorted(pairs, key=lambda pair: label_order(pair[0]))]
 
     def spellings(self) -> list[list[str]]:
         """The ways to read class names off the headers: a pattern's `*`, or listed headers with or without a prefix."""
@@ -67,7 +65,8 @@ class ClassColumns:
         names = self.selected.names
         return names is None or names == in_order(names)
 
-    def in_class_order(self, classes: Classes, order_is_settled: bool) -> Array:
+    def class_order(self, classes: Classes, order_is_settled: bool) -> list[int]:
+        """The class of each number, as they are fetched."""
         advice = ""
         if self.selected.names is not None:
             order = [classes.require(name, f"{self.where} matches a column that") for name in self.spellings()[0]]
@@ -82,7 +81,7 @@ class ClassColumns:
             )
         if self.selected.names is None:
             order = self._named_order(classes) or self._bare_order(classes, order_is_settled)
-        return self.values if order == sorted(order) else self.values.T[np.argsort(order)].T
+        return order
 
     def _named_order(self, classes: Classes) -> list[int] | None:
         """Listed columns go by their headers when those name every class. Beside declared classes, `p0` is an index."""
@@ -101,11 +100,26 @@ class ClassColumns:
         return list(range(self.width))
 
 
-def output_columns(model: Outputs) -> ClassColumns | None:
-    if model.numeric is None:
-        return None
-    values = model.matrix(ClassColumns.fetch_order(model.numeric))
-    return ClassColumns(f"{model.table.name}: `{model.role}.{model.key}`", model.numeric, values)
+def in_class_order(values: Array, order: Sequence[int]) -> Array:
+    return values if list(order) == sorted(order) else values.T[np.argsort(order)].T
+
+
+def output_columns(survey: Survey) -> list[ClassColumns | None]:
+    """Each model's numbers, if it has any."""
+    found: list[ClassColumns | None] = []
+    for index, model in enumerate(model_outputs(survey.inputs)):
+        if (selected := model.numeric) is None:
+            found.append(None)
+            continue
+        width = len(selected.columns)
+        if width == 1 and model.source.is_list(selected.columns[0]):
+            width = usual_length(survey.gather(_list_lengths, index, selected.columns[0]))
+        found.append(ClassColumns(f"{model.source.name}: `{model.role}.{model.key}`", selected, width))
+    return found
+
+
+def _list_lengths(inputs: Inputs, model: int, column: str) -> Counter[int]:
+    return model_outputs(inputs)[model].table.list_lengths(column)
 
 
 def check_thresholds(thresholds: Sequence[float], models: Sequence[Outputs]) -> None:
@@ -158,4 +172,5 @@ def as_indexes(labels: Labels, declared: Classes | None, table: Table, column: s
     if strays := [name for name in labels.names if name and name not in declared.indexes]:
         problem = "which is not an index in `dataset.classes`. Correct it, or add it to the label map."
         raise table.error(labels.rows_with(*strays), column, problem)
-    return Labels.of(labels.codes, [name and declared.names[declared.indexes[name]] for name in labels.names])
+    names = [name and declared.names[declared.indexes[name]] for name in labels.names]
+    return Labels.of(labels.codes, names, declared.written)

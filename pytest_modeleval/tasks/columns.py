@@ -6,13 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Hashes, Ints
-from pytest_modeleval.core.errors import InputError, counted, listed, refuse_lack, shown, suggestion
-from pytest_modeleval.sources.labels import canonical
-from pytest_modeleval.sources.matching import check_ids, matched, refuse_other_order
-from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table, folded
-from pytest_modeleval.spec.model import Columns, Dataset, Predictions
-from pytest_modeleval.tasks.base import Inputs
+from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.errors import InputError, listed, shown, suggestion
+from pytest_modeleval.core.memo import once
+from pytest_modeleval.core.notes import Note
+from pytest_modeleval.sources.labels import distinct_labels
+from pytest_modeleval.sources.matching import check_ids, matched_by_id, refuse_other_length, refuse_other_order
+from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table
+from pytest_modeleval.sources.values.text import folded
+from pytest_modeleval.spec.model import Dataset, Predictions
+from pytest_modeleval.spec.section import Columns, names_in
+from pytest_modeleval.tasks.inputs import Inputs, Model
 
 # Exported probabilities are often rounded, or computed in half precision.
 _PROBABILITY_SLACK = 1e-3
@@ -38,7 +42,7 @@ def select(table: Table, wanted: Columns, key: str, reserved: dict[str, str]) ->
             )
         if len(found) == 1 and table.is_list(next(iter(found))):
             return Selected(list(found))
-        return Selected(list(found), [canonical(name) for name in found.values()])
+        return Selected(list(found), distinct_labels(list(found.values())))
     if table.is_array:
         raise InputError(f'{table.name} is a bare array, with no column {shown(wanted)}. Write `{key}: "*"`.')
     columns = [table.require(name, f"`{key}`") for name in ([wanted] if isinstance(wanted, str) else wanted)]
@@ -57,11 +61,21 @@ def truth_columns(split: Table, dataset: Dataset) -> Selected:
     if dataset.label is not None:
         return select(split, dataset.label, "dataset.label", reserved)
     if (column := split.find("label")) is None:
-        if len(split.columns) != 1 or split.columns[0] in reserved:
+        columns = _own_columns(split)
+        if len(columns) != 1 or columns[0] in reserved:
             hint = suggestion("label", split.columns, "columns")
             raise InputError(f"{split.name} has no column 'label'. Name the truth with `dataset.label`. {hint}")
-        column = split.columns[0]
+        column = columns[0]
     return Selected([column])
+
+
+def truth_column(inputs: Inputs) -> str:
+    return only(truth_columns(inputs.split, inputs.dataset), "dataset.label")
+
+
+def _own_columns(table: Table) -> list[str]:
+    """Those that may be taken for being the only one."""
+    return [column for column in table.columns if column not in table.index_levels]
 
 
 def only(selected: Selected, key: str) -> str:
@@ -78,26 +92,44 @@ def read_weights(split: Table, dataset: Dataset) -> Floats | None:
     weights = split.numbers(column).astype(np.float64, copy=False)
     if len(negative := np.flatnonzero(weights < 0)):
         raise split.error(negative, column, "but a weight cannot be negative. Use 0 to leave a row out.")
-    if not weights.any():
-        refuse_lack(f"{split.name}: every weight in column {shown(column)} is 0.", "Name another column.")
     return weights
 
 
-def number_digests(values: Floats) -> Hashes:
-    """Rounded to float32, so that a number hashes alike from text and from a file of either width."""
-    with np.errstate(over="ignore"):
-        return (values.astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outputs:
-    """One model's table, in the split's order. `key` is `probabilities`, `logits`, `scores` or None."""
+    """One model's columns. `key` is `probabilities`, `logits`, `scores` or None.
 
-    role: str
-    spec: Predictions
-    table: Table
-    in_split: bool
+    `source` is the model's table as it is. `table` has the split's rows in the split's order, and is matched only when
+    its cells are needed.
+    """
+
+    model: Model
+    split: Table
     reserved: dict[str, str]
+
+    @property
+    def role(self) -> str:
+        return self.model.role
+
+    @property
+    def spec(self) -> Predictions:
+        return self.model.spec
+
+    @property
+    def source(self) -> Table:
+        return self.model.table
+
+    @cached_property
+    def table(self) -> Table:
+        check_ids(self.split)
+        if matches_by_id(self.split, self.model):
+            return matched_by_id(self.split, self.source)
+        return self.source
+
+    @property
+    def unused(self) -> Note:
+        text = "{model} has {count} for ids outside the split, which were ignored."
+        return Note(text, len(self.source) - len(self.table), "prediction", values={"model": self.source.name})
 
     @property
     def key(self) -> str | None:
@@ -107,16 +139,16 @@ class Outputs:
     def decisions(self) -> Selected | None:
         """The `label` columns; None when the decision is to be made from the numbers."""
         if self.spec.label is not None:
-            return select(self.table, self.spec.label, f"{self.role}.label", self.reserved)
+            return select(self.source, self.spec.label, f"{self.role}.label", self.reserved)
         if self.key:
             return None
-        if (column := self.table.find("prediction")) and column not in self.reserved:
+        if (column := self.source.find("prediction")) and column not in self.reserved:
             return Selected([column])
-        others = [column for column in self.table.columns if column not in self.reserved]
-        if not self.in_split and len(others) == 1:
+        others = [column for column in _own_columns(self.source) if column not in self.reserved]
+        if not self.model.in_split and len(others) == 1:
             return Selected(others)
         raise InputError(
-            f"{self.table.name} has no column 'prediction'. Under `{self.role}`, give the `path` of the model's "
+            f"{self.source.name} has no column 'prediction'. Under `{self.role}`, give the `path` of the model's "
             f"outputs, or name their columns with `label`, `probabilities`, `logits` or `scores`. "
             f"{suggestion('prediction', others, 'other columns')}"
         )
@@ -125,60 +157,87 @@ class Outputs:
     def numeric(self) -> Selected | None:
         if self.key is None:
             return None
-        return select(self.table, getattr(self.spec, self.key), f"{self.role}.{self.key}", self.reserved)
+        return select(self.source, getattr(self.spec, self.key), f"{self.role}.{self.key}", self.reserved)
 
-    def matrix(self, columns: list[str]) -> Floats:
-        """The numeric columns in the order given, checked for their range."""
-        values = self.table.matrix(columns)
-        if self.key == "probabilities" and (
-            values.min() < -_PROBABILITY_SLACK or values.max() > 1 + _PROBABILITY_SLACK
-        ):
-            outside = (values < -_PROBABILITY_SLACK) | (values > 1 + _PROBABILITY_SLACK)
-            rows = np.flatnonzero(outside.any(1))
-            column = columns[min(int(outside[rows[0]].argmax()), len(columns) - 1)]
+    @property
+    def decision_column(self) -> str | None:
+        return only(self.decisions, f"{self.role}.label") if self.decisions else None
+
+    def matrix(self, columns: list[str], width: int | None = None, table: Table | None = None) -> Floats:
+        """The numeric columns in the order given, of the matched table or of its lists' entries, checked for their
+        range.
+        """
+        table = self.table if table is None else table
+        values = table.matrix(columns, width)
+        low, high = -_PROBABILITY_SLACK, 1 + _PROBABILITY_SLACK
+        if self.key == "probabilities" and (values.min() < low or values.max() > high):
+            outside = (values < low) | (values > high)
+            column = int(outside.any(0).argmax()) if len(columns) > 1 else slice(None)
+            rows = np.flatnonzero(outside[:, column].reshape(len(values), -1).any(1))
             advice = "Declare raw outputs as `logits`, and other numbers as `scores`."
-            raise self.table.error(rows, column, f"but probabilities lie between 0 and 1. {advice}")
+            name = columns[column if isinstance(column, int) else 0]
+            raise table.error(rows, name, f"but probabilities lie between 0 and 1. {advice}")
         return values
 
-    def take(self, rows: Ints) -> "Outputs":
-        return Outputs(self.role, self.spec, self.table.take(rows), self.in_split, self.reserved)
+
+def matches_by_id(split: Table, model: Model) -> bool:
+    by_position = model.in_split or model.spec.match == "position" or model.table.is_array
+    return split.id_column is not None and not by_position
 
 
-def matched_outputs(inputs: Inputs, truth: Selected | None) -> list[Outputs]:
-    """Each model's outputs, with one row for each of the split's."""
+def check_matching(inputs: Inputs, truth: Selected | None) -> None:
+    """What can be told of the whole sources before their rows are matched."""
     split = inputs.split
-    if inputs.dataset.id:
-        split.require(inputs.dataset.id, "`dataset.id`")
-    check_ids(split)
-    outputs = []
+    require_id(split, inputs.dataset)
     for model in inputs.models:
-        table = split
-        if not model.in_split:
-            if model.spec.match == "id" and not split.id_column:
-                raise InputError(f"`match: id` needs ids, but {split.name} has none. Name them with `dataset.id`.")
-            match = matched(split, model.table, by_position=model.spec.match == "position")
-            table = match.table
-            if not split.id_column and model.spec.match is None and model.spec.path and not table.is_array:
-                refuse_other_order(split, table, _shared_columns(split, table, truth, model.spec))
-            if match.unused:
-                unused = counted(match.unused, "prediction")
-                inputs.notes.append(f"{table.name} has {unused} for ids outside the split, which were ignored.")
-        reserved = _bookkeeping(table, inputs.dataset)
-        if truth and (model.in_split or len(table.columns) - len(reserved) > len(truth.columns)):
-            named = [model.spec.label] if isinstance(model.spec.label, str) else model.spec.label or []
-            copies = filter(None, map(table.find, truth.columns))
-            # In a file of their own, predictions may well be headed like the truth.
-            if model.in_split or (truth.names is None and not set(map(table.find, named)) & set(truth.columns)):
-                reserved |= dict.fromkeys(copies, "the truth")
-        outputs.append(Outputs(model.role, model.spec, table, model.in_split, reserved))
-    return outputs
+        check_match(split, model)
+        is_unsure = not (split.id_column or model.in_split or model.spec.match or model.table.is_array)
+        if is_unsure and model.spec.path:
+            refuse_other_order(split, model.table, _shared_columns(split, model.table, truth, model.spec))
+
+
+def require_id(split: Table, dataset: Dataset) -> None:
+    for name in dataset.id or ():
+        split.require(name, "`dataset.id`")
+
+
+def check_match(split: Table, model: Model) -> None:
+    table = model.table
+    if model.spec.match == "id" and not split.id_column:
+        raise InputError(f"`match: id` needs ids, but {split.name} has none. Name them with `dataset.id`.")
+    if not matches_by_id(split, model):
+        refuse_other_length(split, table)
+    elif table.id_column is None:
+        raise InputError(
+            f"{table.name} has no id column {shown(split.id_column)}, though {split.name} has ids. Its "
+            f"columns are {listed([*map(shown, table.columns)])}. Name its id column with `id`, or add "
+            "`match: position` if its rows are in the split's order."
+        )
+
+
+@once
+def model_outputs(inputs: Inputs, has_truth: bool = True) -> list[Outputs]:
+    truth = truth_columns(inputs.split, inputs.dataset) if has_truth else None
+    return [Outputs(model, inputs.split, _reserved(model, inputs.dataset, truth)) for model in inputs.models]
+
+
+def _reserved(model: Model, dataset: Dataset, truth: Selected | None) -> dict[str, str]:
+    table = model.table
+    reserved = _bookkeeping(table, dataset)
+    if truth is None:
+        return reserved
+    # In a file of their own, predictions may well be headed like the truth.
+    has_others = len(table.columns) - len(reserved) > len(truth.columns)
+    is_named = set(map(table.find, names_in(model.spec.label))) & set(truth.columns)
+    if model.in_split or (has_others and truth.names is None and not is_named):
+        reserved |= dict.fromkeys(filter(None, map(table.find, truth.columns)), "the truth")
+    return reserved
 
 
 def _shared_columns(split: Table, table: Table, truth: Selected | None, spec: Predictions) -> list[str]:
     """The columns of both tables that could name rows, those called like an id first."""
-    outputs = [spec.label or "prediction", getattr(spec, spec.output_key or "label") or []]
-    names = [name for entry in outputs for name in ([entry] if isinstance(entry, str) else entry)]
-    taken = {folded(column) for name in names for column in (table.matching(name) if "*" in name else [name])}
+    outputs = names_in(spec.label or "prediction", getattr(spec, spec.output_key or "label"))
+    taken = {folded(column) for name in outputs for column in (table.matching(name) if "*" in name else [name])}
     taken.update(map(folded, truth.columns if truth else ()))
     both = _spelt_once(split) & _spelt_once(table) - taken if len(table.columns) > 1 else set()
     return sorted((c for c in table.columns if folded(c) in both), key=lambda c: not folded(c).endswith("id"))
@@ -192,4 +251,4 @@ def _bookkeeping(table: Table, dataset: Dataset) -> dict[str, str]:
     roles = {"the weight": dataset.weight, "the group": dataset.group, "the query": dataset.query}
     roles["the call's time"] = CALL_SECONDS
     found = {column: role for role, name in roles.items() if name and (column := table.find(name))}
-    return found | ({table.id_column: "the id"} if table.id_column else {})
+    return found | dict.fromkeys(table.id_parts, "the id")

@@ -1,7 +1,7 @@
 """From a metric's spelling to its request: an aggregate, one of the task's own, or a user's function."""
 
-import re
 from difflib import get_close_matches
+from functools import partial
 from inspect import signature
 from numbers import Number
 from typing import Any
@@ -13,17 +13,14 @@ from pytest_modeleval.core.errors import InputError, NotApplicable, listed, show
 from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.metrics.registry import UNBOUNDED, Metric, Registry, Request
 from pytest_modeleval.metrics.rows import Rows
-from pytest_modeleval.metrics.user_metrics import UserMetric, load_installed, registered
+from pytest_modeleval.metrics.user_metrics import OutputKind, UserMetric, load_installed, registered
 from pytest_modeleval.tasks.aggregates import aggregate_request
-from pytest_modeleval.tasks.base import Differentiable, Scored, Task
-from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.tasks.base import Scored, Task
 
 _WEIGHT_PARAMETERS = ("weights", "weight", "sample_weight")
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_ONE_CLASS_PER_ROW = ("binary", "multiclass")
 
 
-def request_for(task: Task[Any], spelling: str) -> Request:
+def request_for(task: Task[Any, Any], spelling: str) -> Request:
     if aggregate := aggregate_request(spelling):
         return aggregate
     name = spelling.partition("@")[0].strip()
@@ -37,7 +34,7 @@ def request_for(task: Task[Any], spelling: str) -> Request:
     if is_built_in:
         return task.metrics.request(spelling)
     if namesakes:
-        return Registry([as_metric(namesakes[0], task.name)]).request(spelling)
+        return Registry([as_metric(namesakes[0])]).request(spelling)
     if elsewhere := [served for entry in registered() if entry.name == name for served in entry.tasks]:
         raise InputError(f"{name} is a metric of {listed(elsewhere)}, not of {task.name}. Add that to its `tasks`.")
     if broken:
@@ -47,11 +44,8 @@ def request_for(task: Task[Any], spelling: str) -> Request:
     return task.metrics.request(spelling)
 
 
-def as_metric(entry: UserMetric, task: str) -> Metric:
+def as_metric(entry: UserMetric) -> Metric:
     weight_name = _weight_parameter(entry)
-
-    def evidence(data: Scored) -> Rows:
-        return Rows(_arrays(entry, task, data))
 
     def formula(truth: Array, outputs: Array, weights: Floats | None) -> float:
         # Indexing makes copies, which the function is free to change.
@@ -70,14 +64,19 @@ def as_metric(entry: UserMetric, task: str) -> Metric:
     return Metric(
         entry.name,
         (entry.function.__doc__ or "A custom metric").strip().partition("\n")[0].rstrip("."),
-        evidence,
+        partial(_arrays, entry.outputs),
         lambda rows: rows.each(formula),
         better=entry.better,
         bounds=UNBOUNDED,
         undefined="its function returned NaN or an infinite number",
         default=False,
         weighted=weight_name is not None,
+        merging="gathered",
     )
+
+
+def _arrays(outputs: OutputKind, data: Scored) -> Rows:
+    return Rows(data.arrays(outputs))
 
 
 def _weight_parameter(entry: UserMetric) -> str | None:
@@ -87,40 +86,6 @@ def _weight_parameter(entry: UserMetric) -> str | None:
         return None
     # scikit-learn's `cohen_kappa_score` has both `weights`, which is something else, and `sample_weight`.
     return next((name for name in reversed(_WEIGHT_PARAMETERS) if name in parameters), None)
-
-
-def _arrays(entry: UserMetric, task: str, data: Any) -> tuple[Array, Array]:
-    if task not in _ONE_CLASS_PER_ROW:
-        truth, decisions = data.arrays()
-        if task == "multilabel" and entry.outputs == "decisions":
-            # It would give scores where nothing decides.
-            decisions = data.decision.mask
-        return truth, decisions if entry.outputs == "decisions" else _numbers(entry, task, data)
-    labels = _as_labels(data.classes)
-    if entry.outputs == "decisions":
-        return labels[data.truth], labels[data.decision]
-    if data.positive is None:
-        return labels[data.truth], data.probabilities if entry.outputs == "probabilities" else data.numbers
-    positive = data.probabilities[:, data.positive] if entry.outputs == "probabilities" else data.positive_score
-    return labels[data.truth], positive
-
-
-def _numbers(entry: UserMetric, task: str, data: Any) -> Floats:
-    if entry.outputs == "probabilities" and hasattr(data, "probabilities"):
-        return data.probabilities
-    if entry.outputs == "scores" and isinstance(data, Differentiable):
-        return data.named_outputs()[1]
-    raise NotApplicable(f"{task} has no {entry.outputs} to give it. Remove its `outputs`.")
-
-
-def _as_labels(classes: Classes) -> Array:
-    """The classes as a user would compare with them: whole numbers, truth values, or else text."""
-    names = classes.names
-    if all(map(_WHOLE_NUMBER.fullmatch, names)):
-        return np.array(list(map(int, names)))
-    if set(names) <= {"true", "false"}:
-        return np.array([name == "true" for name in names])
-    return np.array(names)
 
 
 def _number(value: Any, name: str) -> float:

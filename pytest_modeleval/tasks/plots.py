@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints, ratio
-from pytest_modeleval.core.figures import ROLES, Plot, Series
+from pytest_modeleval.core.arrays import Floats, ratio
+from pytest_modeleval.core.figures import ROLES, Bars, Plot, Series
+from pytest_modeleval.metrics.curves import plotted_steps
 from pytest_modeleval.metrics.ranked import Curves
 from pytest_modeleval.metrics.sums import Sums
 
-_POINTS = 120
 _UNIT = (0.0, 1.0)
 
 
@@ -23,9 +23,9 @@ def roc_plot(models: Sequence[Curves], title: str = "ROC curve") -> Plot:
     for role, curves in zip(ROLES, models, strict=False):
         positives, negatives = curves.positives.flat[0], curves.negatives.flat[0]
         if positives and negatives:
-            step = _spread_steps(curves)
-            false, true = curves.false_positives[step], curves.true_positives[step]
-            x, y = np.c_[false - curves.tied[step], false].ravel(), np.c_[true - curves.gain[step], true].ravel()
+            true, false, gain, tied = plotted_steps(curves)
+            x = np.c_[false - tied, false].ravel()
+            y = np.c_[true - gain, true].ravel()
             series.append(Series(role, [0.0, *rounded(x / negatives), 1.0], [0.0, *rounded(y / positives), 1.0]))
     return Plot(title, "False positive rate", "True positive rate", series, "lines", _UNIT, _UNIT, "diagonal")
 
@@ -34,9 +34,10 @@ def precision_recall_plot(models: Sequence[Curves], title: str = "Precision-reca
     """From each model's first curve."""
     series = []
     for role, curves in zip(ROLES, models, strict=False):
-        if len(step := _spread_steps(curves)):
-            precision = rounded(curves.precision[step])
-            recall = rounded(curves.true_positives[step] / curves.positives.flat[0])
+        true, false, _, _ = plotted_steps(curves)
+        if len(true):
+            precision = rounded(true / (true + false))
+            recall = rounded(true / curves.positives.flat[0])
             series.append(Series(role, [0.0, *recall], [precision[0], *precision]))
     return Plot(title, "Recall", "Precision", series, "lines", _UNIT, _UNIT)
 
@@ -50,13 +51,7 @@ def calibration_plot(models: Sequence[Sums]) -> Plot:
     return Plot("Calibration", "Predicted probability", "Observed frequency", series, "lines", _UNIT, _UNIT, "diagonal")
 
 
-def _spread_steps(curves: Curves) -> Ints:
-    """A bounded choice of the first curve's steps, spread evenly along both axes."""
-    steps = int(curves.offsets[1])
-    if steps <= _POINTS:
-        return np.arange(steps)
-    chosen = [
-        np.searchsorted(counts[:steps], np.linspace(counts[0], counts[steps - 1], _POINTS // 2).astype(counts.dtype))
-        for counts in (curves.true_positives, curves.false_positives)
-    ]
-    return np.array(sorted(set(np.minimum(np.concatenate(chosen), steps - 1).tolist())))
+def model_bars(title: str, value_label: str, names: list[str], models: Sequence[Floats]) -> Bars:
+    """`models` holds each model's value per name, NaN where it has none."""
+    candidate, *baseline = ([None if np.isnan(value) else value for value in values.tolist()] for values in models)
+    return Bars(title, value_label, names, candidate, baseline[0] if baseline else None)

@@ -2,7 +2,8 @@
 
 import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import count, pairwise
@@ -13,17 +14,16 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Bools, Ints, factorize, offsets_of, owners_of, run_starts
 from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.words import Words, composed
 from pytest_modeleval.metrics.probabilities import first_maximum
-from pytest_modeleval.sources.labels import canonical
-from pytest_modeleval.sources.table import Table
-from pytest_modeleval.tasks.columns import Outputs, only
+from pytest_modeleval.sources.table import Table, usual_length
+from pytest_modeleval.tasks.columns import Outputs, model_outputs, only
+from pytest_modeleval.tasks.inputs import Inputs, Survey
 
 # What PyTorch and Hugging Face put where a sequence has no label.
 PADDING = "-100"
 
-_ENTRY = r"""-?\d+(\.0*)?(?![\d.])|"([^"\\]|\\.)*"|'([^'\\]|\\.)*'"""
-_WRITTEN_LIST = re.compile(rf"\[\s*(({_ENTRY})[\s,]*)*\]")
 _ENTRIES_PER_BLOCK = 10_000
 
 
@@ -47,7 +47,8 @@ class Sequences:
         return replace(self, codes=codes, lengths=lengths, names=[self.names[code] for code in used.tolist()])
 
     def equal_to(self, *names: str) -> Bools:
-        return np.array([name in names for name in self.names], bool)[self.codes]
+        wanted = set(names)
+        return np.array([name in wanted for name in self.names], bool)[self.codes]
 
     def joined(self, pieces: list[str]) -> Array:
         """Each row as one text, trimmed and single-spaced, from the piece of text that each name stands for."""
@@ -57,18 +58,24 @@ class Sequences:
         texts = re.sub("  +", " ", "".join(known[order].tolist())).split("\0")[:-1]
         return np.fromiter(composed(list(map(str.strip, texts))), object, len(texts))
 
-    def error(self, name: str, problem: str) -> InputError:
-        """An error at the first entry with this name. `problem` follows the value."""
+    def refuse(self, problems: Mapping[str, str]) -> None:
+        """Raise an error at the first entry whose name has a problem, if there is one. That follows the value."""
+        if not problems.keys() & self.names:
+            return
+        first = int(self.equal_to(*problems).argmax())
+        name = self.names[self.codes[first]]
+        problem = problems[name]
         entries, lengths = self.table.explode(self.column)
-        if entries.kind(self.column) == "list" or not np.array_equal(lengths, self.lengths):
-            row = int(np.searchsorted(self.offsets, self.equal_to(name).argmax(), "right")) - 1
-            return InputError(f"{self.table.place(row)}: column {self.column!r} gives {name!r}, {problem}")
-        return entries.error(np.flatnonzero(self.equal_to(name))[:1], self.column, problem)
+        if not entries.is_list(self.column) and np.array_equal(lengths, self.lengths):
+            raise entries.first_error(self.column, problem, first)
+        row = int(np.searchsorted(self.offsets, first, "right")) - 1
+        raise InputError(f"{self.table.place(row)}: column {self.column!r} gives {name!r}, {problem}")
 
 
+@once
 def read_texts(table: Table, column: str) -> Array:
     """`Table.texts`, with a shortcut for cells that are strings already."""
-    if (cells := table.raw_objects(column)) is not None:
+    if (cells := table.stored_objects(column)) is not None:
         try:
             texts = composed(list(map(str.strip, given := cells.tolist())))
         except TypeError:
@@ -79,11 +86,7 @@ def read_texts(table: Table, column: str) -> Array:
     return table.texts(column)
 
 
-def are_written_lists(texts: Array) -> bool:
-    """Whether the cells are lists as JSON or Python print them, and not just texts such as `[noise]`."""
-    return any(texts) and all(map(_WRITTEN_LIST.fullmatch, filter(None, texts)))
-
-
+@once
 def read_sequences(table: Table, column: str) -> Sequences:
     """From lists, lists written out, or words with white space between them."""
     if table.kind(column) == "list":
@@ -95,16 +98,12 @@ def read_sequences(table: Table, column: str) -> Sequences:
     if entries.kind(column) == "list":
         advice = "If these are a model's outputs, name them under `probabilities`, `logits` or `scores`."
         raise InputError(f"{entries.position(0)}: a list stands where one tag or token is expected. {advice}")
-    raw_codes, spellings = entries.raw_labels(column)
+    raw_codes, spellings = entries.spellings(column)
     used, codes = factorize(raw_codes.astype(np.intp, copy=False))
-    return Sequences(table, column, codes, lengths, _tidy([spellings[code] for code in used.tolist()]))
+    return Sequences(table, column, codes, lengths, _trimmed([spellings[code] for code in used.tolist()]))
 
 
-def _tidy(spellings: list[str]) -> list[str]:
-    """Tokens stay as written, but indexes that were saved as floats are whole again."""
-    whole = list(map(canonical, spellings))
-    if all(name.removeprefix("-").isdigit() for name in whole):
-        return whole
+def _trimmed(spellings: list[str]) -> list[str]:
     return composed(list(map(str.strip, spellings)))
 
 
@@ -114,12 +113,12 @@ def split_texts(table: Table, column: str, texts: Array) -> Sequences:
     distinct, codes = factorize(words.codes[positions])
     samples = np.empty(len(distinct), np.intp)
     samples[codes] = positions
-    return Sequences(table, column, codes, words.counts(), _tidy(words.spelt(samples)))
+    return Sequences(table, column, codes, words.counts(), _trimmed(words.spelt(samples)))
 
 
 def _from_python_lists(table: Table, column: str) -> Sequences | None:
     """A shortcut for lists of strings or integers, which looks each entry up once and builds nothing else."""
-    cells = table.raw_objects(column)
+    cells = table.stored_objects(column)
     if cells is None or not set(map(type, rows := cells.tolist())) <= {list, tuple}:
         return None
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
@@ -132,7 +131,7 @@ def _from_python_lists(table: Table, column: str) -> Sequences | None:
             return None
     if not all(isinstance(entry, str) or type(entry) is int for entry in known):
         return None
-    return Sequences(table, column, codes, lengths, _tidy(list(map(str, known))))
+    return Sequences(table, column, codes, lengths, _trimmed(list(map(str, known))))
 
 
 def _codes(entries: list[Any], known: defaultdict[Any, int]) -> Ints:
@@ -141,19 +140,34 @@ def _codes(entries: list[Any], known: defaultdict[Any, int]) -> Ints:
     return np.frombuffer(bytearray(found), np.uint8) if len(known) <= 256 else np.asarray(array("L", found))
 
 
-def top_indexes(model: Outputs) -> tuple[Sequences, int | None]:
-    """The first maximum of each step's scores, and the number of scores in a step, if there is any step."""
+def _steps(model: Outputs) -> tuple[Table, str, Ints]:
     assert model.numeric is not None
     key = f"{model.role}.{model.key}"
     column = only(model.numeric, key)
     steps, lengths = model.table.explode(column)
-    if not len(steps):
-        return Sequences(model.table, column, np.zeros(0, np.intp), lengths, []), None
-    if not steps.is_list(column):
+    if len(steps) and not steps.is_list(column):
         raise InputError(
             f"{steps.position(0)}: `{key}` must hold a list of scores for each token or frame, as in "
             "[[0.9, 0.1], [0.2, 0.8]]. Name a column of tags or tokens under `label` instead."
         )
-    scores = replace(model, table=steps).matrix([column])
-    used, codes = factorize(first_maximum(scores))
-    return Sequences(model.table, column, codes, lengths, list(map(str, used.tolist()))), scores.shape[1]
+    return steps, column, lengths
+
+
+def _step_widths(inputs: Inputs, model: int) -> Counter[int]:
+    steps, column, _ = _steps(model_outputs(inputs)[model])
+    return steps.list_lengths(column) if len(steps) else Counter()
+
+
+def step_widths(survey: Survey) -> list[int]:
+    """How many scores each model gives a token or a frame; 0 if it gives decisions, or has no steps."""
+    models = enumerate(model_outputs(survey.inputs))
+    return [0 if model.decisions else usual_length(survey.gather(_step_widths, index)) for index, model in models]
+
+
+def top_indexes(model: Outputs, width: int) -> Sequences:
+    """The first maximum of each step's scores."""
+    steps, column, lengths = _steps(model)
+    if not len(steps):
+        return Sequences(model.table, column, np.zeros(0, np.intp), lengths, [])
+    used, codes = factorize(first_maximum(model.matrix([column], width, steps)))
+    return Sequences(model.table, column, codes, lengths, list(map(str, used.tolist())))

@@ -1,6 +1,7 @@
 """`values`: aggregates of any per-example number, with no need of a truth or a decision."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,23 +9,37 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints
 from pytest_modeleval.core.errors import InputError, NotApplicable, shown
-from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.registry import Registry, Request
-from pytest_modeleval.sources.array_table import as_array
+from pytest_modeleval.metrics.user_metrics import OutputKind
+from pytest_modeleval.sources.array_column import as_array
+from pytest_modeleval.sources.building import frame_columns, named_index
+from pytest_modeleval.sources.digests import cell_digests
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Table
-from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
-from pytest_modeleval.tasks.columns import Outputs, matched_outputs, only, read_weights, truth_columns
+from pytest_modeleval.tasks.base import Examples, Schema, Task, refuse_numbers, row_examples
+from pytest_modeleval.tasks.columns import (
+    Outputs,
+    check_matching,
+    model_outputs,
+    truth_column,
+    truth_columns,
+)
+from pytest_modeleval.tasks.inputs import Inputs, Survey
 
+_TRUTH = "truth"
 _NO_TRUTH = "the `values` task does not compare outputs with a truth. Choose a task that does, such as `regression`."
 
 
 @dataclass(frozen=True, eq=False)
-class Valued:
-    """A model's table. The columns that a spec may name are read only by `inspect` and by users' own metrics."""
+class ValuesData:
+    """A model's table. The columns that a spec may name are read only by `inspect` and by users' own metrics.
+
+    `texts` holds the roles, the truth's too, whose column is not all numbers.
+    """
 
     split: Table
     truth_column: str | None
     outputs: Outputs
+    texts: frozenset[str]
 
     def errors(self) -> Floats:
         raise NotApplicable(_NO_TRUTH)
@@ -42,18 +57,35 @@ class Valued:
         names = selected.names or selected.columns
         return (names if len(names) == matrix.shape[1] else list(map(str, range(matrix.shape[1])))), matrix
 
-    def arrays(self) -> tuple[Array, Array]:
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
         if self.truth_column is None:
             raise NotApplicable("it needs a truth. Name its column with `dataset.label`.")
-        truth = _numbers_or_texts(self.split, self.truth_column)
-        if (decisions := self.outputs.decisions) is None:
+        refuse_numbers(outputs, "scores")
+        truth = self._cells(self.split, self.truth_column, _TRUTH)
+        if outputs == "scores" or (column := self.outputs.decision_column) is None:
             return truth, self.named_outputs()[1]
-        return truth, _numbers_or_texts(self.outputs.table, only(decisions, f"{self.outputs.role}.label"))
+        return truth, self._cells(self.outputs.table, column, self.outputs.role)
+
+    def _cells(self, table: Table, column: str, role: str) -> Array:
+        return table.texts(column) if role in self.texts else table.raw_numbers([column])[:, 0]
 
 
-def _numbers_or_texts(table: Table, column: str) -> Array:
-    numbers = table.raw_numbers([column])[:, 0]
-    return numbers if np.isfinite(numbers).all() else table.texts(column)
+@dataclass(frozen=True)
+class ValuesSchema(Schema):
+    texts: frozenset[str]
+
+
+def _roles_with_text(inputs: Inputs) -> frozenset[str]:
+    columns = {_TRUTH: (inputs.split, truth_column(inputs))}
+    for model in model_outputs(inputs, True):
+        # A model needs decisions only if a custom metric asks for them.
+        with suppress(InputError):
+            columns |= {model.role: (model.table, column)} if (column := model.decision_column) else {}
+    return frozenset(role for role, (table, column) in columns.items() if not _is_numeric(table, column))
+
+
+def _is_numeric(table: Table, column: str) -> bool:
+    return not table.number_format(column).fault and bool(np.isfinite(table.raw_numbers([column])).all())
 
 
 class _OnlyAggregates(Registry):
@@ -64,35 +96,36 @@ class _OnlyAggregates(Registry):
         )
 
 
-class Values(Task[Valued]):
+class Values(Task[ValuesData, ValuesSchema]):
     name = "values"
     metrics = _OnlyAggregates([])
-    headline = ()
+    needs_truth = False
 
-    def read(self, inputs: Inputs) -> Examples[Valued]:
-        split, dataset = inputs.split, inputs.dataset
-        truth = None if dataset.label is None else truth_columns(split, dataset)
-        column = None if truth is None else only(truth, "dataset.label")
-        outputs = matched_outputs(inputs, truth)
-        for model in outputs:
+    def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
+        check_matching(inputs, None if inputs.dataset.label is None else truth_columns(inputs.split, inputs.dataset))
+        return inputs
+
+    def resolve(self, survey: Survey) -> ValuesSchema:
+        has_truth = survey.inputs.dataset.label is not None
+        for model in model_outputs(survey.inputs, has_truth):
             # A misspelt column is an error even where nothing would read it.
             _ = model.numeric, model.spec.label and model.decisions
+        return ValuesSchema(survey.gather(_roles_with_text) if has_truth else frozenset())
+
+    def read(self, inputs: Inputs, schema: ValuesSchema) -> Examples[ValuesData]:
+        split = inputs.split
+        column = None if inputs.dataset.label is None else truth_column(inputs)
+        outputs = model_outputs(inputs, column is not None)
 
         def truth_digests() -> Hashes:
-            return np.zeros(len(split), np.uint64) if column is None else split.digests(column)
+            return np.zeros(len(split), np.uint64) if column is None else cell_digests(split, column)
 
-        models = [Valued(split, column, model) for model in outputs]
-        weights = read_weights(split, dataset)
-        return Examples(split, models, truth_digests, weights, sources=[model.table for model in outputs])
-
-    def figures(self, examples: Examples[Valued], tallies: Tallies) -> list[Figure]:
-        """Every task gets a chart of each aggregated column, and there is nothing else to draw."""
-        return []
+        models = [ValuesData(split, column, model, schema.texts) for model in outputs]
+        return row_examples(inputs, outputs, models, truth_digests)
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         """`truth` is a table, or an array, which becomes the column `value`."""
-        names = truth if isinstance(truth, dict) else getattr(truth, "column_names", getattr(truth, "columns", None))
-        table = {WHOLE_ARRAY: as_array(truth)} if names is None else {name: truth[name] for name in names}
+        table = named_index(truth) | (frame_columns(truth) or {}) or {WHOLE_ARRAY: as_array(truth)}
         return {
             "dataset": {"splits": {"data": {"data": table | outputs | columns}}, **{key: key for key in columns}},
             "predictions": {key: key for key in outputs},

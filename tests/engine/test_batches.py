@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pytest_modeleval import evaluate
-from pytest_modeleval.engine import batch, sizing
+from pytest_modeleval.engine import measurements, sizing
 from tests.engine.support import assert_same_results, clicks, shards
 from tests.support import assert_error
 
@@ -14,7 +14,8 @@ def compare(spec, batch_rows=700):
     batched, whole = evaluate(spec, batch_rows=batch_rows), evaluate(spec)
     assert whole.outcome != "error", [check.message for check in whole.checks]
     assert_same_results(batched, whole)
-    assert "batches" in batched.notes[-1]
+    assert (whole.batches, batched.notes) == (1, whole.notes)
+    assert batched.batches > 1 or whole.examples <= batch_rows
     return batched, whole
 
 
@@ -58,7 +59,7 @@ def test_regression_matched_by_position(tmp_path):
 
 
 def test_what_needs_every_value_is_refused_beyond_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "MOST_ROWS_KEPT", 1000)
+    monkeypatch.setattr(measurements, "MOST_ROWS_GATHERED", 1000)
     spec = regression(tmp_path)
     result = evaluate(spec, batch_rows=700)
     assert (result.outcome, result["max_absolute_error"]) == ("passed", evaluate(spec)["max_absolute_error"])
@@ -103,13 +104,8 @@ def test_large_data_go_in_batches_unasked_and_leave_no_file(tmp_path, monkeypatc
     spec = clicks(tmp_path)
     monkeypatch.setattr(sizing, "_BATCH_CELLS", 10_000)
     monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
-    assert "batches" in evaluate(spec).notes[-1]
+    assert evaluate(spec).batches > 1
     assert not list((tmp_path / tempfile.tempdir).iterdir())
-
-
-def test_what_cannot_go_in_batches_is_refused_before_memory_runs_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(sizing, "machine_memory", lambda: 1e5)
-    assert_error(evaluate(clicks(tmp_path) | {"inspect": [{"show": "errors"}]}), "GB of memory", "`inspect`")
 
 
 def test_trec_files(tmp_path):

@@ -38,7 +38,7 @@ def test_a_worker_killed_midway_changes_nothing(cluster, tmp_path):
         """When the first worker starts on a score range, it holds results that others still need."""
 
         def transition(self, key, start, finish, **_):
-            if str(key).startswith("reduce_range") and finish == "executing":
+            if str(key).startswith("_reduce_range") and finish == "executing":
                 try:
                     os.close(os.open(mark, os.O_CREAT | os.O_EXCL))
                 except FileExistsError:
@@ -54,10 +54,10 @@ def test_a_worker_killed_midway_changes_nothing(cluster, tmp_path):
     assert_same_results(survived, evaluate(spec))
 
 
-def test_a_shard_that_a_worker_cannot_read(cluster, tmp_path):
+def test_a_shard_that_cannot_be_read(cluster, tmp_path):
     spec = clicks(tmp_path)
     (tmp_path / "new" / "part-3.parquet").write_bytes(b"PAR1")
-    assert_error(evaluate(spec, dask=cluster.scheduler_address), "Dask worker", "part-3.parquet")
+    assert_error(evaluate(spec, dask=cluster.scheduler_address), "part-3.parquet cannot be read")
 
 
 def test_an_unreachable_scheduler(tmp_path, monkeypatch):

@@ -102,7 +102,7 @@ def test_closed_form_influences_are_the_derivatives(name, reference, average):
     random = np.random.default_rng(0)
     truth, scores, weights = np.arange(12) % 3, random.integers(0, 5, (12, 3)) / 1.0, random.uniform(1, 2, 12)
     metric = task_named("multiclass").metrics.request(f"{name}_{average}").metric
-    change, share = metric.influence(Scores(scores, truth), slice(None), weights, None)
+    change, share = metric.noise.influence(Scores(scores, truth), slice(None), weights, None, lambda _: None)
     nudged = [weights * (1 + 1e-6 * step) for step in (np.zeros(12), *np.eye(12))]
     values = np.array([reference(np.eye(3)[truth], scores, average=average, sample_weight=each) for each in nudged])
     assert change == pytest.approx((values[1:] - values[0]) / 1e-6, abs=1e-6)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from pytest_modeleval import evaluate
-from pytest_modeleval.gates import estimation
+from pytest_modeleval.engine import spreads
 from pytest_modeleval.noise.tails import holm
 from tests.gates.support import (
     SIGNIFICANT,
@@ -241,7 +241,7 @@ def test_a_bias_near_0_is_also_tested_with_the_other_sign(mode, new, old):
 )
 def test_costly_resampling_is_skipped_only_where_it_decides_nothing(mode, bound, tested, monkeypatch):
     for budget in ("_DECIDING", "_INFORMING"):
-        monkeypatch.setattr(estimation, budget, (1000, 20, 20))
+        monkeypatch.setattr(spreads, budget, (1000, 20, 20))
     found = finding(aggregated(np.arange(100.0), {"metric": "p50(x)", "max": bound, "fail_when": mode}))
     assert (found.p_value is not None, found.measured.interval is not None) == (tested, tested)
 

@@ -1,10 +1,12 @@
 """The arithmetic under the noise tests, against closed forms and simulation."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from pytest_modeleval.noise.spread import Influences, Spread, condensed, pooled
+from pytest_modeleval.noise.spread import Influences, InfluenceTally
 from pytest_modeleval.noise.tails import chance_of_no_margin, holm, reach
 from tests.gates.support import exact_chance
 
@@ -54,23 +56,23 @@ def moments(influences, cell):
     return (parts * copies) @ parts.T
 
 
-def test_stand_ins_keep_the_moments_and_leave_outliers_and_small_cells_as_they_are():
+def test_sigma_points_keep_the_moments_and_leave_outliers_and_small_cells_as_they_are():
     random = np.random.default_rng(0)
     whole = of_means(np.r_[random.normal(size=9000), 40], random.normal(size=400), random.exponential(size=3000))
-    few = condensed(whole, 3)
+    few = InfluenceTally.of(whole, 3).spread().influences
     assert np.bincount(few.cell).max() == 400
-    assert np.isin(whole.parts[0, 9000:9401], few.parts[0]).all()
+    assert np.isclose(whole.parts[0, 9000:9401, None], few.parts[0], rtol=1e-9).any(1).all()
     for cell in range(3):
         assert moments(few, cell) == pytest.approx(moments(whole, cell), abs=1e-6)
 
 
-def test_pooled_batches_of_a_mean_equal_the_whole():
+def test_merged_tallies_of_influences_equal_the_whole():
     random = np.random.default_rng(0)
-    batches = [[random.normal(mean, 1, size) for size in sizes] for mean, sizes in [(0, (5, 30)), (3, (20, 7))]]
-    spreads = []
-    for samples in batches:
-        spread, values = Spread.of(of_means(*samples), 2), [[np.mean(x**power) for x in samples] for power in (1, 2)]
-        spreads.append(Spread(spread.influences, spread.units, spread.unit_share, np.array(values)))
-    whole, found = of_means(*map(np.concatenate, zip(*batches, strict=True))), pooled(spreads)
-    assert found.at(np.arange(2)).influences.parts == pytest.approx(whole.parts)
-    assert (found.units.tolist(), found.unit_share) == ([25, 37], pytest.approx([1 / 25, 1 / 37]))
+    whole = of_means(np.r_[random.normal(size=9000), 40], random.normal(size=300), random.exponential(size=3000))
+    partition = random.integers(0, 7, len(whole.cell))
+    tallies = [InfluenceTally.of(whole.where(np.flatnonzero(partition == index)), 3) for index in range(7)]
+    found, expected = reduce(InfluenceTally.merge, tallies).spread(), InfluenceTally.of(whole, 3).spread()
+    assert found.units.tolist() == [9001, 300, 3000]
+    assert np.bincount(found.influences.cell).tolist() == np.bincount(expected.influences.cell).tolist()
+    for cell in range(3):
+        assert moments(found.influences, cell) == pytest.approx(moments(expected.influences, cell), abs=1e-6)

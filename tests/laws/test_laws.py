@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.engine import suite
 from pytest_modeleval.engine.plan import make_plan
+from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.engine.slices import WHOLE, View
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import from_mapping
 from pytest_modeleval.tasks import task_named
 from tests.laws import samples
 

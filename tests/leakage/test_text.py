@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_modeleval.leakage import text
 from pytest_modeleval.leakage.cells import fold
-from pytest_modeleval.leakage.text import comparison
-from pytest_modeleval.leakage.text.minhash import band_shape
+from pytest_modeleval.leakage.checks import text
+from pytest_modeleval.leakage.checks.text import comparison
+from pytest_modeleval.leakage.checks.text.minhash import band_shape
 
 
 def grams(sentence):

@@ -98,7 +98,7 @@ def test_arrays_are_freed_after_a_failing_spec(run_plugin):
     import gc
     def test_nothing_is_held():
         gc.collect()
-        assert not [kept for kept in gc.get_objects() if type(kept).__name__ in ("Classified", "Measurements")]
+        assert not [kept for kept in gc.get_objects() if type(kept).__name__ in ("ClassificationData", "Measurements")]
     """
     run = run_plugin(FILES | {"test_z.py": probe}, subprocess=True)
     assert run.parseoutcomes()["failed"] == 1

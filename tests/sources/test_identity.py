@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from pytest_modeleval import evaluate
 from pytest_modeleval.core.words import Words
 from pytest_modeleval.leakage import tensors
-from pytest_modeleval.sources.array_table import table_of
+from pytest_modeleval.sources import identity
+from pytest_modeleval.sources.building import table_of
 from pytest_modeleval.sources.identity import Key, joint_codes
 from pytest_modeleval.sources.workspace import Workspace
 from tests.support import assert_error, check
@@ -26,11 +27,17 @@ names = st.sampled_from([*LOOKALIKES, "user0001_item0002", "7", "007", ""])
 integers = st.sampled_from([0, 7, -1, 2**53, 2**53 + 1, 2**62])
 
 
+@pytest.mark.parametrize("in_duckdb", [False, True])
 @given(data=st.data(), cells=st.sampled_from([names, integers]))
-def test_joint_codes_are_the_first_equal_rows(data, cells):
-    sides = data.draw(st.lists(st.lists(st.tuples(cells, cells), min_size=1, max_size=12), min_size=1, max_size=3))
+def test_joint_codes_are_the_first_equal_rows(in_duckdb, data, cells):
+    sides = [
+        data.draw(st.lists(st.tuples(cells, cells), min_size=1, max_size=12)) * data.draw(st.integers(1, 3))
+        for _ in "ab"
+    ]
     every = [row for rows in sides for row in rows]
-    with Workspace() as workspace:
+    with Workspace() as workspace, pytest.MonkeyPatch.context() as patch:
+        if in_duckdb:
+            patch.setattr(identity, "_without_sql", lambda _: None)
         tables = [table_of([{"query": query, "id": name} for query, name in rows], "t", workspace) for rows in sides]
         codes = joint_codes(*(Key(table, ["query", "id"]) for table in tables))
     assert np.concatenate(codes).tolist() == [-1 if "" in row else every.index(row) for row in every]

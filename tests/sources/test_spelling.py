@@ -2,8 +2,8 @@
 
 import pytest
 
-from pytest_modeleval.sources.array_table import table_of
-from pytest_modeleval.sources.table import digest
+from pytest_modeleval.sources.building import table_of
+from pytest_modeleval.sources.digests import digest, id_digests
 from pytest_modeleval.sources.workspace import Workspace
 from tests.support import assert_error
 
@@ -102,6 +102,6 @@ def test_ids_that_became_numbers_are_named_as_such(run_spec, ids):
 def test_digests_are_the_same_in_every_release():
     ids = ["a", " é ", "12", "012", "1" * 19]
     with Workspace() as workspace:
-        found = table_of({"id": ids}, "t", workspace).id_digests("id").tolist()
+        found = id_digests(table_of({"id": ids}, "t", workspace), "id").tolist()
     assert found == [0x0CC175B9C0F1B6A8, digest("é"), 12, digest("012"), digest("1" * 19)]
     assert digest("a") == found[0]

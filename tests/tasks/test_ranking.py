@@ -158,14 +158,14 @@ def test_a_table_takes_a_trec_baseline_slices_and_aggregates(run_spec):
     spec = """
         task: ranking
         dataset: {splits: {test: test.csv}, query: topic, id: doc, label: grade}
-        predictions: new.csv
+        predictions: {path: new.csv, scores: bm25}
         baseline: {path: old.txt, format: trec, scores: score}
         metrics: [mean(words)]
         gates: [{metric: mrr, slice: language, max_regression: 0}]
     """
     files = {
-        "test.csv": "topic,doc,grade,language,words\n1,a,1,de,2\n2,a,1,fr,4\n1,b,0,de,2\n",
-        "new.csv": "topic,doc,bm25\n2,b,9\n2,a,1\n1,a,5\n",
+        "test.csv": "topic,doc,grade,language\n1,a,1,de\n2,a,1,fr\n1,b,0,de\n",
+        "new.csv": "topic,doc,bm25,words\n2,b,9,4\n2,a,1,4\n1,a,5,2\n",
         "old.txt": "1 Q0 b 1 2 x\n1 Q0 a 2 1 x\n2 Q0 a 1 1 x\n",
     }
     result = run_spec(spec, files)
@@ -221,4 +221,4 @@ def test_a_run_may_lack_all_the_queries_of_a_batch_but_not_of_every_batch(tmp_pa
         assert_error(batched, "none of the queries")
     else:
         assert batched["map"] == pytest.approx(evaluate(spec)["map"]) != 0
-        assert "batches" in batched.notes[-1]
+        assert batched.batches > 1

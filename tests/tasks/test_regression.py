@@ -12,7 +12,7 @@ from pytest_modeleval.metrics.rank_correlation import Ranks
 from pytest_modeleval.metrics.sums import Addends
 from pytest_modeleval.metrics.tally import Grouping
 from pytest_modeleval.tasks.base import Differentiable
-from pytest_modeleval.tasks.regression.data import Regressed
+from pytest_modeleval.tasks.regression.data import RegressionData
 from tests.support import assert_error, check
 
 SPEC = "task: regression\ndataset: {splits: {test: test.csv}}\n"
@@ -99,7 +99,7 @@ def test_mape_at_a_zero_target_is_undefined_and_the_row_is_named(run_spec):
     files = {"test.csv": "label,prediction\n10,11\n0,1\n"}
     result = run_spec(SPEC + "gates: [{metric: mape, max: 0.5}]", files)
     assert_error(result, "mape is undefined", "a target is 0")
-    assert "test.csv, line 3" in result.notes[0]
+    assert "test.csv: row 2" in result.notes[0]
     assert score("regression", [10, 0], label=[11, 1], weight=[1, 0])["mape"] == pytest.approx(0.1)
 
 
@@ -121,7 +121,7 @@ def test_a_sampled_plot_shows_the_worst_row():
 
 def test_gradients_equal_finite_differences():
     truth, predicted, _ = sample(10, 3)
-    data, above, below = (Regressed(Ranks(truth), predicted + step, "y") for step in (0, 1e-4, -1e-4))
+    data, above, below = (RegressionData(Ranks(truth), predicted + step, "y") for step in (0, 1e-4, -1e-4))
     assert isinstance(data, Differentiable)
     np.testing.assert_allclose(data.gradients()[:, 0], (above.squared - below.squared) / 2e-4, atol=1e-8)
 

@@ -100,7 +100,7 @@ def test_a_chunk_opened_by_i_counts_only_in_lenient_mode():
     assert micro(truth, predicted, strict=True)[2] == pytest.approx(2 / 3)
     assert "lenient" in score("tagging", truth, label=predicted).notes[0]
     swapped = score("tagging", predicted, label=truth, options={"strict": True})
-    assert "strict" in swapped.notes[0] and "The truth itself has 1 such chunk" in swapped.notes[0]
+    assert "strict" in swapped.notes[0] and "The truth itself has 1 ill-formed chunk" in swapped.notes[1]
 
 
 def test_tags_without_a_prefix_need_the_plain_scheme():

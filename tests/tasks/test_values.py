@@ -36,11 +36,12 @@ def test_each_model_is_read_from_its_own_file(run_spec):
       - {metric: mean(correct), min: 0.6}
       - {metric: max(tokens), max: 30}"""
     result = run_spec(MODELS + gates, FILES)
-    assert [check.outcome for check in result.checks if check.kind == "gate"] == ["failed", "passed", "passed"]
+    assert [check.outcome for check in result.checks if check.kind == "gate"] == ["failed", "passed", "error"]
+    assert_error(result, "has no column 'tokens'", "the model's own columns")
     assert (result.find("mean(cost)", topic="y").value, result.find("mean(cost)", topic="y").baseline) == (9, 1)
     curves = {figure.title: [series.y[::50] for series in figure.series] for figure in result.figures}
     assert curves["Distribution of cost"] == [[1, 2, 9], [1, 1, 1]]
-    assert curves["Distribution of tokens"] == [[10, 20, 30]]
+    assert "Distribution of tokens" not in curves
 
 
 @pytest.mark.parametrize(("limit", "outcome"), [(150, "failed"), (188, "passed")])

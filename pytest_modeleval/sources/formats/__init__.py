@@ -1,44 +1,99 @@
-"""A module per file format, each with `read(reading: Reading) -> Table`."""
+"""The registry of file formats. Each has a module with `read(reading: Reading) -> Table`, imported when needed."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import unquote
 
 from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.building import stacked
 from pytest_modeleval.sources.paths import display_name
-from pytest_modeleval.sources.shards import Shards
-from pytest_modeleval.sources.sql_table import SqlTable
-from pytest_modeleval.sources.table import Table, folded
-from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.sources.sql_column import SqlColumn
+from pytest_modeleval.sources.table import Position, Table
+from pytest_modeleval.sources.values.text import folded
+from pytest_modeleval.sources.workspace import Workspace, literal
 from pytest_modeleval.spec.model import Dataset, Predictions, Source
 
-READERS = {
-    "csv": "delimited",
-    "tsv": "delimited",
-    "parquet": "parquet",
-    "jsonl": "json_records",
-    "json": "json_records",
-    "xlsx": "xlsx",
-    "npy": "numpy_files",
-    "npz": "numpy_files",
-    "trec": "trec",
-    "conll": "conll",
-    "kaldi": "kaldi",
-    "trn": "trn",
-    "coco": "coco",
-    "voc": "voc",
-    "yolo": "yolo",
-    "image-list": "image_list",
+
+@dataclass(frozen=True)
+class Format:
+    """What the rest of the plugin may know of a format."""
+
+    name: str
+    module: str
+    extensions: tuple[str, ...] = ()
+    # Extensions that only `modeleval init` takes for a sign of it.
+    usual_extensions: tuple[str, ...] = ()
+    is_text: bool = True
+    # Every cell is text, and what a column holds is read from its cells.
+    is_untyped: bool = False
+    has_sheets: bool = False
+    # The task of a format whose lines are not examples.
+    implies_task: str | None = None
+    # The format that an extension names where it also stands for this one.
+    written_in: str | None = None
+    # A file is the truth or the outputs, never both.
+    has_one_side: bool = False
+    # The columns that repeat the truth or offer another answer, which a live model must not see.
+    answer_columns: tuple[str, ...] = ()
+    # A label is an index into the classes, even where they have numbers for names.
+    labels_are_indexes: bool = False
+    # An id that is a small number is still a name, and no row number.
+    ids_are_names: bool = False
+    ids_ignore_case: bool = False
+    # A row is a sentence, and a cell holds its tokens or tags with a space between them.
+    rows_are_sentences: bool = False
+    has_alternations: bool = False
+    # Boxes are judged by Pascal VOC's rules, and both their edges count as pixels.
+    has_voc_rules: bool = False
+
+    def read(self, reading: "Reading") -> Table:
+        table: Table = import_module(f"{__name__}.{self.module}").read(reading)
+        return table.changed(caseless_ids=True) if self.ids_ignore_case else table
+
+
+_utterances = partial(Format, implies_task="transcription", has_one_side=True, answer_columns=("label", "text"))
+FORMATS = {
+    entry.name: entry
+    for entry in (
+        Format("csv", "delimited", (".csv",), is_untyped=True),
+        Format("tsv", "delimited", (".tsv",), is_untyped=True),
+        Format("parquet", "parquet", (".parquet", ".pq"), is_text=False),
+        Format("jsonl", "json_records", (".jsonl", ".ndjson"), is_untyped=True),
+        Format("json", "json_records", (".json",), is_untyped=True),
+        Format("xlsx", "xlsx", (".xlsx", ".xlsm"), is_text=False, is_untyped=True, has_sheets=True),
+        Format("npy", "numpy_files", (".npy",), is_text=False),
+        Format("npz", "numpy_files", (".npz",), is_text=False),
+        Format("trec", "trec", usual_extensions=(".qrels",), implies_task="ranking", ids_are_names=True),
+        Format(
+            "conll",
+            "conll",
+            usual_extensions=(".conll", ".conllu", ".iob"),
+            implies_task="tagging",
+            answer_columns=("prediction",),
+            rows_are_sentences=True,
+        ),
+        _utterances("kaldi", "kaldi"),
+        _utterances("trn", "trn", usual_extensions=(".trn",), ids_ignore_case=True, has_alternations=True),
+        Format("coco", "coco", implies_task="detection", written_in="json"),
+        Format("voc", "voc", implies_task="detection", has_voc_rules=True),
+        Format("yolo", "yolo", implies_task="detection"),
+        Format("image-list", "image_list", labels_are_indexes=True),
+    )
 }
-EXTENSIONS = {f".{name}": name for name in ("csv", "tsv", "parquet", "jsonl", "json", "xlsx", "npy", "npz")} | {
-    ".ndjson": "jsonl",
-    ".pq": "parquet",
-    ".xlsm": "xlsx",
-}
+# Of data given in Python, and of a live model's outputs.
+IN_MEMORY = Format("memory", "", is_text=False)
 # What pandas calls an index that it saved as a column.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+
+
+def format_by_extension(file_name: str) -> Format | None:
+    name = file_name.lower().removesuffix(".gz")
+    return next((entry for entry in FORMATS.values() if name.endswith(entry.extensions)), None)
 
 
 @dataclass(frozen=True)
@@ -66,18 +121,33 @@ class Reading:
         if not self.files:
             raise InputError(f"{self.name} is an empty folder. Check that the step that fills it has run.")
         parts = [self._with_partitions(read_file(self, file), file) for file in self.files]
-        return parts[0] if len(parts) == 1 else Shards(self.name, parts)
+        return parts[0] if len(parts) == 1 else stacked(self.name, parts)
 
     def _with_partitions(self, table: Table, file: Path) -> Table:
         """A folder named `country=DE` gives that column, if the spec uses it and the file lacks it."""
-        if "=" in (path := self.name_of(file)) and isinstance(table, SqlTable) and not table.is_array:
+        path = self.name_of(file)
+        first = next(iter(table.cells.values()))
+        if "=" in path and isinstance(first, SqlColumn) and not table.is_array:
             filters = [column for source in (self.source, *self.dataset.splits.values()) for column in source.where]
             used = set(map(folded, (*self.headers, *filters)))
-            for column, is_partition, value in (unquote(part).partition("=") for part in path.split("/")[-2::-1]):
+            for folder in path.split("/")[-2::-1]:
+                column, is_partition, value = unquote(folder).partition("=")
                 if is_partition and folded(column) in used and table.find(column) is None:
-                    table.add_constant(column, "" if value == "__HIVE_DEFAULT_PARTITION__" else value)
+                    text = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+                    table = table.with_column(column, SqlColumn(first.relation, literal(text)))
         return table
+
+    @property
+    def id_name(self) -> str:
+        """What to call the id column of a format that has no header."""
+        names = getattr(self.source, "id", None) or self.dataset.id or ["id"]
+        return names[0]
 
 
 def is_named(header: str) -> bool:
     return not _UNNAMED.fullmatch(header.strip())
+
+
+def line_in(name: str, workspace: Workspace, table: str) -> Position:
+    """For a stored table that has each row's `line`."""
+    return lambda row: Place(name, f"line {workspace.rows(f'SELECT line FROM {table} WHERE rowid = {row}')[0][0]}")

@@ -8,13 +8,16 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Ints
 from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.places import Place
 from pytest_modeleval.core.progress import progress
+from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.images import IMAGE, LABEL
 from pytest_modeleval.sources.paths import resolved
-from pytest_modeleval.sources.sql_table import Field, SqlTable
+from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.sources.values.numbers import plain_number_sql
 
 # Labelling tools leave the class names beside the labels.
 CLASS_LIST = "classes.txt"
@@ -68,7 +71,7 @@ def read_lines(
     )
     names = [*columns, *([optional] if optional else [])]
     cells = ", ".join(f"words[named + {index + 1}] AS c{index}" for index in range(len(names)))
-    number = "try_cast(replace({}, ',', '.') AS DOUBLE) IS NOT NULL"
+    number = plain_number_sql("replace({0}, ',', '.')") + " IS NOT NULL"
     spaced = "replace(replace(text::VARCHAR, chr(9), ' '), chr(160), ' ')"
     lines = workspace.store(f"""
         SELECT file, image, line, len(words) - named AS count, {cells},
@@ -88,15 +91,15 @@ def read_lines(
         )""")
     owner, line, count = workspace.arrays(f"SELECT file, line, count FROM {lines}")
 
-    def position(row: int) -> str:
-        return f"{reading.name_of(files[owner[row]])}, line {line[row]}"
+    def position(row: int) -> Place:
+        return Place(reading.name_of(files[owner[row]]), f"line {line[row]}")
 
     if len(odd := np.flatnonzero((count < len(columns)) | (count > len(names)))):
         text = texts[owner[odd[0]] + 1].split("\n")[line[odd[0]] - 1]
         form = " ".join(["class", *columns]) + (f" [{optional}]" if optional else "")
         raise InputError(f"{position(int(odd[0]))}: {shown(text)} is not `{form}`. Write each box in that form.")
     fields = {IMAGE: Field("image"), LABEL: Field("label")} | {name: Field(f"c{i}") for i, name in enumerate(names)}
-    return SqlTable(reading.name, workspace, lines, fields, position=position), owner
+    return from_sql(Relation(reading.name, workspace, lines, length=len(owner)), fields, position), owner
 
 
 def refuse_namesakes(reading: Reading, files: Sequence[Path], ids: Sequence[str]) -> None:

@@ -3,7 +3,7 @@
 import glob
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,16 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints
 from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.sources import sql_table
-from pytest_modeleval.sources.array_table import ArrayTable, as_array, table_of
+from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.array_column import as_array
+from pytest_modeleval.sources.building import from_arrays, table_of
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.images import CATEGORY, CORNER_AND_SIZE, IMAGE, SCORE, Annotations, images_of, rows_named
-from pytest_modeleval.sources.labels import canonical
 from pytest_modeleval.sources.matching import check_ids
-from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.table import Position, Table
 from pytest_modeleval.sources.text import read_text, text_chunks
+from pytest_modeleval.sources.values.text import canonical
+from pytest_modeleval.sources.workspace import blaming_file
 
 _TRUTH_NUMBERS = ("area", "iscrowd")
 _NEEDED = (IMAGE, CATEGORY, "bbox")
@@ -105,7 +107,7 @@ def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, A
     record = ", ".join(f"{key} {kind}" for key, kind in _types(numbers).items())
     columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
     try:
-        with sql_table.reading(name):
+        with blaming_file(name):
             whole = workspace.store(
                 f"FROM read_json({workspace.bind(glob.escape(str(copy)))}, format = 'unstructured', records = true, "
                 f"columns = {columns}, maximum_object_size = {copy.stat().st_size + 1024})"
@@ -146,7 +148,7 @@ def _boxes(
     complete = f"coalesce(len(bbox) = 4 AND {IMAGE} IS NOT NULL AND {CATEGORY} IS NOT NULL, false)"
     cells = [complete, *whole, *(f"bbox[{index}]" for index in range(1, 5)), *numbers]
     try:
-        with sql_table.reading(name):
+        with blaming_file(name):
             is_complete, *fetched = reading.workspace.arrays(f"SELECT {', '.join(cells)} FROM {relation}")
         if not is_complete.all():
             raise InputError(f"{name}, {noun} {is_complete.argmin() + 1}: it is incomplete. Export the file again.")
@@ -158,11 +160,11 @@ def _boxes(
             as_text = f"SELECT {key} FROM {relation}"
             values = reading.workspace.arrays(as_text)[0] if key in ids else np.ma.filled(values, np.nan)
         arrays[key] = values
-    return ArrayTable(name, reading.workspace, arrays, position=_counting(name, noun))
+    return from_arrays(name, reading.workspace, arrays, position=_counting(name, noun))
 
 
-def _counting(name: str, noun: str, order: Ints | None = None) -> Callable[[int], str]:
-    return lambda row: f"{name}, {noun} {(row if order is None else order[row]) + 1}"
+def _counting(name: str, noun: str, order: Ints | None = None) -> Position:
+    return lambda row: Place(name, f"{noun} {(row if order is None else order[row]) + 1}")
 
 
 def _read_instances(reading: Reading, file: Path) -> Table:
@@ -175,8 +177,7 @@ def _read_instances(reading: Reading, file: Path) -> Table:
     keys = dict.fromkeys(chain.from_iterable(images))
     fields = {key.strip(): as_array([image.get(key) for image in images])[order] for key in keys}
     position = _counting(name, "image", order)
-    listed = ArrayTable(name, workspace, {"id": fields["id"]}, position=position)
-    listed.id_column = "id"
+    listed = from_arrays(name, workspace, {"id": fields["id"]}, position).with_id("id")
     check_ids(listed)
     owner = rows_named(listed, "id", boxes, IMAGE)
     if len(unknown := np.flatnonzero(owner < 0)):
@@ -184,8 +185,10 @@ def _read_instances(reading: Reading, file: Path) -> Table:
     split, near = file.name.partition(".")[0].rpartition("_")[2], file.parent
     places = [near / split, near / "images" / split, near.parent / split, near.parent / "images" / split]
     places += [near, near / "images", near / "data", near.parent / "images"]
-    annotations = Annotations(boxes, owner, categories=_category_names(reading, categories, name), folders=places)
-    return images_of(name, workspace, fields, position, annotations, CORNER_AND_SIZE)
+    annotations = Annotations(
+        boxes, owner, CORNER_AND_SIZE, categories=_category_names(reading, categories, name), folders=places
+    )
+    return images_of(name, workspace, fields, position, annotations)
 
 
 def _records(records: Any, name: str, key: str) -> list[dict[str, Any]]:
@@ -204,8 +207,7 @@ def _category_names(reading: Reading, categories: list[dict[str, Any]], name: st
     )
     ids = [canonical(text) for text in table.texts("id")]
     if len(set(ids)) < len(ids):
-        table.id_column = "id"
-        check_ids(table)
+        check_ids(table.with_id("id"))
     names = [canonical(text) or key for key, text in zip(ids, table.texts("name"), strict=True)]
     distinct, counts = np.unique(names, return_counts=True)
     shared = set(distinct[counts > 1].tolist())

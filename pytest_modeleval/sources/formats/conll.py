@@ -13,11 +13,14 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Bools, Ints, offsets_of, owners_of, ranges, run_starts
 from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.places import Place
 from pytest_modeleval.core.words import spans
-from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.array_column import ArrayColumn
+from pytest_modeleval.sources.column import Column
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.sources.workspace import Workspace
 
 TOKENS = "tokens"
 
@@ -70,12 +73,24 @@ class _Lines:
         return found
 
 
-class _Sentences(ArrayTable):
-    """`numbers` holds each token's line."""
+class _Words(ArrayColumn):
+    """A space separates the entries, even in a sentence that stands in brackets."""
 
-    def __init__(self, name: str, reading: Reading, cells: dict[str, Array], numbers: Ints, opening: Ints, width: int):
-        super().__init__(name, reading.workspace, cells, position=lambda row: f"{name}, line {numbers[opening[row]]}")
-        self._numbers, self._opening, self._width = numbers, opening, width
+    def explode(self, separator: str | None, workspace: Workspace) -> tuple[Column, Ints]:
+        lengths = np.array([cell.count(" ") + 1 for cell in self.array], np.int64)
+        return ArrayColumn(np.array(" ".join(self.array).split(" "), object)), lengths
+
+
+class _Sentences(Table):
+    def __init__(self, name: str, reading: Reading, cells: dict[str, Array], lines: Ints, opening: Ints, width: int):
+        """`lines` holds each token's line, and `opening` each sentence's first token."""
+
+        def token_position(row: int, token: int = 0) -> Place:
+            return Place(name, f"line {lines[opening[row] + token]}")
+
+        super().__init__(name, reading.workspace, {key: _Words(words) for key, words in cells.items()}, token_position)
+        self.entry_position = token_position
+        self._width = width
 
     def require(self, name: str, purpose: str) -> str:
         if (column := self.find(name)) is not None:
@@ -89,13 +104,6 @@ class _Sentences(ArrayTable):
             f"{self.name} has no column {shown(name)} for {purpose}. Its lines have {counted(self._width, 'column')}, "
             "numbered from 1, or from -1 at the end."
         )
-
-    def explode(self, column: str, separator: str | None = None) -> tuple[Table, Ints]:
-        fields = {column: np.array(" ".join(self._arrays[column]).split(" "), object)}
-        entries = ArrayTable(
-            self.name, self.workspace, fields, position=lambda token: f"{self.name}, line {self._numbers[token]}"
-        )
-        return entries, np.diff(self._opening, append=len(self._numbers))
 
 
 def _read_file(reading: Reading, file: Path) -> Table:

@@ -6,20 +6,21 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_modeleval.core.errors import InputError, counted, shown
-from pytest_modeleval.sources import sql_table
+from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading, is_named
 from pytest_modeleval.sources.formats.header import Header, find_header, named_columns
 from pytest_modeleval.sources.formats.stray_rows import repeated_headers
 from pytest_modeleval.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES
-from pytest_modeleval.sources.sql_table import Field, SqlTable
-from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.sql_column import Relation
+from pytest_modeleval.sources.table import INDEX, Table
 from pytest_modeleval.sources.text import text_chunks
-from pytest_modeleval.sources.workspace import Workspace, literal
+from pytest_modeleval.sources.workspace import Workspace, blaming_file, literal
 
 _SEPARATORS = ",;\t|"
 # With one column there is no separator, and a comma in a cell is a decimal mark or part of the text.
@@ -27,7 +28,6 @@ _NO_SEPARATOR = "\x1f"
 _HEAD_ROWS = 40
 _MOST_BLANK_ROWS = 1000
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*\n', re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+")
 _R_ROW_NAME = re.compile(r'"\d+"')
 
 
@@ -38,7 +38,6 @@ class Layout(NamedTuple):
     header: Header
     lines: int
     fit: tuple[int, float, int]
-    has_decimal_commas: bool
 
 
 class Stored(NamedTuple):
@@ -64,24 +63,24 @@ class Body:
     def header_place(self) -> str:
         return f"row {self.layout.header.row + 1}" if self.is_sheet else f"line {self.layout.lines}"
 
-    def records(self, strict: bool = False) -> Iterator[tuple[str, list[str]]]:
+    def records(self, strict: bool = False) -> Iterator[tuple[Place, list[str]]]:
         """Each record with its place. It is slow, and serves only to word errors."""
         with self.file.open(encoding="utf-8", newline="\n") as stream:
             reader, line = _reader(stream, self.layout.separator, strict, self.has_quoting), self.layout.lines + 1
             try:
                 for row, cells in enumerate(reader, self.layout.header.row + 2):
-                    yield f"{self.name}, {f'row {row}' if self.is_sheet else f'line {line}'}", cells
+                    yield Place(self.name, f"row {row}" if self.is_sheet else f"line {line}"), cells
                     line = self.layout.lines + reader.line_num + 1
             except csv.Error:
-                yield f"{self.name}, line {line}", ['"']
+                yield Place(self.name, f"line {line}"), ['"']
 
-    def position(self, row: int) -> str:
+    def position(self, row: int) -> Place:
         places = (
             place
             for place, cells in self.records()
             if any(cell.strip(" ") for cell in cells) or (self.width == 1 and cells == [""])
         )
-        return next(islice(places, row, None), f"{self.name}, row {row + 1}")
+        return next(islice(places, row, None), Place(self.name, f"row {row + 1}"))
 
 
 def read(reading: Reading) -> Table:
@@ -103,31 +102,29 @@ def table_of_text(reading: Reading, name: str, chunks: Iterator[str], separators
     if body.width > MAX_COLUMNS:
         raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns. Use a column of lists, or npy.")
     columns = named_columns(layout.header, f"{name}, {body.header_place}")
+    has_commas = False
     with body.file.open("w", encoding="utf-8", newline="") as stream:
-        stream.write("".join(head.split("\n", layout.lines)[layout.lines :]))
-        stream.writelines(chunks)
-    with sql_table.reading(name):
+        for chunk in chain(head.split("\n", layout.lines)[layout.lines :], chunks):
+            stream.write(chunk)
+            has_commas = has_commas or "," in chunk
+    with blaming_file(name):
         body, (table, length) = _stored(workspace, body, head)
         dropped = sorted(repeated_headers(workspace, table, length, layout.header.cells, body.position))
         if dropped:
             kept = f"FROM {table} WHERE NOT list_contains({workspace.bind(dropped)}, rowid)"
             table, length = workspace.store_counted(kept)
 
-    def position(row: int) -> str:
+    def position(row: int) -> Place:
         for repeat in dropped:
             row += repeat <= row
         return body.position(row)
 
-    return SqlTable(
-        name,
-        workspace,
-        table,
-        {column: Field(f"c{index}") for column, index in columns.items()},
-        position=position,
-        length=length,
-        index=None if is_named(layout.header.cells[0]) else Field("c0"),
-        has_decimal_commas=layout.has_decimal_commas and not is_sheet,
-    )
+    relation = Relation(name, workspace, table, length=length)
+    relation.commas_may_mark_decimals = has_commas and layout.separator != "," and not is_sheet
+    fields = {column: Field(f"c{index}") for column, index in columns.items()}
+    if not is_named(layout.header.cells[0]):
+        fields[INDEX] = Field("c0")
+    return from_sql(relation, fields, position)
 
 
 def _head(chunks: Iterator[str], name: str) -> str:
@@ -137,11 +134,11 @@ def _head(chunks: Iterator[str], name: str) -> str:
     ):
         head += chunk
         if len(head) - head.rfind("\n") > MAX_LINE_BYTES:
-            raise _too_long(f"{name}, line {head.count(chr(10)) + 1}")
+            raise _too_long(Place(name, f"line {head.count(chr(10)) + 1}"))
     return head
 
 
-def _too_long(place: str) -> InputError:
+def _too_long(place: Place) -> InputError:
     return InputError(f"{place}: this row is longer than the limit of {MAX_LINE_BYTES >> 20} MB. Use Parquet.")
 
 
@@ -161,8 +158,7 @@ def _layout(head: str, reading: Reading, separators: str) -> Layout | None:
                 header = header._replace(cells=["", *header.cells])
             width = len(header.cells)
             agreement = (1 + sum(len(cells) == width for cells in below)) / (1 + len(below))
-            commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in below for cell in row[:100])
-            layouts.append(Layout(separator, header, lines, (header.known, agreement * (width > 1), width), commas))
+            layouts.append(Layout(separator, header, lines, (header.known, agreement * (width > 1), width)))
     best = max(layouts, key=lambda layout: layout.fit, default=None)
     return best._replace(separator=_NO_SEPARATOR) if best and len(best.header.cells) == 1 else best
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.formats import is_named
-from pytest_modeleval.sources.table import folded
+from pytest_modeleval.sources.values.text import folded
 
 
 class Header(NamedTuple):

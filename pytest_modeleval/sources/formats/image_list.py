@@ -8,10 +8,13 @@ import glob
 from pathlib import Path, PurePosixPath
 
 from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.sources.formats import Reading
-from pytest_modeleval.sources.sql_table import Field, SqlTable
-from pytest_modeleval.sources.table import Table, folded
+from pytest_modeleval.sources.building import Field, from_sql
+from pytest_modeleval.sources.formats import Reading, line_in
+from pytest_modeleval.sources.sql_column import Relation
+from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import decoded_copy
+from pytest_modeleval.sources.values.text import folded
+from pytest_modeleval.sources.workspace import literal
 
 _INDEX = r"\d{1,9}(?:\.0+)?"
 # Each separator with what shows that a file uses it. Paths may hold spaces, so there an index must follow an extension.
@@ -49,10 +52,7 @@ def _read_file(reading: Reading, file: Path) -> Table:
     label = "CASE WHEN len(indexes) > 1 THEN indexes::VARCHAR ELSE coalesce(indexes[1], '') END"
     rows = workspace.store(f"SELECT line, {path} AS path, {label} AS label FROM {parts}")
 
-    def position(row: int) -> str:
-        return f"{name}, line {workspace.rows(f'SELECT line FROM {rows} WHERE rowid = {int(row)}')[0][0]}"
-
-    return SqlTable(name, workspace, rows, _fields(reading, name), position=position)
+    return from_sql(Relation(name, workspace, rows), _fields(reading, name), line_in(name, workspace, rows))
 
 
 def _separator(reading: Reading, lines: str) -> str:
@@ -65,9 +65,9 @@ def _separator(reading: Reading, lines: str) -> str:
 def _fields(reading: Reading, name: str) -> dict[str, Field]:
     dataset = reading.dataset
     label = dataset.label if isinstance(dataset.label, str) and "*" not in dataset.label else "label"
-    fields = {dataset.id or "id": Field("path"), label: Field("label")}
+    fields = {reading.id_name: Field("path"), label: Field("label")}
     if not reading.is_predictions and "path" not in map(folded, fields):
         folder = PurePosixPath(name).parent
-        prefix = reading.workspace.bind(f"{folder}/" if folder.parts else "")
+        prefix = literal(f"{folder}/" if folder.parts else "")
         fields["path"] = Field(f"(CASE WHEN regexp_matches(path, '^(/|\\w+:)') THEN '' ELSE {prefix} END || path)")
     return fields

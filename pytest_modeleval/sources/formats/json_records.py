@@ -4,17 +4,20 @@ import glob
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.sources import sql_table
+from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading, is_named
 from pytest_modeleval.sources.limits import MAX_COLUMNS
-from pytest_modeleval.sources.sql_table import Field, SqlTable
-from pytest_modeleval.sources.table import WHOLE_ARRAY, Table, folded
+from pytest_modeleval.sources.sql_column import Relation
+from pytest_modeleval.sources.table import WHOLE_ARRAY, Position, Table
 from pytest_modeleval.sources.text import decoded_copy
+from pytest_modeleval.sources.values.text import folded
+from pytest_modeleval.sources.workspace import blaming_file
 
 
 def read(reading: Reading) -> Table:
@@ -27,7 +30,7 @@ def _read_file(reading: Reading, file: Path) -> Table:
     by_line = _is_by_line(copy, name, reading.format)
     source = f"{workspace.bind(glob.escape(str(copy)))}, format = '{'newline_delimited' if by_line else 'array'}'"
     try:
-        with sql_table.reading(name):
+        with blaming_file(name):
             records = workspace.store(f"SELECT json AS record FROM read_json_objects({source})")
     except InputError as unreadable:
         raise _malformed(copy, name, by_line) or unreadable from None
@@ -36,15 +39,15 @@ def _read_file(reading: Reading, file: Path) -> Table:
     if not by_line and not _ends_with_bracket(copy) and (malformed := _malformed(copy, name, by_line)):
         raise malformed
 
-    def position(row: int) -> str:
-        return f"{name}, line {next(islice(_lines(copy), row, None))[0]}" if by_line else f"{name}, record {row + 1}"
+    def position(row: int) -> Place:
+        return Place(name, f"line {next(islice(_lines(copy), row, None))[0]}" if by_line else f"record {row + 1}")
 
     kinds = workspace.rows(f"SELECT starts_with(record, '{{'), min(rowid) FROM {records} GROUP BY 1 ORDER BY 2")
     if len(kinds) > 1:
         raise InputError(f"{position(kinds[1][1])}: records and bare values are mixed. Make every entry a record.")
     if not kinds or not kinds[0][0]:
         values = workspace.store(f"SELECT record ->> '$' AS c0 FROM {records}")
-        return SqlTable(name, workspace, values, {WHOLE_ARRAY: Field("c0")}, position=position, is_array=True)
+        return from_sql(Relation(name, workspace, values), {WHOLE_ARRAY: Field("c0")}, position, is_array=True)
     keys, has_twins = _keys(reading, records, position)
     pointers = workspace.bind(["/" + key.replace("~", "~0").replace("/", "~1") for key in keys])
     # Keys that differ only in case or spaces are one column, unless some record has both.
@@ -58,10 +61,10 @@ def _read_file(reading: Reading, file: Path) -> Table:
     )
     workspace.rows(f"DROP TABLE {records}")
     fields = {unicodedata.normalize("NFC", keys[index].strip()): Field(f"c{index}") for index in merged}
-    return SqlTable(name, workspace, table, fields, position=position)
+    return from_sql(Relation(name, workspace, table), fields, position)
 
 
-def _keys(reading: Reading, records: str, position: Callable[[int], str]) -> tuple[list[str], set[str]]:
+def _keys(reading: Reading, records: str, position: Position) -> tuple[list[str], set[str]]:
     """Every key, and the folded names that some record spells in two ways."""
     twins = set[str]()
     layouts = reading.workspace.rows(f"SELECT json_keys(record), min(rowid) FROM {records} GROUP BY 1 ORDER BY 2")

@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from pytest_modeleval.core.errors import InputError
-from pytest_modeleval.sources.array_table import table_of
+from pytest_modeleval.sources.building import table_of
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.limits import FREE_ARRAY_BYTES, refuse_bomb
 from pytest_modeleval.sources.table import Table

@@ -5,12 +5,13 @@ import re
 import unicodedata
 from pathlib import Path
 
-from pytest_modeleval.sources import sql_table
+from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.formats.header import Header, named_columns
-from pytest_modeleval.sources.sql_table import Field, SqlTable
-from pytest_modeleval.sources.table import Table, folded
-from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.sources.sql_column import Relation
+from pytest_modeleval.sources.table import INDEX, Table
+from pytest_modeleval.sources.values.text import folded
+from pytest_modeleval.sources.workspace import Workspace, blaming_file, literal
 
 _PANDAS_INDEX = "__index_level_0__"
 _NUMBERED = re.compile(r"(.+)_\d+")
@@ -22,18 +23,23 @@ def read(reading: Reading) -> Table:
 
 def _read_file(reading: Reading, file: Path) -> Table:
     name, workspace = reading.name_of(file), reading.workspace
-    path = workspace.bind(glob.escape(str(file)))
+    path = literal(glob.escape(str(file)))
     scan = f"read_parquet({path}, hive_partitioning = false)"
-    with sql_table.reading(name):
+    with blaming_file(name):
         described = workspace.rows(f"DESCRIBE FROM {scan}")
         names = _as_written([column for column, *_ in described], path, workspace)
     header = Header(0, [unicodedata.normalize("NFC", column.strip()) for column in names], 0)
     # Columns go by position, so that none can hide `file_row_number` or a name in a query.
-    relation = f"{scan} AS shard({', '.join(f'p{index}' for index in range(len(names)))})"
+    sql = f"{scan} AS shard({', '.join(f'p{index}' for index in range(len(names)))})"
     every = [Field(f"p{index}", stored) for index, (_, stored, *_) in enumerate(described)]
     fields = {column: every[index] for column, index in named_columns(header, name).items()}
-    index = every[names.index(_PANDAS_INDEX)] if _PANDAS_INDEX in names else None
-    return SqlTable(name, workspace, relation, fields, row="file_row_number", index=index)
+    if _PANDAS_INDEX in names:
+        fields[INDEX] = every[names.index(_PANDAS_INDEX)]
+    relation = Relation(name, workspace, sql, "file_row_number")
+    # A copy of a remote file is on this machine only.
+    if not workspace.holds(file):
+        relation.shards = [(len(relation), sql)]
+    return from_sql(relation, fields)
 
 
 def _as_written(columns: list[str], path: str, workspace: Workspace) -> list[str]:

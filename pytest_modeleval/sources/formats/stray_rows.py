@@ -1,10 +1,12 @@
 """Rows of a sheet that are not examples: a header repeated where files were joined, and a total."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.sources.table import folded
+from pytest_modeleval.sources.table import Position
+from pytest_modeleval.sources.values.numbers import NumberFormat
+from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.sources.workspace import Workspace, literal
 
 _TOTAL = re.compile(
@@ -14,7 +16,7 @@ _BOM = "\ufeff"
 
 
 def repeated_headers(
-    workspace: Workspace, table: str, length: int, header: Sequence[str], position: Callable[[int], str]
+    workspace: Workspace, table: str, length: int, header: Sequence[str], position: Position
 ) -> list[int]:
     """The rows to leave out of a table of `length` rows with the text columns c0, c1, ... A total is an error."""
     names = [folded(cell) for cell in header]
@@ -54,17 +56,13 @@ def _is_total(workspace: Workspace, table: str, row: int, cells: Sequence[str]) 
     if not _TOTAL.fullmatch(next(filter(None, cells), "")):
         return False
     first = next(index for index, cell in enumerate(cells) if cell)
-    if (
-        workspace.rows(f"SELECT count(*) FROM {table} WHERE lower(trim(c{first})) = {workspace.bind(cells[first])}")[0][
-            0
-        ]
-        > 1
-    ):
+    namesakes = f"SELECT count(*) FROM {table} WHERE lower(trim(c{first})) = {literal(cells[first])}"
+    if workspace.rows(namesakes)[0][0] > 1:
         return False
     for index, cell in enumerate(cells[:50]):
         if number := re.fullmatch(r"-?\d+(?:[.,](\d+))?", cell):
             value, slack = float(cell.replace(",", ".")), 0.51 * 0.1 ** len(number[1] or "")
-            above = f"try_cast(replace(c{index}, ',', '.') AS DOUBLE)"
+            above = NumberFormat(decimal_comma="," in cell).sql(f"trim(c{index})")
             (summary,) = workspace.rows(f"SELECT sum({above}), avg({above}) FROM {table} WHERE rowid < {row}")
             if value and any(total and abs(total - value) <= slack + 1e-9 * abs(value) for total in summary):
                 return True

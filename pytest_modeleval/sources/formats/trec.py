@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading
-from pytest_modeleval.sources.sql_table import Field, SqlTable
+from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import text_chunks
-from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.sources.workspace import Workspace, literal
 
 _COMMENT = re.compile(rb"^#.*", re.MULTILINE)
 _OTHER_SPACE = re.compile(r"[^\S\n]")
@@ -29,13 +31,6 @@ class Layout(NamedTuple):
 
 _JUDGMENTS = Layout("a file of judgments", ("query", "iteration", "document", "grade"), "grade")
 _RUN = Layout("a run", ("query", "q0", "document", "rank", "score", "tag"), "score")
-
-
-class _Words(SqlTable):
-    """Its text is already trimmed and composed, and doing so again would take as long as reading it."""
-
-    def _cell(self, column: str, as_text: bool) -> str:
-        return super()._cell(column, as_text and self.kind(column) != "text")
 
 
 def read(reading: Reading) -> Table:
@@ -52,10 +47,11 @@ def _read_file(reading: Reading, file: Path) -> Table:
     if relation is None:
         raise _malformed(name, copy, layout)
 
-    def position(row: int) -> str:
-        return f"{name}, line {next(islice(_records(copy), row, None))[0]}"
+    def position(row: int) -> Place:
+        return Place(name, f"line {next(islice(_records(copy), row, None))[0]}")
 
-    return _Words(name, workspace, relation, _fields(reading), position=position)
+    table, length = relation
+    return from_sql(Relation(name, workspace, table, length=length), _fields(reading), position, is_tidy=True)
 
 
 def _fields(reading: Reading) -> dict[str, Field]:
@@ -64,7 +60,7 @@ def _fields(reading: Reading) -> dict[str, Field]:
     grade = dataset.label if isinstance(dataset.label, str) else "label"
     return {
         dataset.query or "query": Field("query"),
-        getattr(reading.source, "id", None) or dataset.id or "id": Field("document"),
+        reading.id_name: Field("document"),
         "score" if reading.is_predictions else grade: Field("number", "DOUBLE"),
     }
 
@@ -94,15 +90,15 @@ def _tidied(lines: str) -> bytes:
     return _COMMENT.sub(b"", block) if has_comment else block
 
 
-def _stored(workspace: Workspace, copy: Path, layout: Layout) -> str | None:
+def _stored(workspace: Workspace, copy: Path, layout: Layout) -> tuple[str, int] | None:
     """None unless every filled line has the layout's fields."""
     import duckdb
 
     columns = ", ".join(f"{field}: '{'DOUBLE' if field == layout.number else 'VARCHAR'}'" for field in layout.fields)
     try:
-        return workspace.store(f"""
+        return workspace.store_counted(f"""
             SELECT query, document, {layout.number} AS number
-            FROM read_csv({workspace.bind(glob.escape(str(copy)))}, auto_detect = false, header = false,
+            FROM read_csv({literal(glob.escape(str(copy)))}, auto_detect = false, header = false,
                 columns = {{{columns}}}, delim = ' ', quote = '', escape = '', comment = '', new_line = '\\n',
                 max_line_size = 65536, hive_partitioning = false)""")
     except (duckdb.InvalidInputException, duckdb.ConversionException):

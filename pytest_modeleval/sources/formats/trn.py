@@ -5,7 +5,6 @@ from pathlib import Path
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.formats.utterances import utterances
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.views import AnyCaseIds
 
 _TAIL = "split_part(line, '(', -1)"
 # Sphinx writes a score after the id.
@@ -15,7 +14,7 @@ _WORDS = f"left(line, -length({_TAIL}) - 1 - ends_with(line, ' (' || {_TAIL})::I
 
 
 def read(reading: Reading) -> Table:
-    return AnyCaseIds(reading.as_shards(_read_file))
+    return reading.as_shards(_read_file)
 
 
 def _read_file(reading: Reading, file: Path) -> Table:

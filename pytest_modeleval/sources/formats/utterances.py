@@ -6,8 +6,9 @@ import numpy as np
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.words import composed
-from pytest_modeleval.sources.formats import Reading
-from pytest_modeleval.sources.sql_table import Field, SqlTable
+from pytest_modeleval.sources.building import Field, from_sql
+from pytest_modeleval.sources.formats import Reading, line_in
+from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
 
@@ -15,13 +16,6 @@ _SINGLE_SPACED = r"""CASE
     WHEN contains(line, '  ') OR contains(line, chr(9)) THEN trim(regexp_replace(line, '\s+', ' ', 'g'))
     WHEN starts_with(line, ' ') OR ends_with(line, ' ') THEN trim(line)
     ELSE line END"""
-
-
-class _Utterances(SqlTable):
-    """Cells are trimmed and composed as the file is read."""
-
-    def _cell(self, column: str, as_text: bool) -> str:
-        return super()._cell(column, as_text=False)
 
 
 def utterances(reading: Reading, file: Path, layout: str, id_sql: str, words_sql: str, kept: str = "true") -> Table:
@@ -32,20 +26,20 @@ def utterances(reading: Reading, file: Path, layout: str, id_sql: str, words_sql
     name, workspace = reading.name_of(file), reading.workspace
     lines = np.array(composed(read_text(file, name, reading.source.encoding).split("\n")), object)
     numbered = workspace.register({"number": np.arange(1, len(lines) + 1), "line": lines})
-    relation = workspace.store(
+    parsed = (
         f"SELECT number, {id_sql} AS id, {words_sql} AS words "
         f"FROM (SELECT number, {_SINGLE_SPACED} AS line FROM {numbered}) WHERE line <> '' AND {kept}"
     )
-    if odd := workspace.rows(f"SELECT min(number) FROM {relation} WHERE id IS NULL")[0][0]:
+    relation, length = workspace.store_counted(f"SELECT number AS line, id, words FROM ({parsed})")
+    if odd := workspace.rows(f"SELECT min(line) FROM {relation} WHERE id IS NULL")[0][0]:
         ending = lines[odd - 1].split()[-1:] or [""]
         raise InputError(
             f"{name}, line {odd}: the line ends in {shown(ending[0])}, but a {reading.format} line is `{layout}`. "
             "Correct it, or name the file's own `format`."
         )
 
-    def position(row: int) -> str:
-        return f"{name}, line {workspace.rows(f'SELECT number FROM {relation} WHERE rowid = {int(row)}')[0][0]}"
-
     names = ["prediction"] if reading.is_predictions else ["label", "text"]
     fields = {"id": Field("id")} | dict.fromkeys(names, Field("words"))
-    return _Utterances(name, workspace, relation, fields, position=position)
+    return from_sql(
+        Relation(name, workspace, relation, length=length), fields, line_in(name, workspace, relation), is_tidy=True
+    )

@@ -9,7 +9,8 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints, offsets_of, owners_of
 from pytest_modeleval.core.errors import InputError
-from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.building import from_arrays
 from pytest_modeleval.sources.formats import Reading, box_lines
 from pytest_modeleval.sources.images import CORNERS, LABEL, SCORE, Annotations, images_of
 from pytest_modeleval.sources.table import Table
@@ -36,9 +37,8 @@ def read(reading: Reading) -> Table:
         reading.name,
         reading.workspace,
         fields | {"id": np.array(ids, object)},
-        lambda row: reading.name_of(files[row]),
-        Annotations(boxes, owner, folders=places),
-        CORNERS,
+        lambda row: Place(reading.name_of(files[row])),
+        Annotations(boxes, owner, CORNERS, folders=places),
     )
 
 
@@ -59,13 +59,13 @@ def _read_xml(reading: Reading, files: Sequence[Path]) -> tuple[Table, Ints, dic
             boxes.append((label, entry.findtext("difficult"), *corners))
     owner, starts = owners_of(np.array(counts)), offsets_of(np.array(counts))
 
-    def position(row: int) -> str:
-        return f"{reading.name_of(files[owner[row]])}, object {row - starts[owner[row]] + 1}"
+    def position(row: int) -> Place:
+        return Place(reading.name_of(files[owner[row]]), f"object {row - starts[owner[row]] + 1}")
 
     columns = dict(zip(_BOX_FIELDS, np.array(boxes, object).reshape(-1, len(_BOX_FIELDS)).T, strict=True))
     keys = dict.fromkeys(key for image in images for key in image)
     fields = {key: np.array([image.get(key, "") for image in images], object) for key in keys}
-    return ArrayTable(reading.name, reading.workspace, columns, position=position), owner, fields
+    return from_arrays(reading.name, reading.workspace, columns, position=position), owner, fields
 
 
 def _parsed(text: str, reading: Reading, file: Path) -> ElementTree.Element:

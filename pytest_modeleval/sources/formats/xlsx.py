@@ -16,7 +16,8 @@ from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.formats.delimited import table_of_text
 from pytest_modeleval.sources.formats.header import find_header
 from pytest_modeleval.sources.limits import MAX_SHEET_CELLS, refuse_bomb
-from pytest_modeleval.sources.table import Table, folded
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import folded
 
 # The column and row of a cell that holds something.
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d{1,12})["'][^<>/]*>""")

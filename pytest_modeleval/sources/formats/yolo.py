@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from pytest_modeleval.core.errors import counted
+from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.formats import Reading, box_lines
 from pytest_modeleval.sources.images import CENTRE_AND_SIZE, LARGEST_SHARE, PICTURES, SCORE, Annotations, images_of
-from pytest_modeleval.sources.labels import canonical, in_order
+from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.sources.values.text import canonical
 
 
 def read(reading: Reading) -> Table:
@@ -45,6 +47,7 @@ def read(reading: Reading) -> Table:
     annotations = Annotations(
         boxes,
         np.array([row_of[image] for image in ids])[owner],
+        CENTRE_AND_SIZE,
         categories=_class_list(reading),
         folders=[folder],
         notes=[] if pictures else [note],
@@ -53,9 +56,8 @@ def read(reading: Reading) -> Table:
         reading.name,
         reading.workspace,
         fields,
-        lambda row: reading.name_of(places[images[row]]),
+        lambda row: Place(reading.name_of(places[images[row]])),
         annotations,
-        CENTRE_AND_SIZE,
     )
 
 

@@ -1,51 +1,70 @@
 """`binary` and `multiclass`: each row has one class."""
 
-from collections.abc import Callable
 from typing import Any
 
-from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Task
 from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.classification.confusion import Confusions
-from pytest_modeleval.tasks.classification.data import Classified
+from pytest_modeleval.tasks.classification.data import ClassificationData
 from pytest_modeleval.tasks.classification.metrics import BINARY_METRICS, MULTICLASS_METRICS
-from pytest_modeleval.tasks.classification.reading import BinaryOptions, MulticlassOptions, read_examples
+from pytest_modeleval.tasks.classification.options import BinaryOptions, MulticlassOptions
+from pytest_modeleval.tasks.classification.reading import ClassificationSchema, read_examples
+from pytest_modeleval.tasks.classification.resolving import resolve_classes, without_ignored
+from pytest_modeleval.tasks.inputs import Inputs, Survey
 
 
-class Multiclass(Task[Classified]):
+class Multiclass(Task[ClassificationData, ClassificationSchema]):
     name = "multiclass"
     options: type[MulticlassOptions] = MulticlassOptions
+    incidental_options = frozenset({"threshold"})
     metrics = MULTICLASS_METRICS
     headline: tuple[str, ...] = ("log_loss", "accuracy", "precision_macro", "recall_macro", "f1_macro")
     class_headline = ("precision", "recall", "f1")
-    plotted_curve, curve_title = "roc_auc_micro", " (all classes pooled)"
+    usual_gates: tuple[str, ...] = ("accuracy", "f1_macro", "log_loss")
+    largest_metrics = ("roc_auc_micro",)
+    has_classes = True
+    takes_scores = True
+    plotted_curve = "roc_auc_micro"
+    curve_title = " (all classes pooled)"
 
-    def read(self, inputs: Inputs) -> Examples[Classified]:
-        return read_examples(inputs)
+    def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
+        inputs = super().arrange(inputs, notes)
+        return without_ignored(inputs, notes) if inputs.options.ignore else inputs
 
-    def default_metrics(self, examples: Examples[Classified]) -> list[Request]:
-        classes = len(examples.models[0].classes)
-        trivial = {f"{name}@{k}" for name in ("accuracy", "error_rate") for k in range(classes, 6)}
+    def resolve(self, survey: Survey) -> ClassificationSchema:
+        return resolve_classes(survey)
+
+    def read(self, inputs: Inputs, schema: ClassificationSchema) -> Examples[ClassificationData]:
+        return read_examples(inputs, schema)
+
+    def default_metrics(self, schema: ClassificationSchema) -> list[Request]:
+        trivial = {f"{name}@{k}" for name in ("accuracy", "error_rate") for k in range(len(schema.classes or ()), 6)}
         return [request for request in self.metrics.customary() if request.name not in trivial]
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         return with_headers(super().in_memory(truth, outputs, columns))
 
-    def figures(self, examples: Examples[Classified], tallies: Tallies) -> list[Figure]:
+    def summary(self, examples: Examples[ClassificationData]) -> Confusions | None:
+        return None if examples.models[0].decided is None else Confusions.of(examples.models, examples.weights)
+
+    def figures(self, measured: Measured[ClassificationSchema]) -> list[Figure]:
         figures: list[Figure] = []
-        if ranked := of_each_model(tallies, self.plotted_curve, len(examples.models)):
-            curves = [tally.curves for tally in ranked]
+        if confusions := measured.summary():
+            figures.append(confusions.figure())
+        if curves := [tally.curves for tally in measured.tallies(self.plotted_curve)]:
             figures.append(plots.roc_plot(curves, f"ROC curve{self.curve_title}"))
             figures.append(plots.precision_recall_plot(curves, f"Precision-recall curve{self.curve_title}"))
-        if calibration := of_each_model(tallies, "ece", len(examples.models)):
+        if calibration := measured.tallies("ece"):
             figures.append(plots.calibration_plot(calibration))
         return figures
 
-    def summary(self, examples: Examples[Classified]) -> Confusions | None:
-        return None if examples.models[0].decided is None else Confusions.of(examples.models, examples.weights)
+    def sheets(self, measured: Measured[ClassificationSchema]) -> list[Sheet]:
+        confusions = measured.summary()
+        return [confusions.sheet()] if confusions else []
 
 
 class Binary(Multiclass):
@@ -53,17 +72,10 @@ class Binary(Multiclass):
     options = BinaryOptions
     metrics = BINARY_METRICS
     headline = ("log_loss", "accuracy", "precision", "recall", "f1", "roc_auc", "precision_macro", "recall_macro")
-    plotted_curve, curve_title = "roc_auc", ""
-
-
-def of_each_model(tallies: Callable[[str, int], Any], metric: str, models: int) -> list[Any]:
-    found = []
-    try:
-        for model in range(models):
-            found.append(tallies(metric, model))
-    except NotApplicable:
-        pass
-    return found
+    usual_gates = ("roc_auc", "average_precision", "precision", "recall", "log_loss")
+    has_positive_class = True
+    plotted_curve = "roc_auc"
+    curve_title = ""
 
 
 TASKS = {task.name: task for task in (Binary(), Multiclass())}

@@ -10,7 +10,7 @@ from pytest_modeleval.core.arrays import Floats, Ints, factorize
 from pytest_modeleval.core.figures import Confusion
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.tasks.classes import Classes
-from pytest_modeleval.tasks.classification.data import Classified
+from pytest_modeleval.tasks.classification.data import ClassificationData
 
 _MOST_DRAWN = 25
 # Beyond this, a file with a column per class would run to hundreds of megabytes.
@@ -46,7 +46,7 @@ class Confusions:
     models: list[Cells]
 
     @classmethod
-    def of(cls, models: Sequence[Classified], weights: Floats | None) -> "Confusions":
+    def of(cls, models: Sequence[ClassificationData], weights: Floats | None) -> "Confusions":
         classes, deciding = models[0].classes, [model for model in models if model.decided is not None]
         return cls(classes, [Cells.of(model.truth, model.decision, weights, len(classes)) for model in deciding])
 

@@ -11,11 +11,12 @@ from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.gradients import loss_slope, two_sided_gradients
 from pytest_modeleval.metrics.layout import by_column, mapped_rows
 from pytest_modeleval.metrics.probabilities import first_maximum, log_softmax, logit, pick, rank_of_truth, sigmoid
+from pytest_modeleval.metrics.user_metrics import OutputKind
 from pytest_modeleval.tasks.classes import Classes
 
 
 @dataclass(frozen=True, eq=False)
-class Classified:
+class ClassificationData:
     """`outputs` are as given, of the `kind` probabilities, logits or scores: a column per class, or, where the task is
     binary and has a `positive` class, maybe that class's alone. `labelled` holds decisions that the model gave itself.
     """
@@ -115,9 +116,14 @@ class Classified:
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
         return self.classes.spelt(self.truth[rows]), self.classes.spelt(self.decision[rows])
 
-    def arrays(self) -> tuple[Array, Array]:
-        """Class indexes, and the decisions; the positive class's scores where nothing decides."""
-        return self.truth, self.positive_score if self.decided is None else self.decided
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
+        labels = self.classes.typed()
+        if outputs == "decisions":
+            return labels[self.truth], labels[self.decision]
+        if self.positive is None:
+            return labels[self.truth], self.probabilities if outputs == "probabilities" else self.numbers
+        positive = self.probabilities[:, self.positive] if outputs == "probabilities" else self.positive_score
+        return labels[self.truth], positive
 
     def named_outputs(self) -> tuple[list[str], Floats]:
         if self.numbers.shape[1] == 1 and self.positive is not None:

@@ -1,63 +1,125 @@
 """`detection`: each image has true boxes, and a model gives scored ones."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.metrics.influence import Sketch
 from pytest_modeleval.metrics.ranked import Curves, Entries, steps_of
 from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.sources.building import frame_columns
 from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.bars import model_bars
-from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
-from pytest_modeleval.tasks.detection.data import Detected
+from pytest_modeleval.tasks.base import Examples, Measured, Task
+from pytest_modeleval.tasks.detection.data import DetectionData
+from pytest_modeleval.tasks.detection.linking import IMAGE_ROW, link_boxes
 from pytest_modeleval.tasks.detection.metrics import METRICS, VOC_NAMES
-from pytest_modeleval.tasks.detection.reading import images_in, read_examples
-from pytest_modeleval.tasks.detection.tables import IMAGE_COLUMNS, Options
+from pytest_modeleval.tasks.detection.reading import DetectionSchema, read_examples
+from pytest_modeleval.tasks.detection.resolving import resolve_boxes
+from pytest_modeleval.tasks.detection.tables import IMAGE_COLUMNS, OUTLINES, Options, images_in
+from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
+from pytest_modeleval.tasks.plots import model_bars
 
 _BARS = 20
 
 
-class Detection(Task[Detected]):
+class _Pooled(NamedTuple):
+    """One model's detections that count at IoU 0.5, by count and by weight, and the true boxes likewise."""
+
+    counted: Sketch
+    weighted: Sketch
+    boxes: int
+    box_weight: float
+
+
+class Detection(Task[DetectionData, DetectionSchema]):
     name = "detection"
     unit = "image"
     options = Options
+    incidental_options = frozenset({"box", "box_format"})
     metrics = METRICS
     headline = ("map", "map@0.5", "map@0.75", "mar@100", *VOC_NAMES)
     class_headline = ("map", "map@0.5", "mar@100", *VOC_NAMES)
+    usual_gates = ("map", "map@0.5", "map_voc07", "map_voc12")
+    has_classes = True
+    has_cutoffs = True
+    finds_own_columns = True
 
-    def read(self, inputs: Inputs) -> Examples[Detected]:
-        return read_examples(inputs)
+    def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
+        return link_boxes(inputs, notes)
 
-    def default_metrics(self, examples: Examples[Detected]) -> list[Request]:
-        scene = examples.models[0].scene
-        requests = [r for r in self.metrics.customary() if (r.name in VOC_NAMES) == scene.is_voc]
-        if scene.is_voc or scene.max_detections in (1, 10, 100):
+    def unit_column(self, inputs: Inputs) -> str:
+        return IMAGE_ROW
+
+    def link_column(self, inputs: Inputs, model: Model) -> str:
+        return IMAGE_ROW
+
+    def unnamed_columns(self, table: Table, inputs: Inputs) -> list[str]:
+        return [column for column in table.cells if folded(column) not in OUTLINES]
+
+    def resolve(self, survey: Survey) -> DetectionSchema:
+        return resolve_boxes(survey)
+
+    def read(self, inputs: Inputs, schema: DetectionSchema) -> Examples[DetectionData]:
+        return read_examples(inputs, schema)
+
+    def default_metrics(self, schema: DetectionSchema) -> list[Request]:
+        requests = [request for request in self.metrics.customary() if (request.name in VOC_NAMES) == schema.is_voc]
+        if schema.is_voc or schema.max_detections in (1, 10, 100):
             return requests
-        return [*requests, self.metrics.request(f"mar@{scene.max_detections}")]
+        return [*requests, self.metrics.request(f"mar@{schema.max_detections}")]
 
-    def figures(self, examples: Examples[Detected], tallies: Tallies) -> list[Figure]:
-        scene = examples.models[0].scene
-        request = self.metrics.request("map_voc12" if scene.is_voc else "map")
-        values = [request.compute(tallies(request.name, m), per_class=True)[0] for m in range(len(examples.models))]
+    def summary(self, examples: Examples[DetectionData]) -> list[_Pooled]:
+        truth = examples.models[0].scene.truth
+        wanted = truth.image[~truth.spared]
+        weights = np.ones(len(examples)) if examples.weights is None else examples.weights
+        return [
+            _Pooled(
+                Sketch([Entries(score, hit, np.ones(len(hit)))]),
+                Sketch([Entries(score, hit, weights[image])]),
+                len(wanted),
+                float(weights[wanted].sum()),
+            )
+            for image, score, hit in (model.at_half for model in examples.models)
+        ]
+
+    def figures(self, measured: Measured[DetectionSchema]) -> list[Figure]:
+        schema = measured.schema
+        assert schema.classes is not None
+        request = self.metrics.request("map_voc12" if schema.is_voc else "map")
+        values = [request.compute(tally, per_class=True)[0] for tally in measured.tallies(request.name)]
         defined = np.flatnonzero(~np.isnan(values[0]))
         if not len(defined):
             return []
         worst = defined[np.argsort(values[0][defined], kind="stable")[:_BARS]]
         title = "Average precision by class" + (f" (the lowest {_BARS})" if len(defined) > _BARS else "")
-        curves = [_pooled_curve(model, examples.weights) for model in examples.models]
+        steps = [
+            steps_of(pooled.weighted.entries())._replace(positives=pooled.box_weight) for pooled in measured.summary()
+        ]
+        curves = [Curves.of([own], (1,)) for own in steps]
         return [
             plots.precision_recall_plot(curves, "Precision-recall curve at IoU 0.5 (all classes pooled)"),
-            model_bars(title, request.name, scene.classes.spelt(worst), [per_class[worst] for per_class in values]),
+            model_bars(title, request.name, schema.classes.spelt(worst), [per_class[worst] for per_class in values]),
         ]
 
+    def cutoffs(self, measured: Measured[DetectionSchema]) -> tuple[float, ...]:
+        return tuple(map(_score_of_best_f1, measured.summary()))
+
+    def deciding(self, examples: Examples[DetectionData], cutoffs: tuple[float, ...]) -> list[DetectionData]:
+        return [model.at_cutoff(cutoff) for model, cutoff in zip(examples.models, cutoffs, strict=True)]
+
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
-        return images_in(split, dataset)
+        return images_in(split, dataset).for_leakage()
+
+    def model_inputs(self, split: Table, dataset: Dataset) -> tuple[Table, list[str]]:
+        images = images_in(split, dataset)
+        names = [*images.id_parts, images.file_column, images.find("width"), images.find("height")]
+        return images, list(dict.fromkeys(filter(None, names)))
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         """Each side is a table of boxes, or a list with a mapping of arrays for each image."""
@@ -72,24 +134,22 @@ class Detection(Task[Detected]):
         }
 
 
-def _pooled_curve(model: Detected, weights: Floats | None) -> Curves:
-    image, score, hit = model.at_half
-    truth = model.scene.truth
-    wanted = truth.image[~truth.spared]
-    steps = steps_of(Entries(score, hit, None if weights is None else weights[image]))
-    return Curves.of([steps._replace(positives=len(wanted) if weights is None else weights[wanted].sum())], (1,))
+def _score_of_best_f1(pooled: _Pooled) -> float:
+    *_, scores, hits, others = pooled.counted.in_order()
+    if not hits.any():
+        return -np.inf
+    return float(scores[np.argmax(np.cumsum(hits) / (np.cumsum(hits + others) + pooled.boxes))])
 
 
 def _as_columns(data: Any, name: str) -> dict[str, Any]:
     if isinstance(data, list | tuple) and all(isinstance(record, Mapping) for record in data):
         keys = dict.fromkeys(key for record in data for key in record) or {"labels": None}
         return {key: [_plain(record.get(key)) if record else [] for record in data] for key in keys}
-    columns = data if isinstance(data, Mapping) else getattr(data, "column_names", getattr(data, "columns", None))
-    if columns is None:
+    if (columns := frame_columns(data)) is None:
         raise InputError(
             f"{name} must be a table with a row per box, or a list with a dict of `boxes` and `labels` for each image."
         )
-    return {column: data[column] for column in columns}
+    return columns
 
 
 def _plain(cell: Any) -> Any:

@@ -1,5 +1,6 @@
 """A detector's boxes beside the truth, sorted and matched once."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,8 +10,9 @@ import numpy as np
 from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
 from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.metrics.ordering import descending_order
-from pytest_modeleval.metrics.ranked import Entries, Sorted
 from pytest_modeleval.metrics.sums import Addends, Terms
+from pytest_modeleval.metrics.user_metrics import OutputKind
+from pytest_modeleval.tasks.base import refuse_numbers
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.detection.boxes import Boxes, Detections, Queue, Truth, overlapping
 from pytest_modeleval.tasks.detection.matching import SIZES, Matches, match_coco, match_voc, of_size, rank_in_runs
@@ -48,11 +50,15 @@ class Scene:
 
 
 @dataclass(frozen=True, eq=False)
-class Detected:
-    """Images are numbered in the order of their ids, which breaks ties between scores as it does in pycocotools."""
+class DetectionData:
+    """Images are numbered in the order of their ids, which breaks ties between scores as it does in pycocotools.
+
+    For the examples that reports list, the detections from the score `cutoff` up count as decisions.
+    """
 
     scene: Scene
     detections: Detections
+    cutoff: float = -np.inf
     _coco: dict[tuple[tuple[float, ...], int], Matches] = field(default_factory=dict)
     _voc: dict[float, Verdicts] = field(default_factory=dict)
 
@@ -150,7 +156,7 @@ class Detected:
         hit, false = np.zeros(len(counted), np.int16), counted * np.int16((1 << lanes) - 1)
         hit[ranks] = matches.hit
         false[ranks] &= ~(matches.hit | matches.excused).astype(np.int16)
-        return Verdicts(Judged(*self._by_rank, hit, false, len(self.scene.classes), lanes), wanted)
+        return Verdicts(Judged(*self._by_rank, hit, false, len(self.scene.classes), lanes), wanted, self.scene.images)
 
     @cached_property
     def _judged_at_half(self) -> Judged:
@@ -163,19 +169,20 @@ class Detected:
         ranks = np.flatnonzero(judged.hit | judged.false)
         return judged.image[ranks], judged.score[ranks], judged.hit[ranks] != 0
 
-    @cached_property
+    def at_cutoff(self, cutoff: float) -> "DetectionData":
+        """A copy that shares what has been sorted and matched."""
+        data = copy.copy(self)
+        vars(data)["cutoff"] = cutoff
+        return data
+
+    @property
     def _confident(self) -> Ints:
-        """The ranks of the detections that count at IoU 0.5, down to the score that gives the best F1."""
-        judged, (_, score, hit) = self._judged_at_half, self.at_half
-        cut = -np.inf
-        if hit.any():
-            *_, scores, hits, others = Sorted.of(Entries(score, hit, None))
-            wanted = np.count_nonzero(~self.scene.truth.spared)
-            cut = scores[np.argmax(np.cumsum(hits) / (np.cumsum(hits + others) + wanted))]
-        return np.flatnonzero(((judged.hit | judged.false) != 0) & (judged.score >= cut))
+        """The ranks of the detections that count at IoU 0.5, down to the cutoff."""
+        judged = self._judged_at_half
+        return np.flatnonzero(((judged.hit | judged.false) != 0) & (judged.score >= self.cutoff))
 
     def errors(self) -> Floats:
-        """The missed boxes plus the false detections of each image, at IoU 0.5 and the score with the best F1."""
+        """The missed boxes plus the false detections of each image, at IoU 0.5."""
         judged, ranks, truth, images = self._judged_at_half, self._confident, self.scene.truth, self.scene.images
         wanted = np.bincount(truth.image, ~truth.spared, images)
         return wanted + np.bincount(judged.image[ranks], np.where(judged.hit[ranks], -1.0, 1.0), images)
@@ -195,8 +202,9 @@ class Detected:
             contents.setdefault(group // len(names), []).append(f"{count} {names[group % len(names)]}")
         return [listed(contents.get(row, ["nothing"])) for row in rows.tolist()]
 
-    def arrays(self) -> tuple[Array, Array]:
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
         """Per image, rows of xmin, ymin, xmax, ymax and the class index; then a detection's score."""
+        refuse_numbers(outputs)
         return self._per_image(self.scene.truth), self._per_image(self.detections, self.detections.score)
 
     def _per_image(self, boxes: Boxes, *more: Floats) -> Array:

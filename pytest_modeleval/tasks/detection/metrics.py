@@ -10,11 +10,11 @@ from pytest_modeleval.core.arrays import Floats, owners_of, ratio
 from pytest_modeleval.metrics.curves import average_precision, eleven_point_precision, interpolated_precision
 from pytest_modeleval.metrics.decisions import defined_mean
 from pytest_modeleval.metrics.ranked import Curves
-from pytest_modeleval.metrics.registry import Formula, Metric, Parameter, Registry
+from pytest_modeleval.metrics.registry import BEST_POINT, Formula, Metric, NoiseTraits, Parameter, Registry
 from pytest_modeleval.metrics.sums import Addends, Sums
 from pytest_modeleval.metrics.tally import Evidence
-from pytest_modeleval.tasks.detection.data import Detected
-from pytest_modeleval.tasks.detection.verdicts import Ranking, Verdicts
+from pytest_modeleval.tasks.detection.data import DetectionData
+from pytest_modeleval.tasks.detection.verdicts import RankedBoxes, Verdicts
 
 # pycocotools' levels are a rounded `linspace`, so a recall of exactly 0.35 misses that level there while 0.36 reaches
 # its own. The margins give the same answers, and keep them when a recall is a rounded sum of weights.
@@ -28,7 +28,7 @@ _LIMIT = Parameter("k", (1, 1e6), customary=(1, 10, 100), whole=True, in_evidenc
 _SIZES = {"small": "up to 32² pixels", "medium": "of 32² to 96² pixels", "large": "from 96² pixels"}
 
 
-def _coco_precision(ranking: Ranking) -> Floats:
+def _coco_precision(ranking: RankedBoxes) -> Floats:
     """In blocks of the curves that have steps, since 101 levels for every slice and class would fill the memory."""
     curves = ranking.curves
     values, filled = np.where(curves.positives > 0, 0.0, np.nan).ravel(), np.flatnonzero(np.diff(curves.offsets))
@@ -47,11 +47,11 @@ def _recall(sums: Sums) -> Floats:
     return ratio(sums["found"], sums["wanted"])
 
 
-def _eleven_points(ranking: Ranking) -> Floats:
+def _eleven_points(ranking: RankedBoxes) -> Floats:
     return eleven_point_precision(ranking.curves)[0]
 
 
-def _envelope_area(ranking: Ranking) -> Floats:
+def _envelope_area(ranking: RankedBoxes) -> Floats:
     curves = ranking.curves
     # Complex numbers compare by their real part first, which starts the running maximum afresh in each curve.
     keyed = curves.precision * 1j - owners_of(np.diff(curves.offsets))
@@ -59,27 +59,27 @@ def _envelope_area(ranking: Ranking) -> Floats:
     return ratio(curves.reduce(np.add, curves.gain * envelope), curves.positives)[0]
 
 
-def _integral(ranking: Ranking) -> Floats:
+def _integral(ranking: RankedBoxes) -> Floats:
     return average_precision(ranking.pooled_curves)[0]
 
 
-def _at_iou(data: Detected, iou: float) -> Verdicts:
+def _at_iou(data: DetectionData, iou: float) -> Verdicts:
     return data.coco_verdicts(iou=iou)
 
 
-def _recall_within(data: Detected, limit: int) -> Addends:
+def _recall_within(data: DetectionData, limit: int) -> Addends:
     return data.coco_recall("all", limit)
 
 
-def _recall_of_size(data: Detected, size: str) -> Addends:
+def _recall_of_size(data: DetectionData, size: str) -> Addends:
     return data.coco_recall(size, data.scene.max_detections)
 
 
-def _voc(data: Detected, iou: float = 0.5) -> Verdicts:
+def _voc(data: DetectionData, iou: float = 0.5) -> Verdicts:
     return data.voc_verdicts(iou)
 
 
-def _paddle(data: Detected, iou: float = 0.5) -> Verdicts:
+def _paddle(data: DetectionData, iou: float = 0.5) -> Verdicts:
     return data.voc_verdicts(iou, strict=True)
 
 
@@ -87,6 +87,7 @@ def _metric(
     name: str, summary: str, evidence: Callable[..., Evidence], formula: Formula, parameter: Parameter | None = None
 ) -> Metric:
     size = name.partition("_")[2]
+    is_recall = formula is _recall
     return Metric(
         name,
         summary,
@@ -95,15 +96,18 @@ def _metric(
         per_class=formula,
         parameter=parameter,
         undefined=f"there is no {size if size in _SIZES else 'true'} box to find",
-        # Precision read at fixed recall levels jumps as weights shift.
+        noise=NoiseTraits() if is_recall else BEST_POINT,
+        merging="tallies" if is_recall else "gathered",
     )
 
 
 _COCO = [
-    _metric("map", "COCO's mean average precision over IoU 0.5 to 0.95", Detected.coco_verdicts, _coco_precision),
+    _metric("map", "COCO's mean average precision over IoU 0.5 to 0.95", DetectionData.coco_verdicts, _coco_precision),
     _metric("map", "COCO's mAP at one IoU", _at_iou, _coco_precision, replace(_IOU, customary=(0.5, 0.75))),
     *(
-        _metric(f"map_{size}", f"`map` of boxes {span}", partial(Detected.coco_verdicts, size=size), _coco_precision)
+        _metric(
+            f"map_{size}", f"`map` of boxes {span}", partial(DetectionData.coco_verdicts, size=size), _coco_precision
+        )
         for size, span in _SIZES.items()
     ),
     _metric("mar", "COCO's mean recall with k detections per image and class", _recall_within, _recall, _LIMIT),

@@ -1,7 +1,6 @@
 """Tables of boxes: which columns hold what, and the images behind them."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,9 +10,11 @@ from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, factorize, 
 from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.sources import images as known
 from pytest_modeleval.sources.identity import codes_of
-from pytest_modeleval.sources.images import Annotations, images_of, whole_numbers
+from pytest_modeleval.sources.images import Annotations, Images, images_of, whole_numbers
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.spec.model import Columns, Dataset, Section, Texts
+from pytest_modeleval.spec.model import Dataset
+from pytest_modeleval.spec.section import Columns, Section, Texts
+from pytest_modeleval.tasks.columns import require_id
 
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
 
@@ -21,7 +22,7 @@ IMAGE_COLUMNS = (known.IMAGE, "image", *known.FILE_NAMES, "id")
 LABEL_COLUMNS = (known.LABEL, "labels", "class", "category", known.CATEGORY)
 SCORE_COLUMNS = (known.SCORE, "scores", "confidence")
 CROWD, DIFFICULT, AREA = "iscrowd", "difficult", "area"
-_OUTLINES = ("masks", "keypoints", "segmentation")
+OUTLINES = ("masks", "keypoints", "segmentation")
 _LIST_COLUMNS = ("bbox", "box", "boxes")
 _LAYOUTS: list[tuple[tuple[str, ...], BoxFormat | None]] = [
     (known.CORNERS, "xyxy"),
@@ -58,10 +59,11 @@ class Options(Section):
 
 @dataclass(frozen=True)
 class Geometry:
-    """`shape` is that of `Boxes`. `normalised` coordinates are shares of the image."""
+    """`shape` is that of `Boxes`. The rest tells whether the coordinates, as written, may be shares of the image."""
 
     shape: Floats
-    normalised: bool
+    largest: float = 0
+    has_fractions: bool = False
     centred: bool = False
 
 
@@ -110,8 +112,7 @@ class BoxTable:
     def __init__(self, table: Table, label: str) -> None:
         self.table, self.label = table, label
         self.nested = bool(len(table)) and table.is_list(label)
-        self._explode = cache(table.explode)
-        self._lengths = self._explode(label)[1] if self.nested else None
+        self._lengths = self.table.explode(label)[1] if self.nested else None
         self.row = np.arange(len(table)) if self._lengths is None else owners_of(self._lengths)
 
     def __len__(self) -> int:
@@ -121,7 +122,7 @@ class BoxTable:
         """A table with that column and a row per box."""
         if self._lengths is None:
             return self.table
-        entries, lengths = self._explode(column)
+        entries, lengths = self.table.explode(column)
         if len(uneven := np.flatnonzero(lengths != self._lengths)):
             problem = f"a list of {lengths[uneven[0]]} for {self._lengths[uneven[0]]} labels. Give one entry per box."
             raise self.table.error(uneven, column, problem)
@@ -134,7 +135,8 @@ class BoxTable:
         labels = table.labels(column, allow_empty=True)
         values = [_FLAGS.get(text.lower(), text.isdecimal() or None) for text in labels.names]
         if None in values:
-            raise table.error(labels.rows_with(labels.names[values.index(None)]), column, "not 0 or 1. Correct it.")
+            odd = [name for name, value in zip(labels.names, values, strict=True) if value is None]
+            raise table.error(labels.rows_with(*odd), column, "not 0 or 1. Correct it.")
         return np.array(values, bool)[labels.codes]
 
     def areas(self, of_boxes: Floats) -> Floats:
@@ -150,7 +152,7 @@ class BoxTable:
 
     def geometry(self, options: Options) -> Geometry:
         if not len(self):
-            return Geometry(np.zeros((5, 0)), False)
+            return Geometry(np.zeros((5, 0)))
         columns, meaning = self._coordinates(options)
         if self.nested and len(columns) > 1:
             values = np.stack([self.holding(column).numbers(column) for column in columns]).T
@@ -158,7 +160,7 @@ class BoxTable:
             values = self.holding(columns[0]).matrix(columns)
         if values.shape[1] != 4:
             problem = "but a box is four numbers. Name four columns, or one with lists of four, in `options.box`."
-            raise self.holding(columns[0]).error(np.zeros(1, int), columns[0], problem)
+            raise self.holding(columns[0]).first_error(columns[0], problem)
         shape = np.empty((5, len(self)))
         shape[:4] = values.T
         with np.errstate(over="ignore"):
@@ -169,7 +171,8 @@ class BoxTable:
             column, side = columns[min(2 + axis, len(columns) - 1)], ("width", "height")[axis]
             problem = f"which gives the box a negative {side}. Correct it; the coordinates are read as {meaning}."
             raise self.holding(column).error(rows, column, problem)
-        normalised = shape[:4].max() <= known.LARGEST_SHARE and (meaning == "cxcywh" or (shape[:4] % 1).any())
+        largest = float(shape[:4].max())
+        has_fractions = largest <= known.LARGEST_SHARE and bool((shape[:4] % 1).any())
         with np.errstate(over="ignore", invalid="ignore"):
             np.multiply(size[0], size[1], out=shape[4])
             if meaning == "cxcywh":
@@ -179,7 +182,7 @@ class BoxTable:
         if not np.isfinite(shape[4].max()):
             rows = np.flatnonzero(~np.isfinite(shape[4]))
             raise self.holding(columns[-1]).error(rows, columns[-1], "too large for a box. Correct it.")
-        return Geometry(shape, bool(normalised), meaning == "cxcywh")
+        return Geometry(shape, largest, has_fractions, meaning == "cxcywh")
 
     def _coordinates(self, options: Options) -> tuple[list[str], BoxFormat]:
         table = self.table
@@ -200,31 +203,37 @@ class BoxTable:
         return columns, meaning
 
 
-def images_in(split: Table, dataset: Dataset, options: Options | None = None) -> Table:
-    """A row per image, with the columns that are the same for all its boxes. A row without a box names an image."""
+def images_in(split: Table, dataset: Dataset, options: Options | None = None) -> Images:
+    """A row per image, with its id."""
+    images = split if isinstance(split, Images) else _images_behind(split, dataset, options)
+    if dataset.id:
+        return images.with_id(*(images.require(name, "`dataset.id`") for name in dataset.id))
+    return images.with_id(images.annotations.key)
+
+
+def _images_behind(split: Table, dataset: Dataset, options: Options | None) -> Images:
+    """With the columns that are the same for all of an image's boxes. A row without a box names an image."""
     label = named_or_usual(split, dataset.label, LABEL_COLUMNS, "dataset.label")
     coordinates = _layout(split, options)[0]
-    of_boxes = {label, *coordinates, *map(split.find, (CROWD, DIFFICULT, AREA, *_OUTLINES))}
+    of_boxes = {label, *coordinates, *map(split.find, (CROWD, DIFFICULT, AREA, *OUTLINES))}
     others = [column for column in split.columns if column not in of_boxes]
+    require_id(split, dataset)
     if split.is_list(label):
-        key = split.require(dataset.id, "`dataset.id`") if dataset.id else first_found(split, IMAGE_COLUMNS)
-        first = image = np.arange(len(split))
-        annotations, coordinates = Annotations(split, image, key), []
+        key = split.id_column if dataset.id else first_found(split, IMAGE_COLUMNS)
+        first = np.arange(len(split))
+        annotations = Annotations(split, first, (), key)
     else:
-        key = named_or_usual(split, dataset.id, IMAGE_COLUMNS, "dataset.id")
+        key = split.id_column if dataset.id else named_or_usual(split, None, IMAGE_COLUMNS, "dataset.id")
+        assert key is not None
         image = split.labels(key).codes if (ids := whole_numbers(split, key)) is None else factorize(ids)[1]
         first = np.unique(image, return_index=True)[1]
         others = [column for column in others if column == key or _is_shared(split, column, first[image])]
         rows = with_boxes(split, label, options)
-        annotations = Annotations(split if len(rows) == len(split) else split.take(rows), image[rows], key)
+        boxes = split if len(rows) == len(split) else split.take(rows)
+        annotations = Annotations(boxes, image[rows], coordinates if len(coordinates) == 4 else (), key)
     fields = {column: _cells(split, column, first, column == dataset.weight) for column in others}
     return images_of(
-        split.name,
-        split.workspace,
-        fields or {"row": first},
-        lambda row: split.position(int(first[row])),
-        annotations,
-        coordinates if len(coordinates) == 4 else (),
+        split.name, split.workspace, fields or {"row": first}, lambda row: split.position(first[row]), annotations
     )
 
 
@@ -233,7 +242,7 @@ def with_boxes(table: Table, label: str, options: Options | None) -> Ints:
     columns = _layout(table, options)[0]
     if not columns or table.kind(label) == "list":
         return np.arange(len(table))
-    codes, spellings = table.raw_labels(label)
+    codes, spellings = table.spellings(label)
     empty = np.array([not spelling.strip() for spelling in spellings], bool)[codes]
     rows = np.flatnonzero(empty)
     for column in columns if len(rows) else ():

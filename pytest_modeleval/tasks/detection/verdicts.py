@@ -1,15 +1,16 @@
 """Judged detections in rank order, and their precision-recall curves under any grouping and weights."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Hashes, Ints, mix, offsets_of, order_by
 from pytest_modeleval.metrics.ranked import Curves
 from pytest_modeleval.metrics.sums import Terms
-from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.metrics.tally import Grouping, number_bits
 
 
 class Stretches(NamedTuple):
@@ -33,7 +34,7 @@ class Stretches(NamedTuple):
         return np.maximum(total.real + total.imag, 0) if total.dtype.kind == "c" else total
 
 
-class Layout(NamedTuple):
+class StepLayout(NamedTuple):
     """What weights do not change. Curves run by threshold, then cell, and have a step at each hit."""
 
     offsets: Ints
@@ -64,7 +65,7 @@ class Judged:
         return Judged(cell, image, score, hit, false, cells, self.thresholds)
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> StepLayout:
         """Most detections are false at every threshold, and are counted once for all of them."""
         always = self.false == (1 << self.thresholds) - 1
         plain, varied = np.flatnonzero(always), np.flatnonzero(~always & ((self.hit | self.false) != 0))
@@ -77,7 +78,7 @@ class Judged:
         offsets = np.append(np.searchsorted(steps, starts), len(steps))
         lengths, images = np.diff(offsets), np.tile(self.image[varied], self.thresholds)
         stepping = steps - np.repeat(np.arange(self.thresholds) * len(varied), np.diff(offsets[:: self.cells]))
-        return Layout(
+        return StepLayout(
             offsets,
             varied[stepping],
             Stretches(images[steps], np.repeat(offsets[:-1], lengths), np.arange(1, len(steps) + 1)),
@@ -93,7 +94,7 @@ class Judged:
 
 
 @dataclass(frozen=True, eq=False)
-class Ranking:
+class RankedBoxes:
     """The tally. `weights` are the images', and `positives` is the weight of the true boxes by group and class."""
 
     judged: Judged
@@ -142,37 +143,40 @@ class Ranking:
         negatives = np.broadcast_to(np.nan, positives.shape)
         return Curves(offsets, gain, true_positives, false_positives, np.zeros(len(gain)), positives, negatives)
 
-    def merge(self, other: "Ranking") -> "Ranking":
-        """Among equal scores, this tally's detections come first."""
-        sides = (self.judged, other.judged)
-        cell, score, hit, false = (
-            np.concatenate([getattr(side, name) for side in sides]) for name in ("cell", "score", "hit", "false")
-        )
-        weights = [
-            np.ones(len(t.judged.cell)) if t.weights is None else t.weights[t.judged.image] for t in (self, other)
-        ]
-        both = Judged(cell, np.arange(len(cell)), score, hit, false, self.judged.cells, self.judged.thresholds)
-        return Ranking(
-            both.reordered(cell, both.cells, np.lexsort((-score, cell))),
-            np.concatenate(weights) if len(cell) else None,
-            self.positives + other.positives,
-        )
-
 
 @dataclass(eq=False)
 class Verdicts:
-    """Evidence for `Ranking`: detections whose cell is their class, and the true boxes that count."""
+    """Evidence for `RankedBoxes`: detections whose cell is their class, and the true boxes that count."""
 
     judged: Judged
     truth: Terms
+    images: int
     _grouped: list[tuple[Ints, Judged]] = field(default_factory=list)
 
     @property
     def size(self) -> int:
         return len(self.judged.cell) + 4 * int(np.bitwise_count(self.judged.hit).sum())
 
-    def tally(self, grouping: Grouping) -> Ranking:
-        return Ranking(self._by_group(grouping), grouping.weights, self.truth.total(grouping, 0))
+    def digests(self) -> Iterator[Hashes]:
+        judged = self.judged
+        digests = np.zeros(self.images, np.uint64)
+        np.add.at(digests, judged.image, mix(judged.cell, number_bits(judged.score), judged.hit, judged.false))
+        return iter([digests, self.truth.digests(self.images)])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Verdicts"], positions: Sequence[Ints]) -> "Verdicts":
+        """Among equal scores the earlier image comes first, as it does within a part."""
+        columns = [
+            (judged.cell, own[judged.image], judged.score, judged.hit, judged.false)
+            for judged, own in zip((part.judged for part in parts), positions, strict=True)
+        ]
+        cell, image, score, hit, false = map(np.concatenate, zip(*columns, strict=True))
+        whole = replace(parts[0].judged, cell=cell, image=image, score=score, hit=hit, false=false)
+        whole = whole.reordered(cell, whole.cells, np.lexsort((image, -score, cell)))
+        return cls(whole, Terms.joined([part.truth for part in parts], positions), sum(map(len, positions)))
+
+    def tally(self, grouping: Grouping) -> RankedBoxes:
+        return RankedBoxes(self._by_group(grouping), grouping.weights, self.truth.total(grouping, 0))
 
     def _by_group(self, grouping: Grouping) -> Judged:
         """The last order is kept, since resampling asks for the same groups under many weights."""

@@ -6,20 +6,26 @@ import numpy as np
 
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.bars import model_bars
-from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Task
 from pytest_modeleval.tasks.class_columns import with_headers
-from pytest_modeleval.tasks.classification import of_each_model
-from pytest_modeleval.tasks.multilabel.data import Labelled
+from pytest_modeleval.tasks.inputs import Inputs, Survey
+from pytest_modeleval.tasks.multilabel.data import MultilabelData
 from pytest_modeleval.tasks.multilabel.metrics import METRICS
-from pytest_modeleval.tasks.multilabel.reading import MultilabelOptions, read_examples
+from pytest_modeleval.tasks.multilabel.reading import (
+    MultilabelOptions,
+    MultilabelSchema,
+    read_examples,
+    resolve_layouts,
+)
+from pytest_modeleval.tasks.plots import model_bars
 
 _MOST_BARS = 25
 
 
-class Multilabel(Task[Labelled]):
+class Multilabel(Task[MultilabelData, MultilabelSchema]):
     name = "multilabel"
     options = MultilabelOptions
+    incidental_options = frozenset({"threshold", "separator"})
     metrics = METRICS
     headline = (
         "log_loss",
@@ -32,23 +38,32 @@ class Multilabel(Task[Labelled]):
         "recall_macro@precision=0.5",
     )
     class_headline = ("precision", "recall", "f1", "map_voc07", "precision@recall=0.5", "recall@precision=0.5")
+    usual_gates = ("f1_micro", "f1_macro", "average_precision_macro")
+    largest_metrics = ("roc_auc_micro",)
+    has_classes = True
+    label_may_be_columns = True
+    takes_scores = True
 
-    def read(self, inputs: Inputs) -> Examples[Labelled]:
-        return read_examples(inputs)
+    def resolve(self, survey: Survey) -> MultilabelSchema:
+        return resolve_layouts(survey)
+
+    def read(self, inputs: Inputs, schema: MultilabelSchema) -> Examples[MultilabelData]:
+        return read_examples(inputs, schema)
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         return with_headers(super().in_memory(truth, outputs, columns))
 
-    def figures(self, examples: Examples[Labelled], tallies: Tallies) -> list[Figure]:
+    def figures(self, measured: Measured[MultilabelSchema]) -> list[Figure]:
+        assert measured.schema.classes is not None
         figures: list[Figure] = []
         for metric, title in {"f1": "F1", "average_precision": "Average precision"}.items():
-            if found := of_each_model(tallies, metric, len(examples.models)):
+            if found := measured.tallies(metric):
                 values = np.array([METRICS.request(metric).compute(tally, per_class=True)[0] for tally in found])
                 chosen = np.argsort(values[0], kind="stable")[:_MOST_BARS]
                 scope = "by class" if values.shape[1] <= _MOST_BARS else f"of the {_MOST_BARS} weakest classes"
-                names = examples.models[0].classes.spelt(chosen)
+                names = measured.schema.classes.spelt(chosen)
                 figures.append(model_bars(f"{title} {scope}", metric, names, list(values[:, chosen])))
-        if ranked := of_each_model(tallies, "average_precision_micro", len(examples.models)):
+        if ranked := measured.tallies("average_precision_micro"):
             curves = [tally.curves for tally in ranked]
             figures.append(plots.precision_recall_plot(curves, "Precision-recall curve (all classes pooled)"))
         return figures

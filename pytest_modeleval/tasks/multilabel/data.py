@@ -24,6 +24,7 @@ from pytest_modeleval.metrics.gradients import two_sided_gradients
 from pytest_modeleval.metrics.layout import by_column
 from pytest_modeleval.metrics.probabilities import logit, sigmoid
 from pytest_modeleval.metrics.sums import Terms
+from pytest_modeleval.metrics.user_metrics import OutputKind
 from pytest_modeleval.tasks.classes import Classes
 
 
@@ -91,7 +92,7 @@ class Marks:
 
 
 @dataclass(frozen=True, eq=False)
-class Labelled:
+class MultilabelData:
     """`outputs` have a column per class, of the `kind` probabilities, logits or scores. `given` are the model's own
     decisions; without them a class is chosen from its entry of `thresholds` up.
     """
@@ -146,10 +147,10 @@ class Labelled:
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
         return self.truth.spelt(self.classes, rows), self.decision.spelt(self.classes, rows)
 
-    def arrays(self) -> tuple[Array, Array]:
-        """Indicator matrices; the scores in place of decisions where nothing decides."""
-        undecided = self.given is None and self.thresholds is None
-        return self.truth.mask, self.numbers if undecided else self.decision.mask
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
+        if outputs == "decisions":
+            return self.truth.mask, self.decision.mask
+        return self.truth.mask, self.probabilities if outputs == "probabilities" else self.numbers
 
     def named_outputs(self) -> tuple[list[str], Floats]:
         return self.classes.names, self.numbers

@@ -5,28 +5,27 @@ import numpy as np
 from pytest_modeleval.core.arrays import Floats, in_threads
 from pytest_modeleval.metrics import decisions
 from pytest_modeleval.metrics.curves import curve_metrics, eleven_point_precision
-from pytest_modeleval.metrics.probabilities import cross_entropy, row_blocks, sigmoid
+from pytest_modeleval.metrics.probabilities import WORST_LOSS, cross_entropy, row_blocks, sigmoid
 from pytest_modeleval.metrics.ranked import Ranked, Scores
-from pytest_modeleval.metrics.registry import Metric, Registry
-from pytest_modeleval.metrics.sums import Addends, mean, per_example
-from pytest_modeleval.tasks.classification.metrics import WORST_LOSS, complement
-from pytest_modeleval.tasks.multilabel.data import Labelled
+from pytest_modeleval.metrics.registry import BEST_POINT, Metric, Registry
+from pytest_modeleval.metrics.sums import Addends, complement, mean, per_example
+from pytest_modeleval.tasks.multilabel.data import MultilabelData
 
 
-def counts(data: Labelled) -> Addends:
+def counts(data: MultilabelData) -> Addends:
     terms = {"hits": data.hits.terms, "actual": data.truth.terms, "predicted": data.decision.terms}
     return Addends(data.truth.rows, terms)
 
 
-def wrong_shares(data: Labelled) -> Addends:
+def wrong_shares(data: MultilabelData) -> Addends:
     return per_example(data.errors())
 
 
-def exact_rows(data: Labelled) -> Addends:
+def exact_rows(data: MultilabelData) -> Addends:
     return per_example(data.wrong_per_row == 0)
 
 
-def losses(data: Labelled) -> Addends:
+def losses(data: MultilabelData) -> Addends:
     numbers, truth = data.likelihoods, data.truth.mask
 
     def of_block(rows: slice) -> Floats:
@@ -38,11 +37,11 @@ def losses(data: Labelled) -> Addends:
     return per_example(np.concatenate(in_threads(of_block, row_blocks(numbers), numbers.size)))
 
 
-def class_scores(data: Labelled) -> Scores:
+def class_scores(data: MultilabelData) -> Scores:
     return Scores(data.numbers, data.truth.mask)
 
 
-def pooled_scores(data: Labelled) -> Scores:
+def pooled_scores(data: MultilabelData) -> Scores:
     return Scores(data.numbers, data.truth.mask, pooled=True)
 
 
@@ -70,6 +69,8 @@ METRICS = Registry(
             lambda ranked: decisions.defined_mean(_eleven_points(ranked)),
             _eleven_points,
             undefined="the class has no examples",
+            noise=BEST_POINT,
+            merging="score ranges",
         ),
         *decisions.decision_metrics(counts),
         *curve_metrics(class_scores, pooled_scores),

@@ -2,22 +2,38 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any
+from dataclasses import dataclass
+from itertools import chain
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.arrays import Floats, owners_of
 from pytest_modeleval.core.errors import InputError, counted, listed, shown
-from pytest_modeleval.spec.model import Name, Section
-from pytest_modeleval.tasks.base import Examples, Inputs
-from pytest_modeleval.tasks.class_columns import ClassColumns, check_thresholds, output_columns, unsettled_order
-from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes, declared_classes
-from pytest_modeleval.tasks.columns import Outputs, matched_outputs, only, read_weights, truth_columns
-from pytest_modeleval.tasks.multilabel.data import Labelled, Marks
-from pytest_modeleval.tasks.multilabel.labels import LabelReader, Lists, image_labels
+from pytest_modeleval.sources.labels import in_order
+from pytest_modeleval.spec.section import Name, Section
+from pytest_modeleval.tasks.base import Examples, Schema, row_examples
+from pytest_modeleval.tasks.class_columns import (
+    ClassColumns,
+    check_thresholds,
+    in_class_order,
+    output_columns,
+    unsettled_order,
+)
+from pytest_modeleval.tasks.class_files import declared_classes
+from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes, Coding
+from pytest_modeleval.tasks.columns import Outputs, model_outputs
+from pytest_modeleval.tasks.inputs import Inputs, Survey
+from pytest_modeleval.tasks.multilabel.data import Marks, MultilabelData
+from pytest_modeleval.tasks.multilabel.labels import (
+    TRUTH,
+    LabelLayout,
+    LayoutFinder,
+    read_indicators,
+    read_lists,
+)
 
-Side = ClassColumns | Lists
 Threshold = float | list[float] | dict[str, float]
 
 
@@ -41,82 +57,118 @@ class MultilabelOptions(Section):
     separator: Name | None = Field(None, description="What separates the labels in a cell of text")
 
 
-def read_examples(inputs: Inputs) -> Examples[Labelled]:
-    split, options = inputs.split, inputs.options
-    selected = truth_columns(split, inputs.dataset)
-    models = matched_outputs(inputs, selected)
+class SideSchema(NamedTuple):
+    """`order` holds the class of each indicator, and `coding` that of each label."""
+
+    layout: LabelLayout
+    order: Sequence[int]
+    coding: Coding
+
+
+class ModelSchema(NamedTuple):
+    decisions: SideSchema | None
+    numbers: ClassColumns | None
+    order: Sequence[int]
+
+
+@dataclass(frozen=True)
+class MultilabelSchema(Schema):
+    declared: Classes | None
+    truth: SideSchema
+    models: Sequence[ModelSchema]
+    thresholds: Floats
+
+
+def resolve_layouts(survey: Survey) -> MultilabelSchema:
+    inputs = survey.inputs
+    outputs = model_outputs(inputs)
     declared = declared_classes(inputs.dataset, inputs.folder)
-    outputs = [output_columns(model) for model in models]
-    scored = next(filter(None, outputs), None)
+    numbers = output_columns(survey)
+    scored = next(filter(None, numbers), None)
     known = declared.names if declared else (scored and scored.selected.names) or []
     width = len(declared) if declared else scored.width if scored else None
-    truth: Side
-    if inputs.format == "image-list":
-        truth = image_labels(split, only(selected, "dataset.label"), declared)
+    truth = LayoutFinder(survey, declared, known, width).find(TRUTH, "dataset.label")
+    if truth.columns:
+        known = known or next(iter(truth.columns.spellings()), [])
+        width = width or truth.columns.width
     else:
-        truth = LabelReader(options.separator, known, width, inputs.notes).read(split, selected, "dataset.label")
-    if isinstance(truth, ClassColumns):
-        known, width = known or next(iter(truth.spellings()), []), width or truth.width
-    else:
-        known = known or truth.labels.names
+        known = known or in_order(truth.labels)
         width = width or (len(known) if len(known) > 2 else None)
-    reader = LabelReader(options.separator, known, width, inputs.notes)
-    decisions = [_decisions(model, reader, declared) for model in models]
-    classes, settled = (declared, True) if declared else _classes(truth, [*outputs, *decisions], split.name)
-
-    def marks(side: Side) -> Marks:
-        return side.marks(classes) if isinstance(side, Lists) else Marks.of_mask(side.in_class_order(classes, settled))
-
-    actual = marks(truth)
-    thresholds = _thresholds(options.threshold, models, classes, settled)
-    data = [
-        Labelled(
-            classes,
-            actual,
-            marks(decided) if decided else None,
-            numbers.in_class_order(classes, settled) if numbers else None,
-            model.key,
-            None if model.key == "scores" and options.threshold is None else thresholds,
-        )
-        for model, decided, numbers in zip(models, decisions, outputs, strict=True)
+    finder = LayoutFinder(survey, declared, known, width)
+    decisions = [
+        finder.find(index, f"{model.role}.label") if model.decisions else None for index, model in enumerate(outputs)
     ]
-    sources = [None if model.in_split else model.table for model in models]
-    weights = read_weights(split, inputs.dataset)
-    return Examples(split, data, lambda: actual.digests(classes), weights, classes, actual.terms, sources)
+    classes, is_settled = (declared, True) if declared else _classes(inputs, truth, numbers, decisions)
+
+    def order_of(columns: ClassColumns | None) -> list[int]:
+        return columns.class_order(classes, is_settled) if columns else []
+
+    def resolved(layout: LabelLayout) -> SideSchema:
+        return SideSchema(layout, order_of(layout.columns), classes.coding(layout.labels))
+
+    return MultilabelSchema(
+        declared,
+        resolved(truth),
+        [
+            ModelSchema(resolved(own) if own else None, columns, order_of(columns))
+            for own, columns in zip(decisions, numbers, strict=True)
+        ],
+        _thresholds(inputs.options.threshold, outputs, classes, is_settled),
+        classes=classes,
+    )
 
 
-def _decisions(model: Outputs, reader: LabelReader, declared: Classes | None) -> Side | None:
-    if model.decisions is None:
-        return None
-    if model.spec.format == "image-list":
-        return image_labels(model.table, only(model.decisions, f"{model.role}.label"), declared)
-    return reader.read(model.table, model.decisions, f"{model.role}.label")
+def read_examples(inputs: Inputs, schema: MultilabelSchema) -> Examples[MultilabelData]:
+    classes = schema.classes
+    assert classes is not None
+
+    def marks(side: SideSchema) -> Marks:
+        layout = side.layout
+        if layout.columns:
+            return Marks.of_mask(in_class_order(read_indicators(inputs, layout, layout.columns), side.order))
+        entries, column, labels, lengths = read_lists(inputs, layout.side, layout.separator, schema.declared)
+        indexes = side.coding.encode(labels, entries, column)
+        return Marks.of_pairs(owners_of(lengths), indexes, len(lengths), len(classes))
+
+    truth = marks(schema.truth)
+    outputs = model_outputs(inputs)
+    models = []
+    for model, (decisions, columns, order) in zip(outputs, schema.models, strict=True):
+        numbers = in_class_order(model.matrix(columns.fetch_order(), columns.width), order) if columns else None
+        thresholds = None if model.key == "scores" and inputs.options.threshold is None else schema.thresholds
+        models.append(MultilabelData(classes, truth, decisions and marks(decisions), numbers, model.key, thresholds))
+    return row_examples(inputs, outputs, models, lambda: truth.digests(classes), truth.terms)
 
 
-def _classes(truth: Side, others: Sequence[Side | None], split_name: str) -> tuple[Classes, bool]:
+def _classes(
+    inputs: Inputs, truth: LabelLayout, numbers: Sequence[ClassColumns | None], decisions: Sequence[LabelLayout | None]
+) -> tuple[Classes, bool]:
     """Those of the first side with a column for each, else those seen; and whether their order can be relied on."""
-    if isinstance(truth, ClassColumns):
-        headed = next((side for side in (truth, *others) if isinstance(side, ClassColumns) and side.spellings()), truth)
-        patterns = (side.selected.names for side in others if isinstance(side, ClassColumns))
+    others = list(filter(None, [*numbers, *(layout.columns for layout in decisions if layout)]))
+    if truth.columns:
+        headed = next((side for side in (truth.columns, *others) if side.spellings()), truth.columns)
+        patterns = (side.selected.names for side in others)
         names = next(filter(None, patterns), []) if headed.selected.names is None else []
         return Classes(headed.own_classes(names)), headed.settles_order()
-    if scored := next((side for side in others if isinstance(side, ClassColumns)), None):
-        return Classes(scored.own_classes(truth.labels.names)), scored.settles_order()
-    seen = Classes.seen_in(truth.labels.names)
-    predicted = [side for side in others if isinstance(side, Lists)]
-    for side in predicted:
-        names = side.labels.names
+    if others:
+        return Classes(others[0].own_classes(list(truth.labels))), others[0].settles_order()
+    seen = Classes.seen_in(truth.labels)
+    predicted = [in_order(layout.labels) if layout else [] for layout in decisions]
+    for model, names in zip(inputs.models, predicted, strict=True):
         if len(seen) and len(seen) + len(names) > 2 and names and all(seen.find(name) is None for name in names):
             raise InputError(
-                f"{side.entries.name} predicts {listed([*map(shown, names)], 4)}, but the classes in {split_name} are "
-                f"{listed([*map(shown, seen.names)], 4)}. List `dataset.classes` in order if one side holds indexes, "
+                f"{model.table.name} predicts {listed([*map(shown, names)], 4)}, but the classes in "
+                f"{inputs.split.name} "
+                f"are {listed([*map(shown, seen.names)], 4)}. List `dataset.classes` in order if one side holds "
+                "indexes, "
                 "and set `options.separator` if a cell holds several labels."
             )
-    classes = Classes.seen_in(seen.names, (name for side in predicted for name in side.labels.names))
+    classes = Classes.seen_in(seen.names, chain.from_iterable(predicted))
     if not len(seen) or len(classes) > MAX_CLASSES:
         raise InputError(
-            f"{split_name} and the predictions have {counted(len(classes), 'different label')}, {len(seen):,} in the "
-            f"truth, where 1 to {MAX_CLASSES:,} are expected. Check `dataset.label` and `options.separator`."
+            f"{inputs.split.name} and the predictions have {counted(len(classes), 'different label')}, "
+            f"{len(seen):,} in "
+            f"the truth, where 1 to {MAX_CLASSES:,} are expected. Check `dataset.label` and `options.separator`."
         )
     return classes, False
 

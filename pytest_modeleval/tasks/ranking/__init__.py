@@ -1,66 +1,109 @@
 """`ranking`: each query has graded documents, which a model orders by score."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from pytest_modeleval.core.arrays import Array
-from pytest_modeleval.core.errors import InputError, counted, listed
+from pytest_modeleval.core.arrays import Array, Floats
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
+from pytest_modeleval.core.merging import Highest
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.spec.model import Dataset, Section
-from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
-from pytest_modeleval.tasks.ranking.data import Ranked
-from pytest_modeleval.tasks.ranking.judgments import Judgments
+from pytest_modeleval.spec.model import Dataset
+from pytest_modeleval.spec.section import Section
+from pytest_modeleval.tasks.base import Examples, Measured, Schema, Task
+from pytest_modeleval.tasks.columns import require_id
+from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
+from pytest_modeleval.tasks.ranking.data import RankingData
+from pytest_modeleval.tasks.ranking.judgments import Judgments, judged_queries, query_column, weights_vary
 from pytest_modeleval.tasks.ranking.leakage import query_view
 from pytest_modeleval.tasks.ranking.metrics import METRICS
 from pytest_modeleval.tasks.ranking.queries import QueryTable
-from pytest_modeleval.tasks.ranking.runs import read_run
+from pytest_modeleval.tasks.ranking.runs import checked_coverage, is_joined, query_table, read_run, row_for_row
 
 _PLOTTED_CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
+_CURVES: dict[str, Callable[[RankingData, int], Floats]] = {"nDCG": RankingData.ndcg, "Recall": RankingData.recall}
 
 
 class RankingOptions(Section):
     min_grade: float = Field(1, gt=0, description="The lowest grade of a relevant document")
 
 
-class Ranking(Task[Ranked]):
+@dataclass(frozen=True)
+class RankingSchema(Schema):
+    """`complete` says of each model whether it answers every judged query."""
+
+    weighs_documents: bool
+    complete: Sequence[bool]
+
+
+class Ranking(Task[RankingData, RankingSchema]):
     name = "ranking"
     unit = "query"
     options = RankingOptions
     metrics = METRICS
     headline = ("ndcg@10", "map", "mrr", "precision@10", "recall@100")
+    usual_gates = ("ndcg@10", "map", "mrr")
+    has_queries = True
+    takes_scores = True
 
-    def read(self, inputs: Inputs) -> Examples[Ranked]:
-        truth = Judgments.of(inputs.split, inputs.dataset, inputs.options.min_grade)
-        table = QueryTable(truth.queries)
-        models, sources = [], []
-        for model in inputs.models:
-            ranked, source = read_run(model, truth, inputs.dataset, inputs.notes)
-            models.append(ranked)
-            sources.append(table if model.in_split else source)
-        if len(barren := np.flatnonzero(truth.relevant == 0)):
-            inputs.notes.append(
-                f"No document has a grade of {truth.min_grade:g} or more in {counted(len(barren), 'query')}, which the "
-                f"metrics of relevant documents score as 0: {listed(table.ids(barren[:5]), total=len(barren))}."
-            )
-        if truth.document_weights is not None:
-            inputs.notes.append("The weights vary within a query, so only pnpair and pair_accuracy can be computed.")
-        return Examples(table, models, truth.digests, truth.query_weights, sources=sources)
+    def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
+        require_id(inputs.split, inputs.dataset)
+        return replace(inputs, models=[m if is_joined(inputs, m) else row_for_row(inputs, m) for m in inputs.models])
 
-    def figures(self, examples: Examples[Ranked], tallies: Tallies) -> list[Figure]:
-        depth = max(model.depth for model in examples.models)
-        cutoffs = sorted({min(k, depth) for k in _PLOTTED_CUTOFFS})
+    def unit_column(self, inputs: Inputs) -> str:
+        return query_column(inputs.split, inputs.dataset)
+
+    def link_column(self, inputs: Inputs, model: Model) -> str | None:
+        return model.table.find(self.unit_column(inputs)) if is_joined(inputs, model) else None
+
+    def unnamed_columns(self, table: Table, inputs: Inputs) -> list[str]:
+        return ["query", "score"]
+
+    def resolve(self, survey: Survey) -> RankingSchema:
+        inputs = survey.inputs
+        complete = [
+            not (is_joined(inputs, model) and checked_coverage(survey, index).lacking.count)
+            for index, model in enumerate(inputs.models)
+        ]
+        weighs_documents = inputs.dataset.weight is not None and survey.gather(weights_vary)
+        if weighs_documents:
+            survey.notes.append("The weights vary within a query, so only pnpair and pair_accuracy can be computed.")
+        return RankingSchema(weighs_documents, complete)
+
+    def example_table(self, inputs: Inputs) -> Table:
+        return QueryTable(judged_queries(inputs))
+
+    def read(self, inputs: Inputs, schema: RankingSchema) -> Examples[RankingData]:
+        truth = Judgments.of(inputs, schema.weighs_documents)
+        models, ties = zip(*(read_run(inputs, index, truth) for index in range(len(inputs.models))), strict=True)
+        sources = [query_table(inputs, index) if is_whole else None for index, is_whole in enumerate(schema.complete)]
+        text = (
+            f"No document has a grade of {truth.min_grade:g} or more in {{count}}, which the metrics of relevant "
+            "documents score as 0: {examples}."
+        )
+        notes = [*ties, truth.queries.note(text, np.flatnonzero(truth.relevant == 0))]
+        return Examples(self.example_table(inputs), models, truth.digests, truth.query_weights, None, sources, notes)
+
+    def summary(self, examples: Examples[RankingData]) -> tuple[Highest, float, Floats]:
+        """The longest list, the queries' weight, and the weighted sums by curve, model and cutoff."""
+        weights = np.ones(len(examples)) if examples.weights is None else examples.weights
+        sums = [
+            [[values(m, k) @ weights for k in _PLOTTED_CUTOFFS] for m in examples.models] for values in _CURVES.values()
+        ]
+        return Highest(max(model.depth for model in examples.models)), float(weights.sum()), np.array(sums)
+
+    def figures(self, measured: Measured[RankingSchema]) -> list[Figure]:
+        depth, weight, sums = measured.summary()
+        count = int(np.searchsorted(_PLOTTED_CUTOFFS, depth.value)) + 1
+        cutoffs = [float(k) for k in _PLOTTED_CUTOFFS[:count]]
         figures: list[Figure] = []
-        for name, values in {"nDCG": Ranked.ndcg, "Recall": Ranked.recall}.items():
-            series = [
-                Series(
-                    role, [*cutoffs], [float(np.average(values(model, k), weights=examples.weights)) for k in cutoffs]
-                )
-                for role, model in zip(ROLES, examples.models, strict=False)
-            ]
+        for name, means in zip(_CURVES, sums[:, :, :count] / weight, strict=True):
+            series = [Series(role, cutoffs, values.tolist()) for role, values in zip(ROLES, means, strict=False)]
             figures.append(Plot(f"{name} of the top k", "k", name, series, y_range=(0, 1)))
         return figures
 

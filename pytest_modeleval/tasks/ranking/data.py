@@ -9,11 +9,13 @@ import numpy as np
 from pytest_modeleval.core.arrays import Array, Floats, Ints, offsets_of
 from pytest_modeleval.core.errors import counted
 from pytest_modeleval.metrics.tally import Grouping
+from pytest_modeleval.metrics.user_metrics import OutputKind
+from pytest_modeleval.tasks.base import refuse_numbers
 from pytest_modeleval.tasks.ranking.judgments import Hits, Judgments, places
 
 
 @dataclass(frozen=True, eq=False)
-class Ranked:
+class RankingData:
     """`scores` has one per judgment, and -inf for a document that the run lacks. `depth` is the longest list's length.
 
     A cutoff `k` of None means the whole list.
@@ -88,8 +90,9 @@ class Ranked:
             for count, rank in zip(found[rows].tolist(), first_ranks.tolist(), strict=True)
         ]
 
-    def arrays(self) -> tuple[Array, Array]:
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
         """Per query, the grades and the scores of its judged documents."""
+        refuse_numbers(outputs)
         members = Grouping(self.truth.queries.codes, len(self.truth.queries)).members
         grades, scores = (
             np.fromiter((values[rows] for rows in members), object, len(members))

@@ -7,11 +7,14 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, Hashes, Ints, mix, offsets_of, order_by
 from pytest_modeleval.core.errors import InputError, suggestion
+from pytest_modeleval.core.memo import once
 from pytest_modeleval.metrics.ordering import descending_order
-from pytest_modeleval.sources.identity import joint_codes
+from pytest_modeleval.sources.digests import cell_digests, number_digests
+from pytest_modeleval.sources.identity import codes_of
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
-from pytest_modeleval.tasks.columns import number_digests, only, read_weights, truth_columns
+from pytest_modeleval.tasks.columns import read_weights, truth_column
+from pytest_modeleval.tasks.inputs import Inputs
 from pytest_modeleval.tasks.ranking.queries import Queries
 
 
@@ -48,17 +51,15 @@ class Judgments:
     document_weights: Floats | None
 
     @classmethod
-    def of(cls, split: Table, dataset: Dataset, min_grade: float) -> "Judgments":
-        if dataset.id:
-            split.require(dataset.id, "`dataset.id`")
-        queries, column = queries_of(split, dataset), only(truth_columns(split, dataset), "dataset.label")
-        if split.id_column:
-            queries.check_documents(joint_codes(queries.document_key)[0])
-        weights, query_weights = read_weights(split, dataset), None
-        if weights is not None and np.array_equal(weights, weights[queries.first_rows][queries.codes]):
-            query_weights, weights = weights[queries.first_rows], None
-        grades = split.numbers(column).astype(np.float64, copy=False)
-        return cls(queries, column, grades, min_grade, query_weights, weights)
+    def of(cls, inputs: Inputs, weighs_documents: bool) -> "Judgments":
+        queries = judged_queries(inputs)
+        column = truth_column(inputs)
+        weights = read_weights(inputs.split, inputs.dataset)
+        query_weights = None if weights is None or weighs_documents else weights[queries.first_rows]
+        grades = inputs.split.numbers(column).astype(np.float64, copy=False)
+        return cls(
+            queries, column, grades, inputs.options.min_grade, query_weights, weights if weighs_documents else None
+        )
 
     @cached_property
     def relevant(self) -> Ints:
@@ -84,13 +85,29 @@ class Judgments:
         table = self.queries.table
         parts = [number_digests(self.grades)]
         if table.id_column:
-            parts.append(table.digests(table.id_column))
+            parts.append(cell_digests(table, table.id_column))
         if self.document_weights is not None:
             parts.append(number_digests(self.document_weights))
         return self.queries.totals(mix(*parts))
 
 
-def queries_of(split: Table, dataset: Dataset) -> Queries:
+@once
+def judged_queries(inputs: Inputs) -> Queries:
+    split = inputs.split
+    queries = Queries.of(split, query_column(split, inputs.dataset))
+    if split.id_column:
+        queries.check_documents(codes_of(split, *queries.document_key.columns))
+    return queries
+
+
+def weights_vary(inputs: Inputs) -> bool:
+    """Whether any query has documents of different weights."""
+    weights = read_weights(inputs.split, inputs.dataset)
+    queries = judged_queries(inputs)
+    return weights is not None and not np.array_equal(weights, weights[queries.first_rows][queries.codes])
+
+
+def query_column(split: Table, dataset: Dataset) -> str:
     column = split.require(dataset.query, "`dataset.query`") if dataset.query else split.find("query")
     if column is None:
         hint = suggestion("query", split.columns, "columns")
@@ -100,4 +117,4 @@ def queries_of(split: Table, dataset: Dataset) -> Queries:
             f"{split.name}: column {column!r} cannot be both the query and the document's id. "
             "Name the documents' column with `dataset.id`."
         )
-    return Queries.of(split, column)
+    return column

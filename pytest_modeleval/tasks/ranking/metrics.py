@@ -8,10 +8,10 @@ from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.pairs import pair_accuracy, pair_counts, right_over_wrong
 from pytest_modeleval.metrics.registry import NON_NEGATIVE, Metric, Parameter, Registry
 from pytest_modeleval.metrics.sums import Addends, mean, per_example
-from pytest_modeleval.tasks.ranking.data import Ranked
+from pytest_modeleval.tasks.ranking.data import RankingData
 
 
-def per_query(values: Callable[..., Floats], data: Ranked, *cutoff: int) -> Addends:
+def per_query(values: Callable[..., Floats], data: RankingData, *cutoff: int) -> Addends:
     if data.truth.document_weights is not None:
         raise NotApplicable(
             "it weighs whole queries, but `dataset.weight` varies within a query. Give all rows of a query one weight, "
@@ -20,7 +20,7 @@ def per_query(values: Callable[..., Floats], data: Ranked, *cutoff: int) -> Adde
     return per_example(values(data, *cutoff))
 
 
-def pairs(data: Ranked) -> Addends:
+def pairs(data: RankingData) -> Addends:
     truth = data.truth
     return pair_counts(truth.queries.codes, len(truth.queries), truth.grades, data.scores, truth.document_weights)
 
@@ -32,17 +32,19 @@ def _mean(name: str, summary: str, values: Callable[..., Floats], *cutoffs: int)
 
 METRICS = Registry(
     [
-        _mean("ndcg", "Discounted gain over that of the best list; the gain is the grade", Ranked.ndcg),
-        _mean("ndcg", "`ndcg` of the top k", Ranked.ndcg, 5, 10),
-        _mean("map", "Mean precision at the relevant documents, with 0 for those not found", Ranked.average_precision),
-        _mean("map", "`map` of the top k, still over all relevant documents", Ranked.average_precision, 10),
-        _mean("mrr", "1 over the rank of the first relevant document", Ranked.reciprocal_rank),
-        _mean("mrr", "`mrr` of the top k", Ranked.reciprocal_rank, 10),
-        _mean("precision", "Relevant documents in the top k, over k", Ranked.precision, 5, 10),
-        _mean("recall", "Share of the relevant documents that are in the top k", Ranked.recall, 10, 100),
-        _mean("hit_rate", "Share of queries with a relevant document in the top k", Ranked.hit, 1, 10),
-        _mean("r_precision", "Precision at R, the query's number of relevant documents", Ranked.r_precision),
-        _mean("bpref", "How rarely judged irrelevant documents precede relevant ones", Ranked.bpref),
+        _mean("ndcg", "Discounted gain over that of the best list; the gain is the grade", RankingData.ndcg),
+        _mean("ndcg", "`ndcg` of the top k", RankingData.ndcg, 5, 10),
+        _mean(
+            "map", "Mean precision at the relevant documents, with 0 for those not found", RankingData.average_precision
+        ),
+        _mean("map", "`map` of the top k, still over all relevant documents", RankingData.average_precision, 10),
+        _mean("mrr", "1 over the rank of the first relevant document", RankingData.reciprocal_rank),
+        _mean("mrr", "`mrr` of the top k", RankingData.reciprocal_rank, 10),
+        _mean("precision", "Relevant documents in the top k, over k", RankingData.precision, 5, 10),
+        _mean("recall", "Share of the relevant documents that are in the top k", RankingData.recall, 10, 100),
+        _mean("hit_rate", "Share of queries with a relevant document in the top k", RankingData.hit, 1, 10),
+        _mean("r_precision", "Precision at R, the query's number of relevant documents", RankingData.r_precision),
+        _mean("bpref", "How rarely judged irrelevant documents precede relevant ones", RankingData.bpref),
         Metric(
             "pnpair",
             "Rightly over wrongly ordered pairs of one query's documents",

@@ -1,20 +1,24 @@
 """From a model's scored documents to the ranks of the judged ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, Ints, offsets_of, order_by, ranges, run_starts
-from pytest_modeleval.core.errors import InputError, counted, listed, refuse_lack, shown
+from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.memo import once
+from pytest_modeleval.core.notes import Note
 from pytest_modeleval.metrics.ordering import descending_order
-from pytest_modeleval.sources.identity import Key, joint_codes
-from pytest_modeleval.sources.matching import matched
-from pytest_modeleval.sources.table import Table, folded
+from pytest_modeleval.sources.identity import Key, joint_codes, repeats_in
+from pytest_modeleval.sources.matching import matched_by_id
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.spec.model import Dataset
-from pytest_modeleval.tasks.base import Model
-from pytest_modeleval.tasks.columns import Outputs, only
-from pytest_modeleval.tasks.ranking.data import Ranked
-from pytest_modeleval.tasks.ranking.judgments import Hits, Judgments
+from pytest_modeleval.tasks.columns import Outputs, check_match, matches_by_id, only
+from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
+from pytest_modeleval.tasks.ranking.data import RankingData
+from pytest_modeleval.tasks.ranking.judgments import Hits, Judgments, judged_queries, query_column
 from pytest_modeleval.tasks.ranking.queries import Queries, QueryTable
 
 _UNJUDGED = -1.0
@@ -34,81 +38,120 @@ class Run:
     split_rows: Ints
 
 
-def read_run(model: Model, truth: Judgments, dataset: Dataset, notes: list[str]) -> tuple[Ranked, Table | None]:
-    """The ranking, and the model's table with a row per judged query, if it has them all."""
-    table, split = model.table, truth.queries.table
-    column = table.find(truth.queries.column)
-    by_position = model.spec.match == "position" or table.is_array or not split.id_column
-    if model.spec.match == "id" and not split.id_column:
-        raise InputError(f"`match: id` needs ids, but {split.name} has none. Name them with `dataset.id`.")
-    if model.in_split or by_position or column is None or table.id_column is None:
-        run = _row_for_row(model, truth, by_position)
-    else:
-        run = _joined(Queries.of(table, column), truth, notes)
-    ranked = _ranked(run, _scores(model, run.table, truth, dataset), truth, notes)
-    answered = np.flatnonzero(run.judged_query >= 0)
-    if len(answered) < len(truth.queries):
-        return ranked, None
-    if run.table is run.queries.table:
-        return ranked, QueryTable(run.queries, answered[np.argsort(run.judged_query[answered])])
-    own = Queries(run.table, column or "", truth.queries.codes, truth.queries.first_rows)
-    return ranked, QueryTable(own)
+class Coverage(NamedTuple):
+    """How a run meets the judgments: the judged queries that it lacks, and how many of its queries and documents are
+    judged and are not.
+    """
+
+    lacking: Note
+    judged_queries: int
+    unjudged_queries: int
+    judged_documents: int
 
 
-def _row_for_row(model: Model, truth: Judgments, by_position: bool) -> Run:
-    split, table, column = truth.queries.table, model.table, truth.queries.column
-    if not model.in_split:
-        if table.id_column and not by_position:
-            ids, own_ids = joint_codes(Key(split, [str(split.id_column)]), Key(table, [table.id_column]))
-            if len(np.unique(ids)) < len(ids) and not np.array_equal(ids, own_ids):
-                table.require(column, "the query")
-        table = matched(split, table, by_position).table
-        own = table.find(column)
-        if own and len(odd := np.flatnonzero(np.not_equal(*joint_codes(Key(split, [column]), Key(table, [own]))))):
-            advice = "Put the rows in the split's order, or give both files a document id."
-            raise table.error(odd, own, f"but {split.position(int(odd[0]))} has another query. {advice}")
-    rows = np.arange(len(split))
-    return Run(truth.queries, table, np.arange(len(truth.queries)), rows, rows)
+def is_joined(inputs: Inputs, model: Model) -> bool:
+    """Whether the run names its queries and documents. Else it has a row for each of the split's."""
+    has_query = model.table.find(query_column(inputs.split, inputs.dataset))
+    return bool(matches_by_id(inputs.split, model) and model.table.id_column and has_query)
 
 
-def _joined(queries: Queries, truth: Judgments, notes: list[str]) -> Run:
-    table, split = queries.table, truth.queries.table
-    _, judged_query = joint_codes(truth.queries.key, queries.key)
-    judged_query[judged_query >= len(truth.queries)] = -1
-    first = np.zeros(1, int)
-    if not (judged_query >= 0).any():
-        own = f"its queries look like {shown(queries.names(first)[0])}" if len(queries) else "it is empty"
-        refuse_lack(
-            f"{table.name} has none of the queries of {split.name}.",
-            f"Those look like {shown(truth.queries.names(first)[0])}, and {own}. "
-            "Run the model on the judged queries; their ids match as text.",
-        )
-    if len(lacking := np.flatnonzero(np.bincount(judged_query + 1, minlength=len(truth.queries) + 1)[1:] == 0)):
-        names = listed(truth.queries.names(lacking[:5]), total=len(lacking))
-        notes.append(f"{table.name} lacks {counted(len(lacking), 'judged query')}, scored as 0: {names}.")
-    if unjudged := int(np.count_nonzero(judged_query < 0)):
-        notes.append(f"{table.name} has {counted(unjudged, 'query')} without judgments, left out of every metric.")
-    _, pairs = joint_codes(truth.queries.document_key, queries.document_key)
+def row_for_row(inputs: Inputs, model: Model) -> Model:
+    """A whole run that does not name its queries and documents, in the order of the whole split."""
+    split, table = inputs.split, model.table
+    check_match(split, model)
+    if matches_by_id(split, model):
+        ids, own_ids = joint_codes(*(Key(side, [str(side.id_column)]) for side in (split, table)))
+        if not np.array_equal(ids, own_ids):
+            if repeats_in(ids + 1):
+                table.require(query_column(split, inputs.dataset), "the query")
+            table = matched_by_id(split, table)
+    return replace(model, table=table, spec=model.spec.model_copy(update={"match": "position"}))
+
+
+@once
+def _run(inputs: Inputs, index: int) -> Run:
+    model = inputs.models[index]
+    table, split = model.table, inputs.split
+    judged = judged_queries(inputs)
+    column = table.find(judged.column)
+    if not is_joined(inputs, model):
+        if column and not model.in_split:
+            odd = np.flatnonzero(np.not_equal(*joint_codes(Key(split, [judged.column]), Key(table, [column]))))
+            if len(odd):
+                advice = "Put the rows in the split's order, or give both files a document id."
+                raise table.error(odd, column, f"but {split.position(int(odd[0]))} has another query. {advice}")
+        rows = np.arange(len(split))
+        return Run(judged, table, np.arange(len(judged)), rows, rows)
+    queries = Queries.of(table, str(column))
+    _, judged_query = joint_codes(judged.key, queries.key)
+    _, pairs = joint_codes(judged.document_key, queries.document_key)
     queries.check_documents(pairs)
     rows = np.flatnonzero(pairs < len(split))
-    split_rows = pairs[rows]
-    if not len(rows) and (judged_query >= 0).any():
-        notes.append(
+    return Run(queries, table, np.where(judged_query < len(judged), judged_query, -1), rows, pairs[rows])
+
+
+def _coverage(inputs: Inputs, index: int) -> Coverage:
+    run = _run(inputs, index)
+    judged = judged_queries(inputs)
+    is_answered = np.bincount(run.judged_query + 1, minlength=len(judged) + 1)[1:] > 0
+    text = "{model} lacks {count}, scored as 0: {examples}."
+    lacking = judged.note(text, np.flatnonzero(~is_answered), "judged query", model=run.table.name)
+    answered = int(is_answered.sum())
+    return Coverage(lacking, answered, len(run.queries) - answered, len(run.rows))
+
+
+def checked_coverage(survey: Survey, index: int) -> Coverage:
+    coverage = survey.gather(_coverage, index)
+    split, table = survey.inputs.split, survey.inputs.models[index].table
+    first = np.zeros(1, int)
+    if not coverage.judged_queries:
+        column = query_column(split, survey.inputs.dataset)
+        own = (
+            f"its queries look like {shown(table.texts(str(table.find(column)), first)[0])}"
+            if len(table)
+            else "it is empty"
+        )
+        raise InputError(
+            f"{table.name} has none of the queries of {split.name}. Those look like "
+            f"{shown(split.texts(column, first)[0])}, and {own}. Run the model on the judged queries; their ids "
+            "match as text."
+        )
+    if coverage.lacking.count:
+        survey.notes.append(str(coverage.lacking))
+    if coverage.unjudged_queries:
+        unjudged = counted(coverage.unjudged_queries, "query")
+        survey.notes.append(f"{table.name} has {unjudged} without judgments, left out of every metric.")
+    if not coverage.judged_documents:
+        survey.notes.append(
             f"No document of {table.name} is judged for its query. Its ids look like {shown(table.ids(first)[0])}, "
             f"and the judged ones like {shown(split.ids(first)[0])}."
         )
-    return Run(queries, table, judged_query, rows, split_rows)
+    return coverage
 
 
-def _scores(model: Model, table: Table, truth: Judgments, dataset: Dataset) -> Floats:
-    spec = model.spec
-    roles = {"the query": truth.queries.column, "the id": table.id_column, "the weight": dataset.weight}
-    roles["the group"] = dataset.group
+def read_run(inputs: Inputs, index: int, truth: Judgments) -> tuple[RankingData, Note]:
+    run = _run(inputs, index)
+    return _ranked(run, _scores(inputs.models[index], truth, inputs.dataset), truth)
+
+
+def query_table(inputs: Inputs, index: int) -> Table:
+    """The table of a model that answers every judged query, with a row for each."""
+    run = _run(inputs, index)
+    if run.table is run.queries.table:
+        answered = np.flatnonzero(run.judged_query >= 0)
+        return QueryTable(run.queries, answered[np.argsort(run.judged_query[answered])])
+    return QueryTable(replace(run.queries, table=run.table, column=run.table.find(run.queries.column) or ""))
+
+
+def _scores(model: Model, truth: Judgments, dataset: Dataset) -> Floats:
+    table = model.table
+    roles = {"the query": truth.queries.column, "the weight": dataset.weight, "the group": dataset.group}
     reserved = {column: role for role, name in roles.items() if name and (column := table.find(name))}
+    reserved |= dict.fromkeys(table.id_parts, "the id")
     # In a file of their own, predictions may well be headed like the truth.
     if (copy := table.find(truth.grade_column)) and (model.in_split or len(table.columns) - len(reserved) > 1):
         reserved[copy] = "the truth"
-    outputs = Outputs(model.role, spec, table, model.in_split, reserved)
+    outputs = Outputs(model, truth.queries.table, reserved)
     selected = outputs.numeric or outputs.decisions
     assert selected is not None
     column = only(selected, f"{model.role}.{outputs.key or 'label'}")
@@ -117,13 +160,13 @@ def _scores(model: Model, table: Table, truth: Judgments, dataset: Dataset) -> F
             f"{table.name}: column {shown(column)} looks like a rank, but the highest number comes first here. "
             f"Give scores, or the negated rank, and name that column with `{model.role}.scores`."
         )
-    scores = outputs.matrix([column])
+    scores = outputs.matrix([column], table=table) if len(table) else np.zeros((0, 1))
     if scores.shape[1] != 1:
-        raise table.error(np.zeros(1, int), column, "a list where one score is expected. Give a row per document.")
+        raise table.first_error(column, "a list where one score is expected. Give a row per document.")
     return scores[:, 0]
 
 
-def _ranked(run: Run, scores: Floats, truth: Judgments, notes: list[str]) -> Ranked:
+def _ranked(run: Run, scores: Floats, truth: Judgments) -> tuple[RankingData, Note]:
     query = run.queries.codes
     judged_scores = np.full(len(truth.grades), -np.inf)
     judged_scores[run.split_rows] = scores[run.rows]
@@ -134,15 +177,16 @@ def _ranked(run: Run, scores: Floats, truth: Judgments, notes: list[str]) -> Ran
         order = descending_order(scores)
         order = order[order_by(query[order], len(run.queries))]
         query, scores, grades = query[order], scores[order], grades[order]
-    if tied := _break_ties(run.queries.table, query, scores, grades, order):
-        rule = "by document id, descending as text" if run.queries.table.id_column else "with the lowest grade first"
-        notes.append(f"In {counted(tied, 'query')} of {run.table.name}, documents of unlike grade tie. They go {rule}.")
+    tied = _break_ties(run.queries.table, query, scores, grades, order)
+    rule = "by document id, descending as text" if run.queries.table.id_column else "with the lowest grade first"
+    text = "In {count} of {model}, documents of unlike grade tie. They go {rule}."
+    ties = Note(text, tied, "query", values={"model": run.table.name, "rule": rule})
     starts = np.searchsorted(query, np.arange(len(run.queries) + 1))
     at = np.flatnonzero(grades >= 0)
     hits = Hits(run.judged_query[query[at]], at - starts[query[at]] + 1, grades[at])
     if (hits.query[1:] < hits.query[:-1]).any():
         hits = hits.take(order_by(hits.query, len(truth.queries)))
-    return Ranked(truth, hits, judged_scores, int(np.diff(starts).max(initial=1)))
+    return RankingData(truth, hits, judged_scores, int(np.diff(starts).max(initial=1))), ties
 
 
 def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order: Ints | None) -> int:
@@ -162,7 +206,7 @@ def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order
         grades[at] = grades[at][np.lexsort([grades[at], tie])]
     else:
         tied = table.workspace.register({"row": at if order is None else order[at], "tie": tie, "grade": grades[at]})
-        ids = table.sql([table.id_column], as_text=True)
+        ids = table.sql([table.id_column], "text")
         (grades[at],) = table.workspace.arrays(
             f"SELECT grade FROM {tied} JOIN ({ids}) USING (row) ORDER BY tie, c0 DESC"
         )

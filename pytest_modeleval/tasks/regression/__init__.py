@@ -1,56 +1,85 @@
 """`regression`: each row has one number."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints
-from pytest_modeleval.core.errors import InputError, counted, listed
+from pytest_modeleval.core.arrays import Array, Floats, lowest_rows, mix
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
+from pytest_modeleval.core.merging import Top
+from pytest_modeleval.core.notes import Note
 from pytest_modeleval.metrics.rank_correlation import Ranks
+from pytest_modeleval.sources.digests import number_digests
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
-from pytest_modeleval.tasks.columns import Outputs, matched_outputs, number_digests, only, read_weights, truth_columns
-from pytest_modeleval.tasks.regression.data import Regressed
+from pytest_modeleval.tasks.base import Examples, Measured, Schema, Task, row_examples
+from pytest_modeleval.tasks.columns import Outputs, model_outputs, only, truth_column
+from pytest_modeleval.tasks.inputs import Inputs, Survey
+from pytest_modeleval.tasks.regression.data import RegressionData
 from pytest_modeleval.tasks.regression.metrics import METRICS
 
 # Sums of the squares of such numbers still fit in float64.
 _LARGEST = 1e140
-_SAMPLED_POINTS, _WORST_POINTS = 400, 10
+_SAMPLED_POINTS = 400
+_WORST_POINTS = 10
+
+# A row's number, its truth, and each model's prediction.
+Point = tuple[float, ...]
 
 
-class Regression(Task[Regressed]):
+class Regression(Task[RegressionData, Schema]):
     name = "regression"
     metrics = METRICS
     headline = ("mae", "rmse", "r2", "bias")
+    usual_gates = ("mae", "rmse", "r2")
 
-    def read(self, inputs: Inputs) -> Examples[Regressed]:
+    def resolve(self, survey: Survey) -> Schema:
+        return Schema()
+
+    def read(self, inputs: Inputs, schema: Schema) -> Examples[RegressionData]:
         split = inputs.split
-        selected = truth_columns(split, inputs.dataset)
-        outputs = matched_outputs(inputs, selected)
-        truth, weights = _numbers(split, only(selected, "dataset.label")), read_weights(split, inputs.dataset)
+        outputs = model_outputs(inputs)
+        truth = _numbers(split, truth_column(inputs))
         ranks = Ranks(truth)
         models = [
-            Regressed(ranks, _numbers(model.table, column), column)
+            RegressionData(ranks, _numbers(model.table, column), column)
             for model, column in zip(outputs, map(_prediction_column, outputs), strict=True)
         ]
-        if len(zeros := np.flatnonzero(truth == 0 if weights is None else (truth == 0) & (weights > 0))):
-            rows = split.ids(zeros[:5]) if split.id_column else [split.position(row) for row in zeros[:5].tolist()]
-            inputs.notes.append(
-                f"mape is undefined, since the target is 0 in {counted(len(zeros), 'row')}: "
-                f"{listed(rows, total=len(zeros))}."
-            )
-        sources = [model.table for model in outputs]
-        return Examples(split, models, lambda: number_digests(truth), weights, sources=sources)
+        examples = row_examples(inputs, outputs, models, lambda: number_digests(truth))
+        zeros = np.flatnonzero(truth == 0 if examples.weights is None else (truth == 0) & (examples.weights > 0))
+        kind = "id" if split.id_column else "row"
+        text = "mape is undefined, since the target is 0 in {count} of {split}: {kind} {examples}."
+        note = Note(text, len(zeros), "row", split.first_ids(zeros), {"split": split.name, "kind": kind})
+        return replace(examples, notes=[*examples.notes, note])
 
-    def figures(self, examples: Examples[Regressed], tallies: Tallies) -> list[Figure]:
-        rows = _plotted_rows(examples.models, examples.weights)
-        sampled = "" if len(rows) == len(examples) else f" ({len(rows):,} rows, the worst among them)"
-        residuals, fits = [], []
-        for role, model in zip(ROLES, examples.models, strict=False):
-            predicted = model.predicted[rows].tolist()
-            residuals.append(Series(role, predicted, model.residuals[rows].tolist()))
-            fits.append(Series(role, model.truth[rows].tolist(), predicted))
+    def summary(self, examples: Examples[RegressionData]) -> tuple[int, list[Top[Point]]]:
+        """The number of rows; a seeded sample of them, and each model's largest errors, which a sample would miss."""
+        models = examples.models
+        rows = np.arange(len(examples)) if examples.weights is None else np.flatnonzero(examples.weights)
+        numbers = examples.table.numbers_of(rows)
+
+        def lowest(keys: Array, limit: int) -> Top[Point]:
+            chosen = lowest_rows(keys, limit)
+            columns = [
+                numbers[chosen],
+                models[0].truth[rows[chosen]],
+                *(model.predicted[rows[chosen]] for model in models),
+            ]
+            points = list(zip(*(column.tolist() for column in columns), strict=True))
+            return Top(limit, list(zip(keys[chosen].tolist(), columns[0].tolist(), strict=True)), points)
+
+        worst = [lowest(-model.absolute[rows], _WORST_POINTS) for model in models]
+        return len(examples), [lowest(mix(numbers), _SAMPLED_POINTS), *worst]
+
+    def figures(self, measured: Measured[Schema]) -> list[Figure]:
+        count, picks = measured.summary()
+        _, truth, *predictions = np.array(sorted({point for pick in picks for point in pick.items})).T
+        sampled = "" if len(truth) == count else f" ({len(truth):,} rows, the worst among them)"
+        residuals = []
+        fits = []
+        for role, predicted in zip(ROLES, predictions, strict=False):
+            residuals.append(Series(role, predicted.tolist(), (predicted - truth).tolist()))
+            fits.append(Series(role, truth.tolist(), predicted.tolist()))
         return [
             Plot(f"Residuals{sampled}", "Prediction", "Prediction minus truth", residuals, "points", guide="zero"),
             Plot(f"Prediction against truth{sampled}", "Truth", "Prediction", fits, "points", guide="diagonal"),
@@ -73,16 +102,6 @@ def _numbers(table: Table, column: str) -> Floats:
         rows = np.flatnonzero(np.abs(values) > _LARGEST)
         raise table.error(rows, column, "which is too large to square. Correct it, or rescale the column.")
     return values
-
-
-def _plotted_rows(models: Sequence[Regressed], weights: Floats | None) -> Ints:
-    """A seeded sample, and each model's largest errors, which a sample would miss."""
-    rows = np.arange(len(models[0].truth)) if weights is None else np.flatnonzero(weights)
-    if len(rows) <= _SAMPLED_POINTS:
-        return rows
-    worst = [np.argpartition(model.absolute[rows], -_WORST_POINTS)[-_WORST_POINTS:] for model in models]
-    sample = np.random.default_rng(0).choice(len(rows), _SAMPLED_POINTS, replace=False)
-    return rows[np.unique(np.concatenate([sample, *worst]))]
 
 
 TASKS = {"regression": Regression()}

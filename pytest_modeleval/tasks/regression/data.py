@@ -8,10 +8,12 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.metrics.rank_correlation import Ranks
+from pytest_modeleval.metrics.user_metrics import OutputKind
+from pytest_modeleval.tasks.base import refuse_numbers
 
 
 @dataclass(frozen=True, eq=False)
-class Regressed:
+class RegressionData:
     """Float64 arrays. The models share `truth_ranks`, and `column` is where this one's predictions came from."""
 
     truth_ranks: Ranks
@@ -40,8 +42,9 @@ class Regressed:
     def describe(self, rows: Ints) -> tuple[Sequence[float], Sequence[float]]:
         return self.truth[rows].tolist(), self.predicted[rows].tolist()
 
-    def arrays(self) -> tuple[Array, Array]:
-        return self.truth, self.predicted
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
+        refuse_numbers(outputs, "scores")
+        return self.truth, self.named_outputs()[1] if outputs == "scores" else self.predicted
 
     def named_outputs(self) -> tuple[list[str], Floats]:
         return [self.column], self.predicted[:, None]

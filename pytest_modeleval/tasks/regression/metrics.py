@@ -8,25 +8,25 @@ from pytest_modeleval.core.arrays import Floats, ratio
 from pytest_modeleval.metrics.moments import Paired, explained_share, pearson
 from pytest_modeleval.metrics.quantiles import Sortable, quantile
 from pytest_modeleval.metrics.rank_correlation import RankedPairs, Ranks, spearman
-from pytest_modeleval.metrics.registry import NON_NEGATIVE, UNBOUNDED, Metric, Parameter, Registry
-from pytest_modeleval.metrics.rows import Rows
+from pytest_modeleval.metrics.registry import NON_NEGATIVE, UNBOUNDED, Metric, NoiseTraits, Parameter, Registry
+from pytest_modeleval.metrics.rows import Bounded
 from pytest_modeleval.metrics.sums import Addends, Sums, Terms, mean, per_example
-from pytest_modeleval.tasks.regression.data import Regressed
+from pytest_modeleval.tasks.regression.data import RegressionData
 
 
-def absolute_errors(data: Regressed) -> Addends:
+def absolute_errors(data: RegressionData) -> Addends:
     return per_example(data.absolute)
 
 
-def squared_errors(data: Regressed) -> Addends:
+def squared_errors(data: RegressionData) -> Addends:
     return per_example(data.squared)
 
 
-def residuals(data: Regressed) -> Addends:
+def residuals(data: RegressionData) -> Addends:
     return per_example(data.residuals)
 
 
-def relative_errors(data: Regressed) -> Addends:
+def relative_errors(data: RegressionData) -> Addends:
     with np.errstate(all="ignore"):
         shares = np.abs(data.truth)
         np.divide(data.absolute, shares, out=shares)
@@ -35,23 +35,23 @@ def relative_errors(data: Regressed) -> Addends:
     return Addends(len(shares), {"sum": Terms(shares), "zeros": Terms(example=undefined)})
 
 
-def errors_by_side(data: Regressed) -> Addends:
+def errors_by_side(data: RegressionData) -> Addends:
     return Addends(len(data.residuals), {"signed": Terms(data.residuals), "absolute": Terms(data.absolute)})
 
 
-def sortable_errors(data: Regressed) -> Sortable:
+def sortable_errors(data: RegressionData) -> Sortable:
     return Sortable((data.absolute,))
 
 
-def every_error(data: Regressed) -> Rows:
-    return Rows((data.absolute,))
+def every_error(data: RegressionData) -> Bounded:
+    return Bounded((data.absolute,))
 
 
-def moments(data: Regressed) -> Paired:
+def moments(data: RegressionData) -> Paired:
     return Paired(data.truth, data.predicted, data.squared)
 
 
-def ranks(data: Regressed) -> RankedPairs:
+def ranks(data: RegressionData) -> RankedPairs:
     return RankedPairs((data.truth_ranks, Ranks(data.predicted)))
 
 
@@ -71,20 +71,27 @@ METRICS = Registry(
     [
         _error("mae", "Mean absolute error", absolute_errors, mean),
         _error("mse", "Mean squared error", squared_errors, mean),
-        _error("rmse", "Square root of `mse`", squared_errors, lambda sums: np.sqrt(mean(sums))),
+        _error(
+            "rmse",
+            "Square root of `mse`",
+            squared_errors,
+            lambda sums: np.sqrt(mean(sums)),
+            noise=NoiseTraits(root_of_mean=True),
+        ),
         _error(
             "median_absolute_error",
             "Median of the absolute errors",
             sortable_errors,
             lambda rows: rows.each(partial(quantile, share=0.5)),
-            quantile=0.5,
+            noise=NoiseTraits(quantile=0.5),
+            merging="gathered",
         ),
         _error(
             "max_absolute_error",
             "Largest absolute error",
             every_error,
-            lambda rows: rows.each(lambda errors, _: errors.max()),
-            quantile=1,
+            lambda extremes: extremes.highest,
+            noise=NoiseTraits(quantile=1),
         ),
         _error(
             "mape",
@@ -103,7 +110,9 @@ METRICS = Registry(
         ),
         Metric("bias", "Mean of prediction minus truth", residuals, mean, better="zero", bounds=UNBOUNDED),
         _correlation("pearson", "Linear correlation of the predictions with the targets", moments, pearson),
-        _correlation("spearman", "Correlation of their ranks; ties share the mean rank", ranks, spearman),
+        _correlation(
+            "spearman", "Correlation of their ranks; ties share the mean rank", ranks, spearman, merging="gathered"
+        ),
         _error(
             "pinball",
             "Mean loss of a prediction of the quantile q",

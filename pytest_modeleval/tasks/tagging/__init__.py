@@ -4,61 +4,74 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.figures import Figure
-from pytest_modeleval.metrics.tally import Grouping
-from pytest_modeleval.sources.array_table import ArrayTable
+from pytest_modeleval.sources.array_column import ArrayColumn
+from pytest_modeleval.sources.formats import FORMATS
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
-from pytest_modeleval.tasks.bars import model_bars
-from pytest_modeleval.tasks.base import Examples, Inputs, Tallies, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Task
+from pytest_modeleval.tasks.inputs import Inputs, Survey
+from pytest_modeleval.tasks.plots import model_bars
 from pytest_modeleval.tasks.sequences import read_sequences
-from pytest_modeleval.tasks.tagging.data import METRICS, Tagged
-from pytest_modeleval.tasks.tagging.reading import TOKENS, read_examples
+from pytest_modeleval.tasks.tagging.data import METRICS, TaggingData
+from pytest_modeleval.tasks.tagging.reading import TaggingSchema, read_examples, resolve_tags
 from pytest_modeleval.tasks.tagging.schemes import TaggingOptions
+from pytest_modeleval.tasks.tagging.tokens import TOKENS, check_token_files
 
 _MOST_TYPES_DRAWN = 30
 _MISTAKES = ["Wrong type", "Wrong boundary", "Missed", "Spurious"]
 
 
-class Tagging(Task[Tagged]):
+class Tagging(Task[TaggingData, TaggingSchema]):
     name = "tagging"
     unit = "sentence"
     options = TaggingOptions
+    incidental_options = frozenset({"scheme", "chunk_types"})
     metrics = METRICS
     headline = ("precision_micro", "recall_micro", "f1_micro", "f1_macro", "token_accuracy")
     class_headline = ("precision", "recall", "f1")
+    usual_gates = ("f1_micro", "token_accuracy")
+    has_classes = True
 
-    def read(self, inputs: Inputs) -> Examples[Tagged]:
-        return read_examples(inputs)
+    def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
+        if inputs.format.rows_are_sentences:
+            check_token_files(inputs)
+        return super().arrange(inputs, notes)
+
+    def resolve(self, survey: Survey) -> TaggingSchema:
+        return resolve_tags(survey)
+
+    def read(self, inputs: Inputs, schema: TaggingSchema) -> Examples[TaggingData]:
+        return read_examples(inputs, schema)
 
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
         """Beside a CoNLL file, a table's lists of tokens are written as that file's are, so that they compare."""
-        beside_conll = any(source.format == "conll" for source in dataset.splits.values())
-        if not (beside_conll and (column := split.find(TOKENS)) and split.is_list(column)):
+        formats = [FORMATS[source.format] for source in dataset.splits.values() if source.format]
+        column = split.find(TOKENS)
+        if not (column and any(entry.rows_are_sentences for entry in formats) and split.is_list(column)):
             return split
-        tokens = read_sequences(split, column)
-        cells = {split.id_column: split.texts(split.id_column)} if split.id_column else {}
-        cells[column] = tokens.joined([" " + "_".join(name.split()) for name in tokens.names])
-        view = ArrayTable(split.name, split.workspace, cells, position=split.position)
-        view.id_column = split.id_column
-        return view
+        tokens = read_sequences(split.whole, column)
+        sentences = tokens.joined([" " + "_".join(name.split()) for name in tokens.names])
+        return split.with_column(column, ArrayColumn(sentences)).changed(columns=[*split.id_parts, column])
 
-    def figures(self, examples: Examples[Tagged], tallies: Tallies) -> list[Figure]:
-        truth, f1 = examples.models[0].truth, self.metrics.request("f1")
-        scores = [f1.compute(tallies("f1", model), per_class=True)[0] for model in range(len(examples.models))]
-        support = truth.terms.total(Grouping(), len(examples))[0]
-        commonest = np.argsort(-support, kind="stable")
+    def summary(self, examples: Examples[TaggingData]) -> list[Floats]:
+        return [_mistakes(model, examples.weights) for model in examples.models]
+
+    def figures(self, measured: Measured[TaggingSchema]) -> list[Figure]:
+        assert measured.schema.classes is not None
+        tallies = measured.tallies("f1")
+        scores = [self.metrics.request("f1").compute(tally, per_class=True)[0] for tally in tallies]
+        commonest = np.argsort(-tallies[0]["actual"][0], kind="stable")
         drawn = commonest[~np.isnan(np.fmax.reduce(scores))[commonest]][:_MOST_TYPES_DRAWN]
         if not len(drawn):
             return []
-        names = truth.sentences.classes.spelt(drawn)
-        mistakes = [_mistakes(model, examples.weights) for model in examples.models]
+        names = measured.schema.classes.spelt(drawn)
         return [
             model_bars("F1 of the most frequent chunk types", "F1", names, [values[drawn] for values in scores]),
-            model_bars("Mistakes by kind", "Chunks", _MISTAKES, mistakes),
+            model_bars("Mistakes by kind", "Chunks", _MISTAKES, measured.summary()),
         ]
 
 
-def _mistakes(data: Tagged, weights: Floats | None) -> Floats:
+def _mistakes(data: TaggingData, weights: Floats | None) -> Floats:
     """True chunks given another type, other bounds or nothing; and predicted chunks that touch no true one."""
     truth, predicted, given = data.truth, data.predicted, data.given_types
     touched = truth.chunks.overlap(predicted.chunks)

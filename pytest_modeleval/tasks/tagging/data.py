@@ -11,7 +11,9 @@ from pytest_modeleval.metrics.chunks import OUTSIDE, ROLES, Chunks
 from pytest_modeleval.metrics.decisions import decision_metrics
 from pytest_modeleval.metrics.registry import Metric, Registry
 from pytest_modeleval.metrics.sums import Addends, Terms
-from pytest_modeleval.sources.table import digest
+from pytest_modeleval.metrics.user_metrics import OutputKind
+from pytest_modeleval.sources.digests import digests_of
+from pytest_modeleval.tasks.base import refuse_numbers
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.tagging.schemes import PREFIXES
 
@@ -70,7 +72,7 @@ class Annotation:
 
     def digests(self) -> Hashes:
         sentences = self.sentences
-        of_tag = np.array(list(map(digest, sentences.tag_names(prefixed=True))), np.uint64)
+        of_tag = digests_of(sentences.tag_names(prefixed=True))
         positions = np.arange(len(self.tags)) - sentences.offsets[sentences.of_token]
         running = np.zeros(len(self.tags) + 1, np.uint64)
         np.cumsum(mix(of_tag[self.tags], positions), out=running[1:])
@@ -78,7 +80,7 @@ class Annotation:
 
 
 @dataclass(frozen=True, eq=False)
-class Tagged:
+class TaggingData:
     truth: Annotation
     predicted: Annotation
 
@@ -104,16 +106,17 @@ class Tagged:
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
         return list(map(" ".join, self.truth.spelt(rows))), list(map(" ".join, self.predicted.spelt(rows)))
 
-    def arrays(self) -> tuple[Array, Array]:
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
+        refuse_numbers(outputs)
         rows = np.arange(len(self))
         return np.fromiter(self.truth.spelt(rows), object), np.fromiter(self.predicted.spelt(rows), object)
 
 
-def chunk_counts(data: Tagged) -> Addends:
+def chunk_counts(data: TaggingData) -> Addends:
     return Addends(len(data), {"hits": data.hits, "actual": data.truth.terms, "predicted": data.predicted.terms})
 
 
-def token_counts(data: Tagged) -> Addends:
+def token_counts(data: TaggingData) -> Addends:
     sentences = data.truth.sentences
     wrong = np.bincount(sentences.of_token[data.truth.tags != data.predicted.tags], minlength=len(data))
     return Addends(len(data), {"right": Terms(sentences.lengths - wrong), "tokens": Terms(sentences.lengths)})

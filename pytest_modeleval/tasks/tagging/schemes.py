@@ -8,8 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pytest_modeleval.core.errors import shown, suggestion
 from pytest_modeleval.metrics.chunks import BEGIN, END, INSIDE, SINGLE
-from pytest_modeleval.sources.labels import canonical
-from pytest_modeleval.spec.model import Section, Texts
+from pytest_modeleval.sources.values.text import canonical
+from pytest_modeleval.spec.section import Section, Texts
 from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes
 
 

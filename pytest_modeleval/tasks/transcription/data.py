@@ -11,10 +11,12 @@ from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.edits import Distances, character_distances, substitutions, word_distances
 from pytest_modeleval.metrics.registry import NON_NEGATIVE, UNIT_RANGE, Metric, Registry
 from pytest_modeleval.metrics.sums import Addends, Terms, mean, per_example
+from pytest_modeleval.metrics.user_metrics import OutputKind
+from pytest_modeleval.tasks.base import refuse_numbers
 
 
 @dataclass(frozen=True, eq=False)
-class Transcribed:
+class TranscriptionData:
     """Normalised texts. `indexed` words are class indexes; `spelt_out` says that the model's symbols spell words."""
 
     references: Array
@@ -39,7 +41,8 @@ class Transcribed:
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
         return self.references[rows].tolist(), self.outputs[rows].tolist()
 
-    def arrays(self) -> tuple[Array, Array]:
+    def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
+        refuse_numbers(outputs)
         return self.references, self.outputs
 
 
@@ -47,15 +50,15 @@ def _edit_counts(distances: Distances) -> Addends:
     return Addends(len(distances.edits), {"edits": Terms(distances.edits), "length": Terms(distances.expected)})
 
 
-def word_edits(data: Transcribed) -> Addends:
+def word_edits(data: TranscriptionData) -> Addends:
     return _edit_counts(data.words)
 
 
-def character_edits(data: Transcribed) -> Addends:
+def character_edits(data: TranscriptionData) -> Addends:
     return _edit_counts(data.characters)
 
 
-def edits_by_kind(data: Transcribed) -> Addends:
+def edits_by_kind(data: TranscriptionData) -> Addends:
     edits, expected, produced = data.words
     substituted = substitutions(data.references, data.outputs, data.words)
     deleted = (edits - substituted + expected - produced) // 2
@@ -63,11 +66,11 @@ def edits_by_kind(data: Transcribed) -> Addends:
     return Addends(len(edits), {name: Terms(count) for name, count in (counts | {"length": expected}).items()})
 
 
-def wrong_sequences(data: Transcribed) -> Addends:
+def wrong_sequences(data: TranscriptionData) -> Addends:
     return per_example(data.words.edits > 0)
 
 
-def normalised_distances(data: Transcribed) -> Addends:
+def normalised_distances(data: TranscriptionData) -> Addends:
     edits, expected, produced = data.characters if data.spelt_out else data.words
     return per_example(edits / np.maximum(np.maximum(expected, produced), 1))
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.text import read_text
@@ -82,14 +81,6 @@ def _continues(symbol: str) -> bool:
     return symbol.startswith(_CONTINUATION) and len(symbol) > len(_CONTINUATION)
 
 
-def _are_quoted(sequences: Sequences) -> bool:
-    """Whether digits were given as text, and so are symbols of a vocabulary of digits and not indexes into it."""
-    table, column, row = sequences.table, sequences.column, sequences.lengths.argmax(0, keepdims=True)
-    if table.kind(column) == "list":
-        return table.explode(column)[0].kind(column) == "text"
-    return any(quote in table.texts(column, row)[0] for quote in "'\"")
-
-
 @dataclass(frozen=True)
 class Speller:
     """Without `symbols`, entries stand for themselves. With `spells_out` they join into words; else each is a word."""
@@ -97,18 +88,7 @@ class Speller:
     symbols: list[str] | None = None
     spells_out: bool = False
 
-    def texts(self, sequences: Sequences) -> Array:
-        names = sequences.names
-        if self.symbols is not None and all(INDEX.fullmatch(name.removeprefix("-")) for name in names):
-            if stray := next((name for name in names if not 0 <= int(name) < len(self.symbols)), None):
-                problem = f"but the vocabulary has {len(self.symbols):,} symbols, counted from 0. List them all."
-                raise sequences.error(stray, problem)
-            names = [self.symbols[int(name)] for name in names]
-            if names != sequences.names and set(sequences.names) <= set(self.symbols) and _are_quoted(sequences):
-                names = sequences.names
-        return sequences.joined(self._pieces(names))
-
-    def _pieces(self, names: list[str]) -> list[str]:
+    def pieces(self, names: list[str]) -> list[str]:
         if not self.spells_out:
             # A token stays one word, even if it is a space or holds one.
             return [" " + ("␣".join(name.split()) or "␣") for name in names]

@@ -3,16 +3,12 @@
 import gzip
 import json
 
-import numpy as np
 import pytest
 
-from pytest_modeleval.engine import suite
-from pytest_modeleval.engine.plan import make_plan
+from pytest_modeleval import evaluate, metric
+from pytest_modeleval.metrics import user_metrics
 from pytest_modeleval.sources import text
 from pytest_modeleval.sources.formats import coco
-from pytest_modeleval.sources.opening import Sources
-from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import from_mapping
 from tests.support import assert_error, check
 
 BOX = {"image_id": 1, "category_id": 1, "bbox": [10, 10, 20, 20]}
@@ -305,19 +301,17 @@ def test_a_regression_is_told_from_noise(run_spec, missed, outcome):
     assert run_spec(spec("gt.csv", "dt.csv", more=gates), files).outcome == outcome
 
 
-def test_an_images_errors_are_its_misses_and_its_confident_false_detections(tmp_path):
+def test_an_images_errors_are_its_misses_and_its_confident_false_detections(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(user_metrics, "_registered", {})
     (tmp_path / "gt.csv").write_text(TABLES["gt.csv"])
     (tmp_path / "dt.csv").write_text(f"{TABLES['dt.csv']}b,cat,2,2,9,9,0.1\n")
     tree = {"task": "detection", "dataset": {"splits": {"test": "gt.csv"}}, "predictions": "dt.csv"}
-    plan = make_plan(from_mapping(tree, "sample", tmp_path))
-    with Workspace() as workspace:
-        (model,) = suite.load(plan, plan.task, Sources(plan.spec.dataset, tmp_path, workspace), []).examples.models
-    assert model.errors().tolist() == [1, 1]
-    assert model.describe(np.array([1, 0])) == (["nothing", "1 cat, 1 dog"], ["1 cat", "1 cat"])
-    truth, found = model.arrays()
+    tree |= {"inspect": [{"show": "errors"}], "metrics": ["boxes_seen"]}
+    seen = []
+    metric("boxes_seen", better="higher")(lambda truth, found: seen.append((truth, found)) or 0)
+    result = evaluate(tree)
+    (errors,) = result.sheets
+    assert list(errors.rows()) == [("a", 1, "1 cat, 1 dog", "1 cat"), ("b", 1, "nothing", "1 cat")]
+    ((truth, found),) = seen
     assert (truth[1].shape, found[0].tolist()) == ((0, 5), [[1, 1, 9, 9, 0, 0.8]])
-
-
-def test_a_class_name_is_the_same_whatever_its_spaces(run_spec):
-    files = {"gt/a.xml": xml(("stop\xa0 sign", 1, 1, 9, 9)), "dt/a.txt": "stop\xa0sign .9 1 1 9 9"}
-    assert run_spec(spec("gt", "dt", "voc"), files)["map_voc07"] == 1

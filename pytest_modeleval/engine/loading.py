@@ -1,0 +1,106 @@
+"""From a plan to its examples: opening the sources, partitioning them if need be, and resolving how to read them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.results import InputFile
+from pytest_modeleval.engine.batch import Job
+from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.plan import Plan
+from pytest_modeleval.engine.queries import InMemory, Partitions, Query, of_inputs, overview
+from pytest_modeleval.engine.sizing import batch_count
+from pytest_modeleval.engine.suite import prepare_suite
+from pytest_modeleval.sources.opening import Sources, with_found_id
+from pytest_modeleval.sources.table import CALL_SECONDS
+from pytest_modeleval.sources.values.text import folded
+from pytest_modeleval.spec.model import MODEL_ROLES, Predictions
+from pytest_modeleval.tasks.base import Task
+from pytest_modeleval.tasks.inputs import Inputs, Model
+
+
+@dataclass(frozen=True)
+class _Survey:
+    inputs: Inputs
+    notes: list[str]
+    partitions: Partitions
+    job: Job
+
+    def gather(self, look: Callable[..., Any], *arguments: Any, **_: Any) -> Any:
+        (answer,) = self.partitions.measure(self.job, [Query(of_inputs, (look, *arguments))])
+        return answer()
+
+
+def load(plan: Plan, sources: Sources, notes: list[str]) -> Measurements:
+    """Raises `InputError` if the examples cannot be read."""
+    task = plan.task
+    assert task is not None
+    given = _open(plan, task, sources)
+    inputs = task.arrange(given, notes)
+    partitions = _partitions(plan, task, inputs, sources)
+    job = Job(task.name, plan.spec.bins)
+    schema = task.resolve(_Survey(inputs, notes, partitions, job))
+    measurements = Measurements(task, given, inputs, partitions, replace(job, schema=schema))
+    if len(partitions) > 1 or plan.batching.dask:
+        prepare_suite(plan, measurements)
+    found = measurements.get(Query(overview))
+    if not found.has_weight:
+        raise InputError(
+            f"{inputs.split.name}: every weight in column {shown(inputs.dataset.weight)} is 0. Name another column."
+        )
+    notes += dict.fromkeys(str(note) for note in found.notes if note.count)
+    return measurements
+
+
+def _partitions(plan: Plan, task: Task[Any, Any], inputs: Inputs, sources: Sources) -> Partitions:
+    count = batch_count(plan, task, inputs, list(sources.inputs.values()))
+    if count == 1 and not plan.batching.dask:
+        return InMemory(inputs)
+    # Small runs do without these modules.
+    from pytest_modeleval.engine.cluster import DaskRunner
+    from pytest_modeleval.engine.measuring import Partitioned
+    from pytest_modeleval.engine.partitioning import partitioned
+    from pytest_modeleval.engine.runners import LocalRunner, Runner
+
+    address = plan.batching.dask
+    runner: Runner = DaskRunner(address, sources.workspace) if address else LocalRunner(sources.workspace)
+    return Partitioned(partitioned(plan, task, inputs, count, runner), runner)
+
+
+def _open(plan: Plan, task: Task[Any, Any], sources: Sources) -> Inputs:
+    dataset = plan.spec.dataset
+    split = sources.split(plan.evaluated)
+    split_format = sources.format_of(dataset.splits[plan.evaluated])
+    # A baseline without an origin of its own reads other columns of the candidate's source, or of one call's result.
+    is_shared = plan.spec.baseline is not None and len(plan.models) > 1 and not plan.spec.baseline.has_origin
+    models: list[Model] = []
+    for role, spec in zip(MODEL_ROLES, plan.models, strict=False):
+        if not spec.has_origin or sources.same_rows(dataset.splits[plan.evaluated], spec):
+            models.append(Model(role, spec, split, split_format, in_split=True))
+        elif models and ((is_shared and spec.call is not None) or _same_table(sources, plan.models[0], spec)):
+            models.append(replace(models[0], role=role, spec=spec))
+            if spec.call is None:
+                sources.inputs[role] = replace(
+                    sources.inputs.get(models[0].role, sources.inputs[plan.evaluated]), role=role
+                )
+        else:
+            if spec.call is None:
+                table = sources.open(spec, role, split_format)
+            else:
+                from pytest_modeleval.live import LiveModel
+
+                live = LiveModel(role, spec, plan.document, is_shared, CALL_SECONDS in map(folded, plan.headers))
+                table = live.run(task, dataset, split, split_format)
+                sources.inputs[role] = InputFile(role, live.name, len(table), files=0)
+            if spec.id:
+                table = table.with_id(*(table.require(name, f"`{role}.id`") for name in spec.id))
+            else:
+                table = with_found_id(table, dataset.id_columns)
+            models.append(Model(role, spec, table, sources.format_of(spec, split_format)))
+    return Inputs(dataset, plan.options, sources.folder, split_format, split, models)
+
+
+def _same_table(sources: Sources, first: Predictions, second: Predictions) -> bool:
+    keys = ("where", "id", "format", "encoding")
+    return sources.same_rows(first, second) and all(getattr(first, key) == getattr(second, key) for key in keys)

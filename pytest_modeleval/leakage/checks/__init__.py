@@ -1,0 +1,1 @@
+"""A module per check of `spec/leakage.py`, with its `CHECK`."""

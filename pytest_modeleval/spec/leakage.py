@@ -1,0 +1,88 @@
+"""The registry of leakage checks, with their settings. Each is carried out by its namesake in `leakage/checks`."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, create_model, model_validator
+
+from pytest_modeleval.spec.section import Name, Section, Severity, Share, Texts
+
+
+class LeakageCheck(Section):
+    enabled: bool = Field(True, description="`false` turns the check off")
+    max_rate: Share = Field(0, description="The share of evaluated examples that may be leaked")
+    severity: Severity = Field("fail", description="`warn` reports without blocking")
+
+    @classmethod
+    def runs_unnamed(cls, has_groups: bool) -> bool:
+        return False
+
+
+class DefaultCheck(LeakageCheck):
+    @classmethod
+    def runs_unnamed(cls, has_groups: bool) -> bool:
+        return True
+
+
+class GroupCheck(LeakageCheck):
+    @classmethod
+    def runs_unnamed(cls, has_groups: bool) -> bool:
+        return has_groups
+
+
+class DuplicatesCheck(DefaultCheck):
+    columns: Texts | None = Field(None, description="Default: the features that the splits share")
+
+
+class ColumnCheck(LeakageCheck):
+    column: Name | None = Field(None, description="The column to compare")
+
+    @model_validator(mode="after")
+    def _has_column(self) -> Self:
+        if self.enabled and self.column is None:
+            raise ValueError("this check needs the `column` to compare, as in {column: name}.")
+        return self
+
+
+class TimeCheck(ColumnCheck):
+    format: Name | None = Field(None, description="A strptime pattern, for dates that could be read two ways")
+
+
+class TextCheck(ColumnCheck):
+    similarity: float = Field(0.8, gt=0, le=1, description="The Jaccard similarity from which texts are copies")
+
+
+class EmbeddingsCheck(ColumnCheck):
+    similarity: float = Field(0.99, gt=0, le=1, description="The cosine similarity from which vectors are copies")
+
+
+def _switch_or_mapping(value: Any) -> Any:
+    return {"enabled": value} if isinstance(value, str) else value
+
+
+CHECKS: dict[str, tuple[type[LeakageCheck], str]] = {
+    "split": (DefaultCheck, "The split itself"),
+    "id": (DefaultCheck, "Shared ids"),
+    "duplicates": (DuplicatesCheck, "Equal rows"),
+    "group": (GroupCheck, "Shared groups"),
+    "time": (TimeCheck, "Rows from training's past"),
+    "text": (TextCheck, "Nearly equal texts"),
+    "files": (ColumnCheck, "Files with equal bytes"),
+    "images": (ColumnCheck, "The same picture"),
+    "embeddings": (EmbeddingsCheck, "Vectors that point the same way"),
+}
+
+
+def _switchable(settings: type[LeakageCheck], description: str) -> Any:
+    switch = BeforeValidator(_switch_or_mapping, json_schema_input_type=bool | settings)
+    return Annotated[settings | None, switch], Field(None, description=description)
+
+
+if TYPE_CHECKING:
+    Leakage = Section
+else:
+    Leakage = create_model(
+        "Leakage",
+        __base__=Section,
+        __doc__="Checks for evaluated examples that the training splits also hold.",
+        **{name: _switchable(*entry) for name, entry in CHECKS.items()},
+    )

@@ -1,0 +1,170 @@
+"""Which classes the boxes have, and which units their coordinates."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_modeleval.core.errors import InputError, counted, listed, shown, suggestion
+from pytest_modeleval.core.merging import Highest
+from pytest_modeleval.sources.images import CATEGORY, LARGEST_SHARE, Images
+from pytest_modeleval.sources.labels import in_order
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.sources.values.text import canonical
+from pytest_modeleval.tasks.class_files import declared_classes
+from pytest_modeleval.tasks.classes import Classes, Coding
+from pytest_modeleval.tasks.detection.linking import label_column
+from pytest_modeleval.tasks.detection.reading import DROPPED, DetectionSchema, SideSchema, read_sides, spared_boxes
+from pytest_modeleval.tasks.inputs import Inputs, Survey
+
+# Boxes with a coordinate beyond this are surely in pixels.
+_PIXELS = 8
+
+
+class _Seen(NamedTuple):
+    """One side's labels, and those of the boxes that count; its `Geometry`, and how far its corners reach."""
+
+    labels: Counter[str]
+    counting: Counter[str]
+    largest: Highest
+    has_fractions: bool
+    centred: bool
+    reach: Highest
+
+    @property
+    def normalised(self) -> bool:
+        return self.largest.value <= LARGEST_SHARE and (self.centred or self.has_fractions)
+
+
+def _sides_seen(inputs: Inputs, written: frozenset[str]) -> list[_Seen]:
+    seen = []
+    for index, side in enumerate(read_sides(inputs, written)):
+        counts = side.image != DROPPED
+        if index == 0:
+            counts &= ~spared_boxes(side, inputs.options)[1]
+        labels, geometry = side.labels, side.geometry
+        uses = np.bincount(labels.codes[counts], minlength=len(labels.names)).tolist()
+        counting = +Counter(dict(zip(labels.names, uses, strict=True)))
+        reach = Highest(float(geometry.shape[:4].max(initial=0)))
+        seen.append(
+            _Seen(labels.counts(), counting, Highest(geometry.largest), geometry.has_fractions, geometry.centred, reach)
+        )
+    return seen
+
+
+def _refuse(inputs: Inputs, written: frozenset[str], index: int, name: str, problem: str) -> None:
+    side = read_sides(inputs, written)[index]
+    Coding({}, (name, problem)).encode(side.labels, side.boxes.holding(side.boxes.label), side.boxes.label)
+
+
+def resolve_boxes(survey: Survey) -> DetectionSchema:
+    inputs = survey.inputs
+    images = inputs.split
+    assert isinstance(images, Images)
+    categories = images.annotations.categories
+    declared = declared_classes(inputs.dataset, inputs.folder)
+    written = declared.written if declared else frozenset()
+
+    def refuse(side: int, label: str, problem: str) -> None:
+        survey.gather(_refuse, written, side, label, problem)
+
+    seen = survey.gather(_sides_seen, written)
+    # A category may also be ignored by its id.
+    ignored = {
+        n if n in categories.values() else categories.get(n, n) for n in map(canonical, inputs.options.ignore or ())
+    }
+    names = [_class_names(inputs, index, side.labels, categories, ignored, refuse) for index, side in enumerate(seen)]
+    classes = declared or Classes(list(dict.fromkeys(categories.values())))
+    if not len(classes):
+        _refuse_other_spelling(names, ignored, refuse)
+        classes = Classes.seen_in(names[0].values(), [name for own in names[1:] for name in own.values()])
+    if not len(classes):
+        raise InputError(f"{images.name} has no boxes, so there is nothing to find. Check that it is the right source.")
+    classes = _with_ignored(classes, ignored, {name for own in names for name in own.values()}, survey.notes)
+    codings = [_coding(classes, side.labels, own, ignored) for side, own in zip(seen, names, strict=True)]
+    sides = [SideSchema(codings[0])]
+    wanted = {codings[0].indexes.get(label) for label in seen[0].counting} | {DROPPED, None}
+    for model, side, coding in zip(inputs.models, seen[1:], codings[1:], strict=True):
+        sides.append(SideSchema(coding, _is_scaled(seen[0], side, images, model.table.name)))
+        if unscored := [label for label in side.counting if coding.indexes.get(label) not in wanted]:
+            count = counted(sum(side.counting[label] for label in unscored), "detection")
+            absent = classes.spelt(np.unique([coding.indexes[label] for label in unscored]))
+            survey.notes.append(
+                f"{model.table.name} has {count} of classes with no true box, unscored: {listed(absent)}."
+            )
+    is_voc = inputs.format.has_voc_rules
+    return DetectionSchema(sides, written, seen[0].normalised, is_voc, inputs.options.max_detections, classes=classes)
+
+
+Refuse = Callable[[int, str, str], None]
+
+
+def _class_names(
+    inputs: Inputs, side: int, labels: Iterable[str], categories: Mapping[str, str], ignored: set[str], refuse: Refuse
+) -> dict[str, str]:
+    """The class name that each label stands for. A category's name may be a number too, so a `category_id` is only
+    ever an id.
+    """
+    labels = in_order(labels)
+    as_written = dict(zip(labels, labels, strict=True))
+    if not (labels and categories):
+        return as_written
+    model = inputs.models[side - 1]
+    only_ids = side == 0 or label_column(model) == model.table.find(CATEGORY)
+    strays = [label for label in labels if label not in categories and label not in ignored]
+    if not only_ids and (strays or set(labels) <= set(categories.values())):
+        return as_written
+    if strays:
+        hint = f"Their ids are {listed(list(categories), 12)}; a model's class numbers may need mapping to them."
+        refuse(side, strays[0], f"not a category of {inputs.split.name}. {hint}")
+    return {label: categories.get(label, label) for label in labels}
+
+
+def _refuse_other_spelling(names: Sequence[Mapping[str, str]], ignored: set[str], refuse: Refuse) -> None:
+    """Class numbers on one side and names on the other would score 0 without a word."""
+    true_kinds, *kinds = ({name.isdecimal() for name in own if name not in ignored} for own in names)
+    for side, own_kinds in enumerate(kinds, 1):
+        if true_kinds and own_kinds and not true_kinds & own_kinds:
+            problem = (
+                f"but the truth has classes such as {shown(next(iter(names[0])))}. List the names in the order of "
+                "their "
+                "numbers in `dataset.classes`."
+            )
+            refuse(side, next(name for name in names[side] if name not in ignored), problem)
+
+
+def _with_ignored(classes: Classes, ignored: set[str], seen: set[str], notes: list[str]) -> Classes:
+    indexes = {name: classes.find(name) for name in ignored}
+    for name in sorted(name for name, index in indexes.items() if index is None and name not in seen):
+        # A background class is often absent from the data, but a misspelt class must not stay in the metrics.
+        if not name.isdecimal() and get_close_matches(name, classes.names, 1, 0.75):
+            raise InputError(f"`options.ignore` names no class: {shown(name)}. {suggestion(name, classes.names)}")
+        notes.append(f"`options.ignore` lists {shown(name)}, which no box has.")
+    return replace(classes, ignored=frozenset(index for index in indexes.values() if index is not None))
+
+
+def _coding(classes: Classes, labels: Counter[str], names: Mapping[str, str], ignored: set[str]) -> Coding:
+    by_name = classes.coding(Counter({name: labels[label] for label, name in names.items() if name not in ignored}))
+    indexes = {label: by_name.indexes.get(name, DROPPED) for label, name in names.items()}
+    indexes |= {label: DROPPED for label, index in indexes.items() if index in classes.ignored}
+    if by_name.fault is None:
+        return Coding(indexes)
+    faulty, problem = by_name.fault
+    return Coding(indexes, (next(label for label, name in names.items() if name == faulty), problem))
+
+
+def _is_scaled(true: _Seen, found: _Seen, images: Table, name: str) -> bool:
+    """Whether a model's boxes must be brought to the truth's units. YOLO's can be, by the sizes of the images."""
+    shares, pixels = (true, found) if true.normalised else (found, true)
+    if not shares.normalised or pixels.reach.value <= _PIXELS:
+        return False
+    if true.normalised or not (found.centred and images.find("width") and images.find("height")):
+        in_shares, in_pixels = (images.name, name) if true.normalised else (name, images.name)
+        raise InputError(
+            f"{in_shares} gives boxes as shares of the image, but {in_pixels} in pixels. Write {name} in the truth's "
+            "units; only YOLO detections are converted, by the images' width and height."
+        )
+    return True

@@ -1,0 +1,58 @@
+"""What a task is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from pytest_modeleval.sources.formats import Format
+from pytest_modeleval.sources.table import Table
+from pytest_modeleval.spec.model import Dataset, Predictions
+
+Found = TypeVar("Found")
+Arguments = ParamSpec("Arguments")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model's source as it was read. `role` is `predictions` or `baseline`; `table` may be the split itself."""
+
+    role: str
+    spec: Predictions
+    table: Table
+    format: Format
+    in_split: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The whole sources, or one partition of them. `models` holds the candidate, then any baseline with predictions.
+
+    `attached` tables have rows that belong to the examples, such as an image's true boxes, and have the task's
+    `unit_column`. `original` is what `Task.arrange` was given, where it has made other tables of that.
+    """
+
+    dataset: Dataset
+    options: Any
+    folder: Path
+    format: Format
+    split: Table
+    models: Sequence[Model]
+    attached: Sequence[Table] = ()
+    original: "Inputs | None" = None
+    memo: dict[object, Any] = field(default_factory=dict, init=False)
+
+
+class Survey(Protocol):
+    """The whole data, as `Task.resolve` sees them. They may be larger than memory, so cells are read by `gather`."""
+
+    @property
+    def inputs(self) -> Inputs: ...
+
+    @property
+    def notes(self) -> list[str]: ...
+
+    def gather(
+        self, look: Callable[Concatenate[Inputs, Arguments], Found], *arguments: Arguments.args, **_: Arguments.kwargs
+    ) -> Found:
+        """What a module's function finds in each partition, merged by `core.merging.merge`."""
