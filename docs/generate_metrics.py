@@ -50,7 +50,7 @@ def _row(metric: Metric, spelling: str, default: str) -> tuple[str, ...]:
 
 def _default(metric: Metric) -> str:
     if metric.default and metric.parameter:
-        return ", ".join(f"{value:g}" for value in metric.parameter.customary) or "no"
+        return ", ".join(f"{value:g}" for value in metric.parameter.defaults) or "no"
     return "yes" if metric.default else "no"
 
 

@@ -36,8 +36,8 @@ def blocked(spec, **limit):
     return any(finding.outcome == "failed" for finding in findings(spec, **limit))
 
 
-def share(runs, trial):
-    return f"{np.mean([trial(np.random.default_rng(seed)) for seed in range(runs)]):.1%}"
+def share(runs, result):
+    return f"{np.mean([result(np.random.default_rng(seed)) for seed in range(runs)]):.1%}"
 
 
 def false_alarms(names, runs):

@@ -30,7 +30,7 @@ def spec_schema() -> Schema:
     by_task = []
     for task in tasks:
         # Editors offer `examples` as completions, and custom metrics and other parameters stay valid.
-        names = {"examples": list(dict.fromkeys(request.name for request in task.metrics.customary()))}
+        names = {"examples": list(dict.fromkeys(request.name for request in task.metrics.default_requests()))}
         keys = {
             "options": references[task.options, "validation"],
             "metrics": {"items": names},

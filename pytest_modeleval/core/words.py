@@ -59,7 +59,7 @@ class Words:
         """Of each text's words."""
         return np.diff(np.flatnonzero(self.codes == 0), prepend=-1) - 1
 
-    def spelt(self, positions: Ints) -> list[str]:
+    def texts_at(self, positions: Ints) -> list[str]:
         bounds = zip(self.starts[positions].tolist(), self.ends[positions].tolist(), strict=True)
         return [self.encoded[start:end].decode(errors="surrogatepass") for start, end in bounds]
 

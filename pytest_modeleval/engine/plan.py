@@ -32,18 +32,18 @@ class Item(NamedTuple):
 @dataclass(frozen=True)
 class PlannedGate:
     name: str
-    gate: Gate
+    spec: Gate
     request: Request
     view: View
     line: int | None
 
     @property
     def direction(self) -> Direction | None:
-        return self.gate.better or self.request.metric.better
+        return self.spec.better or self.request.metric.better
 
     @property
     def per_class(self) -> bool:
-        return self.gate.classes is not None
+        return self.spec.classes is not None
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def make_plan(document: Document) -> Plan:
     refuse_unused_keys(spec, task, plan.models, document)
     if task is None:
         return plan
-    if not (spec.metrics or spec.gates or spec.inspect or task.metrics.customary()):
+    if not (spec.metrics or spec.gates or spec.inspect or task.metrics.default_requests()):
         message = f"this spec checks nothing: `task: {spec.task}` has no default metrics."
         raise document.error(("task",), f"{message} Add `gates` or `metrics`, such as mean(x).")
     return replace(

@@ -7,9 +7,9 @@ from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import Check, Outcome, worst
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan, PlannedGate
+from pytest_modeleval.gates.comparisons import GateResult, compare_with_limits
 from pytest_modeleval.gates.snapshot import Snapshot
-from pytest_modeleval.gates.trial import Trial, try_gate
-from pytest_modeleval.gates.verdicts import decide, estimate_for, weigh
+from pytest_modeleval.gates.verdicts import add_p_values, decide, estimate_for
 from pytest_modeleval.gates.wording import message
 
 
@@ -30,26 +30,26 @@ def judge_gates(
         except Exception as error:
             checks[gate.name] = error_check("gate", gate.name, gate.line, error)
 
-    tried = []
+    compared = []
     queries = []
     for gate in plan.gates:
         with judging(gate):
-            trial = try_gate(gate, measurements, snapshot, skip_baseline)
-            estimate = estimate_for(trial, measurements)
-            queries += [estimate.query] if trial.judged and estimate.query else []
-            tried.append((trial, estimate))
-    trials = []
-    for trial, estimate in tried:
-        with judging(trial.gate):
+            result = compare_with_limits(gate, measurements, snapshot, skip_baseline)
+            estimate = estimate_for(result, measurements)
+            queries += [estimate.query] if result.judged and estimate.query else []
+            compared.append((result, estimate))
+    results = []
+    for result, estimate in compared:
+        with judging(result.gate):
             measurements.ask(queries)
-            weigh(trial, estimate, level)
-            trials.append(trial)
-    decide(trials, level)
-    checks |= {trial.gate.name: _check(trial, plan.spec.confidence) for trial in trials}
+            add_p_values(result, estimate, level)
+            results.append(result)
+    decide(results, level)
+    checks |= {result.gate.name: _check(result, plan.spec.confidence) for result in results}
     return [checks[gate.name] for gate in plan.gates]
 
 
-def _check(trial: Trial, confidence: float) -> Check:
-    findings = [comparison.finding for comparison in trial.comparisons]
-    outcome: Outcome = "error" if trial.errors else worst(f.outcome for f in findings) if findings else "skipped"
-    return Check("gate", trial.gate.name, outcome, message(trial, confidence), trial.gate.line, findings=findings)
+def _check(result: GateResult, confidence: float) -> Check:
+    findings = [comparison.finding for comparison in result.comparisons]
+    outcome: Outcome = "error" if result.errors else worst(f.outcome for f in findings) if findings else "skipped"
+    return Check("gate", result.gate.name, outcome, message(result, confidence), result.gate.line, findings=findings)

@@ -8,7 +8,7 @@ import numpy as np
 from pytest_modeleval.core.results import Direction
 
 # Sums in another order, and snapshots with their 13 digits, differ by less than this share of a value.
-_DUST = 1e-11
+_TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,15 @@ class Excess:
         return cls(worse, -other_worse, -bound if limit == "max_regression" else bound)
 
     def at(self, value: float, other: float, scale: float = 0) -> float:
-        """0 for a value on its limit, floating-point dust included. `scale` is the metric's natural size, if any."""
+        """0 for a value on its limit, rounding error included. `scale` is the metric's natural size, if any."""
         excess = self.of_value * value + self.of_other * other + self.offset
         size = max(abs(value), abs(self.of_other * other), abs(self.offset), scale)
-        return 0.0 if abs(excess) <= _DUST * size else excess
+        return 0.0 if abs(excess) <= _TOLERANCE * size else excess
 
 
 def is_float32_of(value: float, bound: float) -> bool:
     """Whether the value is the bound as a float32 column holds it."""
-    return abs(bound) < 1e38 and isclose(value, float(np.float32(bound)), rel_tol=_DUST)
+    return abs(bound) < 1e38 and isclose(value, float(np.float32(bound)), rel_tol=_TOLERANCE)
 
 
 def _worsening(direction: Direction | None, value: float) -> float:

@@ -9,7 +9,7 @@ from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.results import Interval, MetricValue
 from pytest_modeleval.engine.measurements import Measurements, Wanted
 from pytest_modeleval.engine.spreads import Estimate
-from pytest_modeleval.gates.trial import Cell, Comparison, Trial
+from pytest_modeleval.gates.comparisons import Cell, Comparison, GateResult
 from pytest_modeleval.noise.margins import Margins, plain_forms
 from pytest_modeleval.noise.spread import BASELINE, CANDIDATE, Spread
 from pytest_modeleval.noise.tails import holm
@@ -19,79 +19,79 @@ from pytest_modeleval.spec.model import BASELINE_LIMITS
 _GAP_CUTS = np.linspace(0.02, 0.98, 25)
 
 
-def estimate_for(trial: Trial, measurements: Measurements) -> Estimate:
-    gate = trial.gate
-    decides = gate.gate.fail_when != "observed"
-    is_broken = any(comparison.finding.outcome != "passed" for comparison in trial.comparisons)
-    paired = measurements.model_count > 1 and any(row.baseline is not None for row, _ in trial.judged)
+def estimate_for(result: GateResult, measurements: Measurements) -> Estimate:
+    gate = result.gate
+    decides = gate.spec.fail_when != "observed"
+    is_broken = any(comparison.finding.outcome != "passed" for comparison in result.comparisons)
+    paired = measurements.model_count > 1 and any(row.baseline is not None for row, _ in result.judged)
     return Estimate(
         measurements, Wanted(gate.request, gate.view, gate.per_class), paired, is_broken or decides, decides
     )
 
 
-def weigh(trial: Trial, estimate: Estimate, level: float) -> None:
-    """Give the trial's values their intervals, and its comparisons their p-values, not yet adjusted."""
-    traits = trial.gate.request.metric.noise
+def add_p_values(result: GateResult, estimate: Estimate, level: float) -> None:
+    """Give the result's values their intervals, and its comparisons their p-values, not yet adjusted."""
+    traits = result.gate.request.metric.noise
     # No sample bounds an extreme.
-    needs_spread = not traits.is_extreme or "max_gap" in trial.gate.gate.limits
-    spread = estimate.spread() if trial.judged and needs_spread else None
+    needs_spread = not traits.is_extreme or "max_gap" in result.gate.spec.limits
+    spread = estimate.spread() if result.judged and needs_spread else None
     if spread and not traits.is_extreme:
-        _add_intervals(trial, spread, estimate.paired, level)
-    for limit in trial.gate.gate.limits if estimate.needed else ():
-        comparisons = [comparison for comparison in trial.comparisons if comparison.finding.limit == limit]
+        _add_intervals(result, spread, estimate.paired, level)
+    for limit in result.gate.spec.limits if estimate.needed else ():
+        comparisons = [comparison for comparison in result.comparisons if comparison.finding.limit == limit]
         if not comparisons or (limit in BASELINE_LIMITS and not estimate.paired):
             continue
         if traits.quantile is not None and limit in ("min", "max"):
-            _weigh_limit(trial, comparisons, _quantile_margins(comparisons, traits.quantile, estimate))
+            _test_limit(result, comparisons, _quantile_margins(comparisons, traits.quantile, estimate))
         elif traits.is_extreme and limit in BASELINE_LIMITS:
-            _weigh_extremes(trial, comparisons, estimate)
+            _test_extremes(result, comparisons, estimate)
         elif spread and limit == "max_gap":
             for comparison in comparisons:
-                _weigh_gap(trial, comparison, spread, level)
+                _test_gap(result, comparison, spread, level)
         elif spread:
             forms = np.array([astuple(comparison.excess) for comparison in comparisons], float)
             rows = [(comparison.finding.measured, comparison.cell) for comparison in comparisons]
-            _weigh_limit(trial, comparisons, _margins(trial, spread, rows, forms, at_limit=True))
+            _test_limit(result, comparisons, _margins(result, spread, rows, forms, at_limit=True))
 
 
-def decide(trials: Sequence[Trial], level: float) -> None:
+def decide(results: Sequence[GateResult], level: float) -> None:
     """Blocking `significant` gates share one budget of false alarms, and warning ones another.
 
     `unproven` needs no such share: a pass needs every comparison proven, so the chance of a wrong one does not grow.
     """
-    significant = [trial for trial in trials if trial.gate.gate.fail_when == "significant"]
-    families = [[trial for trial in significant if trial.gate.gate.severity == kind] for kind in ("fail", "warn")]
-    for family in families + [[trial] for trial in trials if trial.gate.gate.fail_when == "observed"]:
-        weighed = [(t, c) for t in family for c in t.comparisons if c.finding.p_value is not None]
-        adjusted = holm(np.array([comparison.finding.p_value for _, comparison in weighed], float))
-        for (trial, comparison), p_value in zip(weighed, adjusted.tolist(), strict=True):
+    significant = [result for result in results if result.gate.spec.fail_when == "significant"]
+    families = [[result for result in significant if result.gate.spec.severity == kind] for kind in ("fail", "warn")]
+    for family in families + [[result] for result in results if result.gate.spec.fail_when == "observed"]:
+        tested = [(t, c) for t in family for c in t.comparisons if c.finding.p_value is not None]
+        adjusted = holm(np.array([comparison.finding.p_value for _, comparison in tested], float))
+        for (result, comparison), p_value in zip(tested, adjusted.tolist(), strict=True):
             finding, past = comparison.finding, (comparison.finding.excess or 0) > 0
             finding.p_value, finding.within_noise = p_value, (p_value > level if past else None)
-            if trial.gate.gate.fail_when == "significant":
-                finding.outcome = trial.outcome_if(past and p_value <= level)
-                comparison.powerless = comparison.least_p_value * len(weighed) > level
-    for trial in (trial for trial in trials if trial.gate.gate.fail_when == "unproven"):
-        for finding in (comparison.finding for comparison in trial.comparisons):
+            if result.gate.spec.fail_when == "significant":
+                finding.outcome = result.outcome_if(past and p_value <= level)
+                comparison.powerless = comparison.least_p_value * len(tested) > level
+    for result in (result for result in results if result.gate.spec.fail_when == "unproven"):
+        for finding in (comparison.finding for comparison in result.comparisons):
             proven = (finding.excess or 0) <= 0 and finding.p_value is not None and finding.p_value <= level
-            finding.outcome = trial.outcome_if(not proven)
+            finding.outcome = result.outcome_if(not proven)
 
 
 def _margins(
-    trial: Trial, spread: Spread, rows: Sequence[tuple[MetricValue, Cell]], forms: Floats, at_limit: bool = False
+    result: GateResult, spread: Spread, rows: Sequence[tuple[MetricValue, Cell]], forms: Floats, at_limit: bool = False
 ) -> Margins:
-    cells = np.array([group * trial.columns + column for _, (group, column) in rows])
+    cells = np.array([group * result.columns + column for _, (group, column) in rows])
     values = np.array([(row.value, row.baseline or 0) for row, _ in rows], float)
-    metric = trial.gate.request.metric
+    metric = result.gate.request.metric
     bias = 0 if metric.noise.bias_cancels and forms[:, 1].any() else metric.noise.bias
     margins = Margins(spread.at(cells), forms, values, metric.bounds, bias)
     return margins.of_squares(at_limit) if metric.noise.root_of_mean else margins
 
 
-def _add_intervals(trial: Trial, spread: Spread, paired: bool, level: float) -> None:
-    low, high = trial.gate.request.metric.bounds
+def _add_intervals(result: GateResult, spread: Spread, paired: bool, level: float) -> None:
+    low, high = result.gate.request.metric.bounds
     for difference in (False, True) if paired else (False,):
-        rows = [(row, cell) for row, cell in trial.judged if not difference or row.baseline is not None]
-        ends = _margins(trial, spread, rows, plain_forms(len(rows), difference)).intervals(level / 2)
+        rows = [(row, cell) for row, cell in result.judged if not difference or row.baseline is not None]
+        ends = _margins(result, spread, rows, plain_forms(len(rows), difference)).intervals(level / 2)
         ends = ends if difference else (np.maximum(ends[0], low), np.minimum(ends[1], high))
         for (row, _), *both in zip(rows, ends[0].tolist(), ends[1].tolist(), strict=True):
             start, stop = (end if abs(end) < np.inf else None for end in both)
@@ -108,8 +108,8 @@ def _quantile_margins(comparisons: list[Comparison], quantile: float, estimate: 
     return Margins(spread.at(cells), forms, np.c_[shares[cells], np.zeros(len(cells))], (0, 1))
 
 
-def _weigh_limit(trial: Trial, comparisons: list[Comparison], margins: Margins) -> None:
-    proving, limit = trial.gate.gate.fail_when == "unproven", comparisons[0].finding.limit
+def _test_limit(result: GateResult, comparisons: list[Comparison], margins: Margins) -> None:
+    proving, limit = result.gate.spec.fail_when == "unproven", comparisons[0].finding.limit
     # A share of wins can be too small for any to show, so only a metric's range can guard a demand for improvement.
     demanding = limit == "min_improvement" and comparisons[0].finding.bound > 0 and margins.bounds[1] == 1
     symmetric = limit in BASELINE_LIMITS and not proving and not demanding
@@ -118,10 +118,10 @@ def _weigh_limit(trial: Trial, comparisons: list[Comparison], margins: Margins) 
     winsorize = not proving and (
         margins.bounds[1] != 1
         or margins.bounds[0] < -1
-        or (symmetric and trial.gate.request.metric.noise.mean_of is not None)
+        or (symmetric and result.gate.request.metric.noise.mean_of is not None)
     )
     p_values, least_p_values = margins.p_values(symmetric, winsorize, proving), margins.least_p_values(symmetric)
-    if trial.gate.direction == "zero" and limit in BASELINE_LIMITS:
+    if result.gate.direction == "zero" and limit in BASELINE_LIMITS:
         # Sizes are compared, and the sign that noise could have turned must not decide.
         turned = replace(margins, forms=margins.forms * ([-1, 1, 1] if proving else [1, -1, 1]))
         p_values, least_p_values = (
@@ -132,10 +132,10 @@ def _weigh_limit(trial: Trial, comparisons: list[Comparison], margins: Margins) 
         comparison.finding.p_value, comparison.least_p_value = float(p_value), float(least)
 
 
-def _weigh_extremes(trial: Trial, comparisons: list[Comparison], estimate: Estimate) -> None:
+def _test_extremes(result: GateResult, comparisons: list[Comparison], estimate: Estimate) -> None:
     """If k units of one model lie beyond all of the other's, equal models would do that with a chance of 2 ** -k."""
-    gate = trial.gate
-    forms = np.array([astuple(c.excess) for c in comparisons]) * (-1 if gate.gate.fail_when == "unproven" else 1)
+    gate = result.gate
+    forms = np.array([astuple(c.excess) for c in comparisons]) * (-1 if gate.spec.fail_when == "unproven" else 1)
     values = np.array([(c.finding.measured.value, c.finding.measured.baseline) for c in comparisons], float)
     # The model whose values would have to lie beyond the other's extreme.
     is_candidate = (forms[0, 0] > 0) == (gate.request.metric.noise.quantile == 1)
@@ -148,11 +148,11 @@ def _weigh_extremes(trial: Trial, comparisons: list[Comparison], estimate: Estim
         comparison.finding.p_value, comparison.least_p_value = 0.5**count, 0.5**comparison.finding.measured.support
 
 
-def _weigh_gap(trial: Trial, comparison: Comparison, spread: Spread, level: float) -> None:
+def _test_gap(result: GateResult, comparison: Comparison, spread: Spread, level: float) -> None:
     """Each slice is tested alone, since the pair was picked for being furthest apart."""
-    finding, slices = comparison.finding, [entry for entry in trial.judged if entry[1][1] == comparison.cell[1]]
-    if trial.gate.gate.fail_when == "unproven":
-        lows, highs = _margins(trial, spread, slices, plain_forms(len(slices))).intervals(level / 2)
+    finding, slices = comparison.finding, [entry for entry in result.judged if entry[1][1] == comparison.cell[1]]
+    if result.gate.spec.fail_when == "unproven":
+        lows, highs = _margins(result, spread, slices, plain_forms(len(slices))).intervals(level / 2)
         widest = highs[:, None] - lows
         np.fill_diagonal(widest, 0)
         finding.p_value = level if widest.max() <= finding.bound else 1.0
@@ -161,10 +161,10 @@ def _weigh_gap(trial: Trial, comparison: Comparison, spread: Spread, level: floa
     cuts = (lowest[0].value or 0) + (finding.excess or 0) * _GAP_CUTS
     forms = plain_forms(2 * len(cuts)) * np.repeat([-1, 1], len(cuts))[:, None]
     forms[:, 2] = np.r_[cuts, -cuts - finding.bound]
-    p_values = _margins(trial, spread, [lowest] * len(cuts) + [highest] * len(cuts), forms).p_values()
+    p_values = _margins(result, spread, [lowest] * len(cuts) + [highest] * len(cuts), forms).p_values()
     finding.p_value = min(1.0, 2 * len(slices) * float(p_values.reshape(2, -1).max(0).min()))
-    if trial.gate.request.metric.bounds == (0, 1):
+    if result.gate.request.metric.bounds == (0, 1):
         # The most damning data of a rate have one slice all wrong and the other all right.
-        few, many = spread.units[[group * trial.columns + column for _, (group, column) in (lowest, highest)]]
+        few, many = spread.units[[group * result.columns + column for _, (group, column) in (lowest, highest)]]
         room = (1 - finding.bound) * _GAP_CUTS
         comparison.least_p_value = 2 * len(slices) * np.maximum((1 - room) ** few, (room + finding.bound) ** many).min()

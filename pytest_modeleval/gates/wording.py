@@ -4,31 +4,31 @@ from collections.abc import Iterator
 
 from pytest_modeleval.core.errors import counted, listed
 from pytest_modeleval.core.results import Finding, digits
-from pytest_modeleval.gates.trial import Comparison, Trial
+from pytest_modeleval.gates.comparisons import Comparison, GateResult
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 # results.json and the HTML report name every fault; a message stays readable.
 _MOST_LINES = 200
 
 
-def message(trial: Trial, confidence: float) -> str:
-    by_excess = sorted(trial.comparisons, key=lambda comparison: -(comparison.finding.excess or 0))
+def message(result: GateResult, confidence: float) -> str:
+    by_excess = sorted(result.comparisons, key=lambda comparison: -(comparison.finding.excess or 0))
     broken = [comparison.finding for comparison in by_excess if comparison.finding.outcome != "passed"]
-    lines = [*trial.errors, *(_statement(trial, finding, confidence) for finding in broken[:_MOST_LINES])]
+    lines = [*result.errors, *(_statement(result, finding, confidence) for finding in broken[:_MOST_LINES])]
     if len(broken) > _MOST_LINES:
         lines.append(f"And {len(broken) - _MOST_LINES:,} more; results.json has them all.")
     if broken:
-        lines += _advice(trial, broken)
-    elif by_excess and not trial.errors:
+        lines += _advice(result, broken)
+    elif by_excess and not result.errors:
         closest = f"All {len(by_excess):,} comparisons pass. The closest: " if len(by_excess) > 1 else ""
-        lines += [closest + _statement(trial, by_excess[0].finding, confidence), *_caveats(trial)]
-    if trial.unjudged:
-        scopes = listed([f"({row.scope})" for row in trial.unjudged], 20)
-        lines.append(f"Not judged, with fewer than {counted(trial.gate.gate.min_support, 'example')}: {scopes}.")
-    return "\n".join(lines + trial.remarks)
+        lines += [closest + _statement(result, by_excess[0].finding, confidence), *_caveats(result)]
+    if result.unjudged:
+        scopes = listed([f"({row.scope})" for row in result.unjudged], 20)
+        lines.append(f"Not judged, with fewer than {counted(result.gate.spec.min_support, 'example')}: {scopes}.")
+    return "\n".join(lines + result.remarks)
 
 
-def _statement(trial: Trial, finding: Finding, confidence: float) -> str:
+def _statement(result: GateResult, finding: Finding, confidence: float) -> str:
     row = finding.measured
     subject = f"{row.metric} for {row.scope}" if row.scope else row.metric
     facts, relative = f"support {row.support:,}", finding.limit in BASELINE_LIMITS
@@ -38,11 +38,11 @@ def _statement(trial: Trial, finding: Finding, confidence: float) -> str:
     value = digits(row.value)
     if (finding.excess or 0) > 0 and value == digits(finding.bound):
         value = f"{row.value:.12g}"
-    return f"{subject} is {value}, {_against_limit(trial, finding)} ({facts}).{_on_noise(trial, finding)}"
+    return f"{subject} is {value}, {_against_limit(result, finding)} ({facts}).{_on_noise(result, finding)}"
 
 
-def _on_noise(trial: Trial, finding: Finding) -> str:
-    if trial.gate.gate.fail_when == "unproven":
+def _on_noise(result: GateResult, finding: Finding) -> str:
+    if result.gate.spec.fail_when == "unproven":
         shown = "show" if finding.outcome == "passed" else "do not show"
         return f" The data {shown} that it keeps the limit."
     if finding.within_noise is None:
@@ -50,8 +50,8 @@ def _on_noise(trial: Trial, finding: Finding) -> str:
     return f" That is {'within' if finding.within_noise else 'beyond'} sampling noise (p = {finding.p_value:.2g})."
 
 
-def _advice(trial: Trial, broken: list[Finding]) -> Iterator[str]:
-    mode = trial.gate.gate.fail_when
+def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
+    mode = result.gate.spec.fail_when
     if mode == "unproven" and any((finding.excess or 0) <= 0 for finding in broken):
         yield "`fail_when: unproven` asks for proof: evaluate more examples, or allow a wider limit."
     elif mode == "observed" and any(finding.within_noise for finding in broken):
@@ -62,24 +62,24 @@ def _advice(trial: Trial, broken: list[Finding]) -> Iterator[str]:
         yield "`fail_when: significant` would fail too."
 
 
-def _caveats(trial: Trial) -> Iterator[str]:
+def _caveats(result: GateResult) -> Iterator[str]:
     """What a pass does not show."""
-    if powerless := [comparison.finding.measured for comparison in trial.comparisons if comparison.powerless]:
+    if powerless := [comparison.finding.measured for comparison in result.comparisons if comparison.powerless]:
         scopes = listed(list(dict.fromkeys(f"({row.scope})" for row in powerless if row.scope)))
         yield f"There are too few examples for this ever to fail{scopes and ' for '}{scopes}."
-    doubts = [doubt for comparison in trial.comparisons if (doubt := _doubt(trial, comparison))]
-    if doubts and trial.gate.gate.fail_when != "unproven":
+    doubts = [doubt for comparison in result.comparisons if (doubt := _doubt(result, comparison))]
+    if doubts and result.gate.spec.fail_when != "unproven":
         yield max(doubts)[1]
 
 
-def _doubt(trial: Trial, comparison: Comparison) -> tuple[float, str] | None:
+def _doubt(result: GateResult, comparison: Comparison) -> tuple[float, str] | None:
     """How far past the limit the interval reaches, if it does, and that in words."""
     finding, row, excess = comparison.finding, comparison.finding.measured, comparison.excess
     relative = finding.limit in BASELINE_LIMITS
     interval = row.difference_interval if relative else row.interval
     if finding.limit == "max_gap" or not interval or (end := interval[excess.of_value > 0]) is None:
         return None
-    if relative and trial.gate.direction == "zero" and (row.value or 0) * (row.baseline or 0) < 0:
+    if relative and result.gate.direction == "zero" and (row.value or 0) * (row.baseline or 0) < 0:
         return None
     beyond = excess.at(end + (row.baseline or 0) * relative, row.baseline or 0)
     where = f" for {row.scope}" if row.scope else ""
@@ -97,7 +97,7 @@ def _doubt(trial: Trial, comparison: Comparison) -> tuple[float, str] | None:
     return (beyond, f"{text} {digits(end)}.") if beyond > 0 else None
 
 
-def _against_limit(trial: Trial, finding: Finding) -> str:
+def _against_limit(result: GateResult, finding: Finding) -> str:
     row, past = finding.measured, (finding.excess or 0) > 0
     limit = f"{finding.limit} {finding.bound:.10g}"
     if finding.limit in ("min", "max"):
@@ -107,7 +107,7 @@ def _against_limit(trial: Trial, finding: Finding) -> str:
     if finding.rival:
         gap = digits(abs((row.value or 0) - (finding.rival.value or 0)))
         return f"against {digits(finding.rival.value)} for {finding.rival.scope}: a gap of {gap}, {side} {limit}"
-    value, baseline, in_size = row.value or 0, row.baseline or 0, trial.gate.direction == "zero"
+    value, baseline, in_size = row.value or 0, row.baseline or 0, result.gate.direction == "zero"
     difference = abs(value) - abs(baseline) if in_size else row.difference or 0
     change = f"a change{' in size' * in_size} of {digits(difference, signed=True)}"
     if finding.limit == "max_relative_regression" and baseline:

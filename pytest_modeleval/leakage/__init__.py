@@ -16,8 +16,8 @@ from pytest_modeleval.core.results import Check, Outcome, Sheet
 from pytest_modeleval.engine.plan import Plan, PlannedLeakage
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.evidence import LeakList, sample_pairs
+from pytest_modeleval.leakage.pairs import LeakedPairs
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Twins
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import blaming_file
@@ -75,39 +75,41 @@ class _Search:
     def _judged(self, planned: PlannedLeakage) -> Check:
         splits = self._splits
         finder: Finder = import_module(f"{__name__}.checks.{planned.name}").CHECK
-        twins = finder.find(splits, planned.check)
+        pairs = finder.find(splits, planned.check)
         if self._kept is not None:
-            twins = twins.take(np.isin(twins.rows, self._kept))
+            pairs = pairs.take(np.isin(pairs.rows, self._kept))
         total = len(splits.evaluated if self._kept is None else self._kept)
         allowed = planned.check.max_rate * total * (1 + 1e-12)
-        outcome: Outcome = "passed" if len(twins.rows) <= allowed else "warned"
-        if twins.certain.sum() > allowed:
-            twins, outcome = twins.take(twins.certain), "warned" if planned.check.severity == "warn" else "failed"
-        if planned.named and twins.unsearched and outcome != "failed":
-            raise NotApplicable(" ".join(twins.unsearched))
-        if len(twins.rows):
-            self._record(planned.name, twins, finder)
-        message = _message(planned, twins, splits, total, outcome, finder.advice)
-        return Check("leakage", planned.name, outcome, message, planned.line, len(twins.rows))
+        outcome: Outcome = "passed" if len(pairs.rows) <= allowed else "warned"
+        if pairs.certain.sum() > allowed:
+            pairs, outcome = pairs.take(pairs.certain), "warned" if planned.check.severity == "warn" else "failed"
+        if planned.named and pairs.unsearched and outcome != "failed":
+            raise NotApplicable(" ".join(pairs.unsearched))
+        if len(pairs.rows):
+            self._record(planned.name, pairs, finder)
+        message = _message(planned, pairs, splits, total, outcome, finder.advice)
+        return Check("leakage", planned.name, outcome, message, planned.line, len(pairs.rows))
 
-    def _record(self, name: str, twins: Twins, finder: Finder) -> None:
-        self.leaks.add(name, twins, self._splits)
-        self.figures.append(sample_pairs(name, twins, self._splits, finder.copies))
-        numbers = self._splits.evaluated.numbers_of(twins.rows[twins.certain])
+    def _record(self, name: str, pairs: LeakedPairs, finder: Finder) -> None:
+        self.leaks.add(name, pairs, self._splits)
+        self.figures.append(sample_pairs(name, pairs, self._splits, finder.copies))
+        numbers = self._splits.evaluated.numbers_of(pairs.rows[pairs.certain])
         self.leaked = np.union1d(self.leaked, numbers) if len(self.leaked) else numbers
 
 
-def _message(planned: PlannedLeakage, twins: Twins, splits: Splits, total: int, outcome: Outcome, advice: str) -> str:
-    count, max_rate = len(twins.rows), planned.check.max_rate
-    sentences = [f"{count:,} of {counted(total, 'evaluated example')} {twins.how}."]
+def _message(
+    planned: PlannedLeakage, pairs: LeakedPairs, splits: Splits, total: int, outcome: Outcome, advice: str
+) -> str:
+    count, max_rate = len(pairs.rows), planned.check.max_rate
+    sentences = [f"{count:,} of {counted(total, 'evaluated example')} {pairs.how}."]
     if count:
-        names = listed(splits.evaluated.ids(twins.rows[:_SHOWN_IDS]), _SHOWN_IDS, count)
+        names = listed(splits.evaluated.ids(pairs.rows[:_SHOWN_IDS]), _SHOWN_IDS, count)
         sentences.append(f"{'Id' if splits.evaluated.id_column else 'Row'}{'s' * (count > 1)}: {names}.")
     if count and max_rate:
         side = "within" if outcome == "passed" else "over"
         sentences.append(f"That is {100 * count / total:.4g}%, {side} the max_rate of {100 * max_rate:.4g}%.")
-    if not twins.certain.all():
-        sentences += dict.fromkeys(twins.doubts)
+    if not pairs.certain.all():
+        sentences += dict.fromkeys(pairs.doubts)
     elif outcome != "passed":
         sentences.append(f"{advice}; leaks.csv lists each with its training twin.")
-    return " ".join(sentences + [f"Not checked: {reason}" for reason in twins.unsearched])
+    return " ".join(sentences + [f"Not checked: {reason}" for reason in pairs.unsearched])

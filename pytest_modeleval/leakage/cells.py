@@ -36,7 +36,7 @@ _SAMPLE_ROWS = 1000
 # A cell may hold a whole document. Its ends and its hash keep all that a sample is asked.
 _ABRIDGED = "coalesce(trim(if(strlen(cell) > 200, left(cell, 50) || hash(cell) || right(cell, 50), cell)), '')"
 # Planning one expression for each of hundreds of columns would take longer than running them.
-_MOST_SPELT_OUT = 24
+_MOST_EXPRESSIONS = 24
 
 
 def _as_number(number: str) -> str:
@@ -181,7 +181,7 @@ class Cells:
             alike.setdefault(way, []).append((cell, own, theirs))
         values = []
         for group in alike.values():
-            if len(group) <= _MOST_SPELT_OUT:
+            if len(group) <= _MOST_EXPRESSIONS:
                 values += [self._value(*pair) for pair in group]
             else:
                 cells = ", ".join(cell for cell, *_ in group)

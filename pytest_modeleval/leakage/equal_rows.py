@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from pytest_modeleval.leakage.cells import Cells
-from pytest_modeleval.leakage.twins import Matches, equal_keys
+from pytest_modeleval.leakage.pairs import Matches, equal_keys
 from pytest_modeleval.sources.table import Table
 
 _MOST_PROBES = 6

@@ -9,8 +9,8 @@ import numpy as np
 from pytest_modeleval.core.arrays import Array, Ints
 from pytest_modeleval.core.figures import Listing
 from pytest_modeleval.core.results import Sheet
+from pytest_modeleval.leakage.pairs import LeakedPairs
 from pytest_modeleval.leakage.splits import Splits
-from pytest_modeleval.leakage.twins import Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
 
@@ -27,15 +27,15 @@ class LeakList:
     def __init__(self) -> None:
         self._chunks: list[tuple[str, str, bytes]] = []
 
-    def add(self, check: str, twins: Twins, splits: Splits) -> None:
+    def add(self, check: str, pairs: LeakedPairs, splits: Splits) -> None:
         workspace = splits.evaluated.workspace
         for index, (name, table) in enumerate(splits.training.items()):
-            if not (here := twins.split == index).any():
+            if not (here := pairs.split == index).any():
                 continue
-            pairs = workspace.register({"own_row": twins.rows[here], "twin_row": twins.twin_rows[here]})
-            own, twin = _ids(splits.evaluated, pairs, "own_row"), _ids(table, pairs, "twin_row")
+            registered = workspace.register({"own_row": pairs.rows[here], "twin_row": pairs.training_rows[here]})
+            own, twin = _ids(splits.evaluated, registered, "own_row"), _ids(table, registered, "twin_row")
             cursor = workspace.connection.execute(
-                f"SELECT own.id, twin.id FROM {pairs} JOIN ({own}) own ON own.row = own_row "
+                f"SELECT own.id, twin.id FROM {registered} JOIN ({own}) own ON own.row = own_row "
                 f"JOIN ({twin}) twin ON twin.row = twin_row ORDER BY own_row"
             )
             while chunk := cursor.fetchmany(_ROWS_PER_CHUNK):
@@ -63,28 +63,28 @@ def _ids(table: Table, pairs: str, row: str) -> str:
     return f"SELECT row, {text} AS id FROM ({cells}) WHERE row IN (SELECT {row} FROM {pairs})"
 
 
-def sample_pairs(check: str, twins: Twins, splits: Splits, are_copies: bool) -> Listing:
+def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: bool) -> Listing:
     """A few pairs side by side. Up to half the places are kept for those whose labels disagree."""
-    total, twins = len(twins.rows), twins.take(np.arange(min(len(twins.rows), _SEARCHED_FOR_DISAGREEMENT)))
+    total, pairs = len(pairs.rows), pairs.take(np.arange(min(len(pairs.rows), _SEARCHED_FOR_DISAGREEMENT)))
     labels = [label for label in splits.labels if all(table.find(label) for table in splits.tables)]
-    own_labels, twin_labels = _sides(twins, splits, labels)
+    own_labels, twin_labels = _sides(pairs, splits, labels)
     # The last training row is no copy of an early evaluated one, so their labels have no reason to agree.
     disagree = (own_labels != twin_labels) & (own_labels != "") & (twin_labels != "") & are_copies
     first = np.flatnonzero(disagree)[: _SHOWN_PAIRS // 2]
     chosen = np.concatenate([first, np.setdiff1d(np.arange(len(disagree)), first)])[:_SHOWN_PAIRS]
-    twins, names = twins.take(chosen), list(splits.training)
-    own_content, twin_content = _sides(twins, splits, twins.columns[:_SHOWN_COLUMNS])
+    pairs, names = pairs.take(chosen), list(splits.training)
+    own_content, twin_content = _sides(pairs, splits, pairs.columns[:_SHOWN_COLUMNS])
     twin_ids = np.empty(len(chosen), object)
     for index, table in enumerate(splits.training.values()):
-        twin_ids[twins.split == index] = table.ids(twins.twin_rows[twins.split == index])
+        twin_ids[pairs.split == index] = table.ids(pairs.training_rows[pairs.split == index])
     cells = {
-        "Id": splits.evaluated.ids(twins.rows),
-        "Evaluated": own_content.tolist() if twins.columns else None,
-        "Training twin": twin_content.tolist() if twins.columns else None,
-        "Twin's id": [f"{names[index]}: {name}" for index, name in zip(twins.split, twin_ids, strict=True)],
+        "Id": splits.evaluated.ids(pairs.rows),
+        "Evaluated": own_content.tolist() if pairs.columns else None,
+        "Training twin": twin_content.tolist() if pairs.columns else None,
+        "Twin's id": [f"{names[index]}: {name}" for index, name in zip(pairs.split, twin_ids, strict=True)],
         "Label": own_labels[chosen].tolist() if labels else None,
         "Twin's label": twin_labels[chosen].tolist() if labels else None,
-        "Similarity": None if twins.similarity is None else twins.similarity.tolist(),
+        "Similarity": None if pairs.similarity is None else pairs.similarity.tolist(),
     }
     present = {header: values for header, values in cells.items() if values is not None}
     marked = np.flatnonzero(disagree[chosen]).tolist()
@@ -93,12 +93,12 @@ def sample_pairs(check: str, twins: Twins, splits: Splits, are_copies: bool) -> 
     return Listing(f"Leaked examples: {check}", list(present), rows, total, note, marked)
 
 
-def _sides(twins: Twins, splits: Splits, columns: list[str]) -> tuple[Array, Array]:
+def _sides(pairs: LeakedPairs, splits: Splits, columns: list[str]) -> tuple[Array, Array]:
     """Each pair's cells in these columns, as one text per side."""
-    theirs = np.empty(len(twins.rows), object)
+    theirs = np.empty(len(pairs.rows), object)
     for index, table in enumerate(splits.training.values()):
-        theirs[twins.split == index] = _content(table, twins.twin_rows[twins.split == index], columns)
-    return np.array(_content(splits.evaluated, twins.rows, columns), object), theirs
+        theirs[pairs.split == index] = _content(table, pairs.training_rows[pairs.split == index], columns)
+    return np.array(_content(splits.evaluated, pairs.rows, columns), object), theirs
 
 
 def _content(table: Table, rows: Ints, names: list[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pytest_modeleval.core.errors import NotApplicable
-from pytest_modeleval.leakage.twins import Matches, equal_keys
+from pytest_modeleval.leakage.pairs import Matches, equal_keys
 from pytest_modeleval.sources.table import Table
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.leakage.cells import Cells
-from pytest_modeleval.leakage.twins import Matches, Twins
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.sources.formats import Format
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import Table
@@ -90,7 +90,7 @@ class Splits:
         excluded = {*self.labels, *own.named(name for name in others if name and name != "*")}
         return [column for column in own.columns if column not in excluded and training.find(column)]
 
-    def search(self, find: Callable[[str, Table], Matches], how: str, columns: list[str]) -> Twins:
+    def search(self, find: Callable[[str, Table], Matches], how: str, columns: list[str]) -> LeakedPairs:
         """Search every training split. One that cannot be searched is named in the result, unless none can."""
         found, reasons = {}, []
         for index, (name, table) in enumerate(self.training.items()):
@@ -100,13 +100,13 @@ class Splits:
                 reasons.append(str(reason))
         if not found:
             raise NotApplicable(listed(list(dict.fromkeys(reasons))).replace("., ", ". "))
-        return Twins.of(found, how, columns, reasons)
+        return LeakedPairs.of(found, how, columns, reasons)
 
 
 @dataclass(frozen=True)
 class Finder:
     """What a check's module offers. `advice` says how to mend a leak. A pair of `copies` should have one label."""
 
-    find: Callable[[Splits, Any], Twins]
+    find: Callable[[Splits, Any], LeakedPairs]
     advice: str = "Remove them from one of the splits"
     copies: bool = True

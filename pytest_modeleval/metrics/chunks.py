@@ -6,10 +6,10 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Bools, Ints
 
-# A tag is `type * ROLES + role`, or OUTSIDE. Bit 0 of a role opens a chunk and bit 1 closes it.
+# A tag is `type * ROLE_COUNT + role`, or OUTSIDE. Bit 0 of a role opens a chunk and bit 1 closes it.
 INSIDE, BEGIN, END, SINGLE = range(4)
-ROLES = 4
-OUTSIDE = -ROLES
+ROLE_COUNT = 4
+OUTSIDE = -ROLE_COUNT
 
 
 @dataclass(frozen=True, eq=False)

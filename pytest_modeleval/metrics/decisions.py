@@ -45,7 +45,7 @@ def recall(counts: Counts) -> Floats:
 
 
 def specificity(counts: Counts) -> Floats:
-    negatives = _without_dust(counts.total - counts.actual, counts.total)
+    negatives = _without_rounding_error(counts.total - counts.actual, counts.total)
     return np.clip(1 - ratio(counts.predicted - counts.hits, negatives), 0, 1)
 
 
@@ -102,11 +102,11 @@ def _shares(totals: Floats) -> Floats:
     return ratio(totals, totals.sum(-1, keepdims=True))
 
 
-def _without_dust(difference: Floats, scale: Floats) -> Floats:
+def _without_rounding_error(difference: Floats, scale: Floats) -> Floats:
     return np.where(difference > 1e-12 * scale, difference, 0.0)
 
 
-_BETA = Parameter("beta", (0.001, 1000), customary=(2,))
+_BETA = Parameter("beta", (0.001, 1000), defaults=(2,))
 _NO_CLASS = "the class is in neither the truth nor the predictions"
 _FORMULAS: dict[str, tuple[Formula, Parameter | None, str, str]] = {
     "precision": (precision, None, "Share of the predictions of a class that are right", _NO_CLASS),

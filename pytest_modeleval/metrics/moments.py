@@ -10,7 +10,7 @@ from pytest_modeleval.metrics.sums import Addends, Sums, Terms
 from pytest_modeleval.metrics.tally import Grouping
 
 # Below this share of the raw sum of squares, a variance taken from plain sums is rounding error.
-_DUST = 1e-12
+_TOLERANCE = 1e-12
 
 
 class Centre(NamedTuple):
@@ -128,7 +128,7 @@ def _scatter(sums: Sums) -> Scatter:
     if isinstance(sums, Moments):
         return sums.scatter
     xx, yy, xy = (sums[a + b] - ratio(sums[a] * sums[b], sums["weight"]) for a, b in ("xx", "yy", "xy"))
-    return Scatter(np.where(xx > _DUST * sums["xx"], xx, 0), np.where(yy > _DUST * sums["yy"], yy, 0), xy)
+    return Scatter(np.where(xx > _TOLERANCE * sums["xx"], xx, 0), np.where(yy > _TOLERANCE * sums["yy"], yy, 0), xy)
 
 
 def correlation(scatter: Scatter) -> Floats:

@@ -22,12 +22,12 @@ UNBOUNDED = (-np.inf, np.inf)
 class Parameter:
     """What follows the `@`: `symbol` stands for it in docs, and `prefix` is text such as `recall=`.
 
-    `customary` values are in the default suite. With `in_evidence` the value goes to the evidence, not the formula.
+    `defaults` values are in the default suite. With `in_evidence` the value goes to the evidence, not the formula.
     """
 
     symbol: str
     bounds: tuple[float, float]
-    customary: tuple[float, ...] = ()
+    defaults: tuple[float, ...] = ()
     whole: bool = False
     prefix: str = ""
     in_evidence: bool = False
@@ -152,12 +152,12 @@ class Registry:
     def __iter__(self) -> Iterator[Metric]:
         return iter(self._metrics)
 
-    def customary(self) -> list[Request]:
+    def default_requests(self) -> list[Request]:
         return [
             Request(metric, at)
             for metric in self._metrics
             if metric.default
-            for at in (metric.parameter.customary if metric.parameter else (None,))
+            for at in (metric.parameter.defaults if metric.parameter else (None,))
         ]
 
     def request(self, spelling: str) -> Request:

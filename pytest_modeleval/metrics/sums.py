@@ -127,5 +127,5 @@ def mean(sums: Sums) -> Floats:
 
 
 def complement(sums: Sums) -> Floats:
-    """1 - `mean`, without the dust of a subtraction from 1."""
+    """1 - `mean`, without the rounding error of a subtraction from 1."""
     return ratio(sums["weight"] - sums["sum"], sums["weight"])

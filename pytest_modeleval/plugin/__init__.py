@@ -11,10 +11,10 @@ from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.plugin.startup import quick_imports
 
 if TYPE_CHECKING:
-    from pytest_modeleval.plugin.courier import Courier
     from pytest_modeleval.plugin.fixture import ModelEval
+    from pytest_modeleval.plugin.sender import ResultSender
 
-COURIER: "pytest.StashKey[Courier]" = pytest.StashKey()
+SENDER: "pytest.StashKey[ResultSender]" = pytest.StashKey()
 CLAIMED = pytest.StashKey[Path]()
 _LISTINGS = ("collectonly", "help", "version", "markers", "showfixtures", "show_fixtures_per_test", "cacheshow")
 
@@ -83,4 +83,4 @@ def model_eval(request: pytest.FixtureRequest) -> "ModelEval":
     """Gate a model from a test: `model_eval("binary", y, probabilities=p, gates=[{"metric": "f1", "min": 0.9}])`."""
     from pytest_modeleval.plugin.fixture import ModelEval
 
-    return ModelEval(request.node, request.config.stash.get(COURIER, None))
+    return ModelEval(request.node, request.config.stash.get(SENDER, None))

@@ -7,27 +7,27 @@ from typing import Any
 import pytest
 
 from pytest_modeleval.core.files import SPEC_SUFFIXES
-from pytest_modeleval.plugin.courier import Courier
+from pytest_modeleval.plugin.collector import CollectedItems
 from pytest_modeleval.plugin.items import CheckItem, SpecFile
-from pytest_modeleval.plugin.ledger import Roster
+from pytest_modeleval.plugin.sender import ResultSender
 
-ROSTER_KEY = "modeleval_roster"
+COLLECTED_KEY = "modeleval_collected"
 
 
 class Collection:
-    def __init__(self, config: pytest.Config, courier: Courier) -> None:
-        self._courier = courier
+    def __init__(self, config: pytest.Config, sender: ResultSender) -> None:
+        self._sender = sender
         self._worker_output: dict[str, Any] | None = getattr(config, "workeroutput", None)
-        self.roster: Roster = {}
+        self.collected: CollectedItems = {}
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> SpecFile | None:
         if not file_path.name.endswith(SPEC_SUFFIXES):
             return None
-        return SpecFile.from_parent(parent, path=file_path, courier=self._courier)
+        return SpecFile.from_parent(parent, path=file_path, sender=self._sender)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if isinstance(item, CheckItem) and item.spec.spec_path not in self.roster:
-            self.roster[item.spec.spec_path] = [[*planned, False] for planned in item.spec.planned]
+        if isinstance(item, CheckItem) and item.spec.spec_path not in self.collected:
+            self.collected[item.spec.spec_path] = [[*planned, False] for planned in item.spec.planned]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
@@ -37,11 +37,11 @@ class Collection:
         for position, item in enumerate(items):
             first.setdefault(_owner(item), position)
             if isinstance(item, CheckItem):
-                item.spec.roster = self.roster[item.spec.spec_path]
-                item.spec.roster[item.index][-1] = True
+                item.spec.collected = self.collected[item.spec.spec_path]
+                item.spec.collected[item.index][-1] = True
         items.sort(key=lambda item: first[_owner(item)])
         if self._worker_output is not None:
-            self._worker_output[ROSTER_KEY] = self.roster
+            self._worker_output[COLLECTED_KEY] = self.collected
 
 
 def _owner(item: pytest.Item) -> object:

@@ -15,7 +15,7 @@ from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.engine.scoring import arrays_spec
-from pytest_modeleval.plugin.courier import Courier, Parcel
+from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Spec
 
@@ -25,10 +25,10 @@ _ARRAY_KEYS = (*_OUTPUTS, *_ROLES, "classes", "columns")
 
 
 class ModelEval:
-    """Without --model-eval there is no courier, and no report."""
+    """Without --model-eval there is no sender, and no report."""
 
-    def __init__(self, node: pytest.Item, courier: Courier | None) -> None:
-        self._node, self._courier = node, courier
+    def __init__(self, node: pytest.Item, sender: ResultSender | None) -> None:
+        self._node, self._sender = node, sender
         self._names: list[str] = []
 
     def __call__(
@@ -44,22 +44,22 @@ class ModelEval:
         try:
             plan = make_plan(from_mapping(_spec(task, truth, keys), path, self._node.path.parent))
         except Exception as error:
-            parcel = Parcel(broken_spec(path, error))
+            evaluation = SpecEvaluation(broken_spec(path, error))
         else:
-            parcel = self._evaluate(plan)
-        result, line = parcel.result, self._calling_line()
+            evaluation = self._evaluate(plan)
+        result, line = evaluation.result, self._calling_line()
         for check in result.checks:
             check.line = line
-        if self._courier:
-            self._courier.post(parcel=self._courier.packed(parcel), warned=result.outcome == "warned")
+        if self._sender:
+            self._sender.send(evaluation=self._sender.packed(evaluation), warned=result.outcome == "warned")
         elif warned := [check for check in result.checks if check.outcome == "warned"]:
             print(_told(warned))
         if faults := [check for check in result.checks if check.outcome in ("failed", "error")]:
             pytest.fail(_told(faults), pytrace=False)
         return result
 
-    def _evaluate(self, plan: Plan) -> Parcel:
-        return self._courier.evaluate(plan) if self._courier else Parcel(run(plan, Settings()))
+    def _evaluate(self, plan: Plan) -> SpecEvaluation:
+        return self._sender.evaluate(plan) if self._sender else SpecEvaluation(run(plan, Settings()))
 
     def _unused(self, name: str | None) -> str:
         node = self._node

@@ -10,7 +10,7 @@ import pytest
 from pytest_modeleval.api import broken_spec
 from pytest_modeleval.core.results import Check
 from pytest_modeleval.engine.plan import SUITE, Item, Plan, make_plan
-from pytest_modeleval.plugin.courier import Courier, Parcel
+from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.spec.document import read_document
 
@@ -24,13 +24,13 @@ class CheckFailed(Exception):
 class SpecFile(pytest.File):
     """It evaluates in `setup`, so that all its items share one evaluation, and keeps only plain results."""
 
-    def __init__(self, *, courier: Courier, **kwargs: Any) -> None:
+    def __init__(self, *, sender: ResultSender, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._courier = courier
+        self._sender = sender
         self.spec_path = Path(os.path.relpath(self.path, self.config.rootpath)).as_posix()
         self.planned = [Item("suite", SUITE, None)]
-        self.roster: list[list[Any]] = []
-        self.parcel: Parcel | None = None
+        self.collected: list[list[Any]] = []
+        self.evaluation: SpecEvaluation | None = None
         self._plan: Plan | None = None
         self._sent = False
 
@@ -39,24 +39,24 @@ class SpecFile(pytest.File):
             self._plan = make_plan(read_document(self.path, self.spec_path))
             self.planned = self._plan.items
         except Exception as error:
-            self.parcel = Parcel(broken_spec(self.spec_path, error))
+            self.evaluation = SpecEvaluation(broken_spec(self.spec_path, error))
         for index, item in enumerate(self.planned):
             name = f"leakage[{item.name}]" if item.kind == "leakage" else printable(item.name).replace("\n", " ")
             yield CheckItem.from_parent(self, name=name, index=index)
 
     def setup(self) -> None:
-        if self.parcel is None and self._plan and not self.config.getoption("setuponly", False):
-            self.parcel = self._courier.evaluate(self._plan)
+        if self.evaluation is None and self._plan and not self.config.getoption("setuponly", False):
+            self.evaluation = self._sender.evaluate(self._plan)
 
     def judged(self, index: int) -> Check:
         """An item's check, of which the reporting process is told."""
-        assert self.parcel is not None
-        check = self.parcel.result.checks[index]
-        letter = {"key": self.parcel.key, "index": index, "warned": check.outcome == "warned"}
+        assert self.evaluation is not None
+        check = self.evaluation.result.checks[index]
+        message = {"key": self.evaluation.key, "index": index, "warned": check.outcome == "warned"}
         if not self._sent:
             self._sent = True
-            letter |= {"parcel": self._courier.packed(self.parcel), "roster": self.roster}
-        self._courier.post(**letter)
+            message |= {"evaluation": self._sender.packed(self.evaluation), "collected": self.collected}
+        self._sender.send(**message)
         return check
 
 

@@ -16,11 +16,11 @@ from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.progress import hold_terminal
 from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.engine.plan import Batching
-from pytest_modeleval.plugin import CLAIMED, COURIER, github, only_lists
-from pytest_modeleval.plugin.collection import ROSTER_KEY, Collection
-from pytest_modeleval.plugin.courier import ATTRIBUTE, Courier
-from pytest_modeleval.plugin.ledger import NOT_RUN, Ledger
+from pytest_modeleval.plugin import CLAIMED, SENDER, github, only_lists
+from pytest_modeleval.plugin.collection import COLLECTED_KEY, Collection
+from pytest_modeleval.plugin.collector import NOT_RUN, ResultCollector
 from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
+from pytest_modeleval.plugin.sender import ATTRIBUTE, ResultSender
 from pytest_modeleval.report.terminal import printable, spec_lines
 from pytest_modeleval.report.verdict import Verdict
 
@@ -53,12 +53,12 @@ def register(config: pytest.Config) -> None:
                 _announce(RunResult([], [str(error)]), config)
             raise pytest.UsageError(printable(str(error))) from None
         settings = replace(settings, base=replace(base, name=ref))
-    courier = config.stash[COURIER] = Courier(settings, staging, remote=bool(handover))
-    collection = Collection(config, courier)
-    config.pluginmanager.register(courier, "modeleval-courier")
+    sender = config.stash[SENDER] = ResultSender(settings, staging, remote=bool(handover))
+    collection = Collection(config, sender)
+    config.pluginmanager.register(sender, "modeleval-sender")
     config.pluginmanager.register(collection, "modeleval-collection")
     if not handover:
-        reporting = Reporting(config, settings, staging, Ledger(collection.roster))
+        reporting = Reporting(config, settings, staging, ResultCollector(collection.collected))
         config.pluginmanager.register(reporting, "modeleval-reporting")
 
 
@@ -91,12 +91,12 @@ def _announce(run: RunResult, config: pytest.Config, staging: Path | None = None
 
 
 class Reporting:
-    def __init__(self, config: pytest.Config, settings: Settings, staging: Path, ledger: Ledger) -> None:
-        self._config, self._settings, self._staging, self._ledger = config, settings, staging, ledger
+    def __init__(self, config: pytest.Config, settings: Settings, staging: Path, collector: ResultCollector) -> None:
+        self._config, self._settings, self._staging, self._collector = config, settings, staging, collector
         self._folder = _folder(config)
         self._problems: list[str] = []
         self._worker_items: list[str] = []
-        self._roster_is_whole = False
+        self._collection_is_whole = False
         self._rerunning = False
         self._run: RunResult | None = None
         self._written = False
@@ -135,9 +135,9 @@ class Reporting:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
-        if (roster := getattr(node, "workeroutput", {}).get(ROSTER_KEY)) is not None:
-            self._ledger.roster.update(roster)
-            self._roster_is_whole = True
+        if (collected := getattr(node, "workeroutput", {}).get(COLLECTED_KEY)) is not None:
+            self._collector.collected.update(collected)
+            self._collection_is_whole = True
         if error:
             self._problems.append("An xdist worker crashed, so its checks may not have been judged.")
 
@@ -147,12 +147,12 @@ class Reporting:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for letter in vars(report).pop(ATTRIBUTE, ()):
+        for message in vars(report).pop(ATTRIBUTE, ()):
             try:
-                self._ledger.read(letter)
+                self._collector.read(message)
             except Exception as error:
                 self._problems.append(error_check("suite", report.nodeid, None, error).message)
-            if letter.get("warned"):
+            if message.get("warned"):
                 vars(report)["modeleval_warned"] = True
 
     def pytest_report_teststatus(
@@ -166,9 +166,9 @@ class Reporting:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         """It comes last, so that no conftest turns a failed evaluation into exit status 0."""
         status, config = session.exitstatus or exitstatus, self._config
-        if not self._roster_is_whole:
-            self._ledger.recall(self._worker_items)
-        specs = self._ledger.results()
+        if not self._collection_is_whole:
+            self._collector.recall(self._worker_items)
+        specs = self._collector.results()
         if specs and hasattr(config, "cache"):
             config.cache.set(_HAD_SPECS, True)
         if exitstatus not in _ENDED_IN_ORDER:
@@ -180,7 +180,7 @@ class Reporting:
             self._run = RunResult([], self._problems)
         else:
             if self._settings.update_baseline:
-                self._problems += self._ledger.write_snapshots(specs, finished=UNFINISHED not in self._problems)
+                self._problems += self._collector.write_snapshots(specs, finished=UNFINISHED not in self._problems)
             self._run = RunResult(specs + self._deleted_specs(), list(dict.fromkeys(self._problems)))
             self._written = _announce(self._run, config, self._staging)
         if self._run.outcome in ("failed", "error"):

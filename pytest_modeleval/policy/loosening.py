@@ -37,14 +37,14 @@ def same_baseline(old: Plan, new: Plan) -> bool:
 
 
 def _changed(key: str, old: object, new: object) -> str:
-    return f"{key} went from {_spelt(old)} to {_spelt(new)}"
+    return f"{key} went from {_described(old)} to {_described(new)}"
 
 
-def _spelt(value: object) -> str:
+def _described(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + listed([f"{key}: {_spelt(item)}" for key, item in value.items()]) + "}" if value else "none"
+        return "{" + listed([f"{key}: {_described(item)}" for key, item in value.items()]) + "}" if value else "none"
     if isinstance(value, list | tuple):
-        return f"[{listed(list(map(_spelt, value)))}]"
+        return f"[{listed(list(map(_described, value)))}]"
     return "none" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
@@ -71,14 +71,14 @@ def _gate(old: PlannedGate, plan: Plan) -> Iterator[Loosening]:
     binary = bool(plan.task and plan.task.has_positive_class)
     lost: list[str] = []
     line = plan.document.line(("gates",))
-    for limit in old.gate.limits:
+    for limit in old.spec.limits:
         for label in _classes(old):
             gaps = [(_shortfalls(old, limit, label, new, binary), new) for new in rivals]
             if gaps and all(hows for hows, _ in gaps):
                 hows, nearest = min(gaps, key=lambda gap: (gap[1].view != old.view, len(gap[0])))
                 lost, line = lost + hows, nearest.line
     if not rivals:
-        limits = ", ".join(f"{limit} {_spelt(bound)}" for limit, bound in old.gate.limits.items())
+        limits = ", ".join(f"{limit} {_described(bound)}" for limit, bound in old.spec.limits.items())
         yield Loosening(old.name, f"The gate {old.name} ({limits}) was removed", line)
     elif lost:
         yield Loosening(
@@ -88,7 +88,7 @@ def _gate(old: PlannedGate, plan: Plan) -> Iterator[Loosening]:
 
 def _classes(gate: PlannedGate) -> list[str | bool]:
     """True stands for every class, and False for the overall value."""
-    named = gate.gate.classes
+    named = gate.spec.classes
     if named is None or named == "all":
         return [named == "all"]
     return [canonical(name) for name in ([named] if isinstance(named, str) else named)]
@@ -96,20 +96,20 @@ def _classes(gate: PlannedGate) -> list[str | bool]:
 
 def _shortfalls(old: PlannedGate, limit: str, label: str | bool, new: PlannedGate, binary: bool) -> list[str]:
     """Why `new` does not keep one limit of `old` on one class."""
-    before, after = (gate.gate.model_dump(exclude=_GATE_KEYS_COMPARED_APART) for gate in (old, new))
+    before, after = (gate.spec.model_dump(exclude=_GATE_KEYS_COMPARED_APART) for gate in (old, new))
     if limit not in BASELINE_LIMITS:
         del before["better"]
     hows = _weakened(before, after)
-    bound, limits = old.gate.limits[limit], new.gate.limits
+    bound, limits = old.spec.limits[limit], new.spec.limits
     if not _keeps(limit, bound, limits):
         hows.insert(0, _changed(limit, bound, limits.get(limit)))
-    if label not in _classes(new) and not (new.gate.classes == "all" and (label is not False or binary)):
-        hows.append(_changed("classes", old.gate.classes, new.gate.classes))
+    if label not in _classes(new) and not (new.spec.classes == "all" and (label is not False or binary)):
+        hows.append(_changed("classes", old.spec.classes, new.spec.classes))
     if old.view != new.view and (limit == "max_gap" or not _has_slices_of(new.view, old.view)):
         if old.view.by != new.view.by:
-            hows.append(_changed("slice", old.gate.slice, new.gate.slice))
+            hows.append(_changed("slice", old.spec.slice, new.spec.slice))
         if old.view.where != new.view.where:
-            hows.append(_changed("where", old.gate.where, new.gate.where))
+            hows.append(_changed("where", old.spec.where, new.spec.where))
     return hows
 
 
@@ -154,7 +154,7 @@ def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
         lost := [name for name in old.training if _identity(old.spec.dataset.splits[name], old) not in trained]
     ):
         yield ("training",), f"Leakage is no longer sought in the same training data: {listed(lost)} changed or left"
-    if any(set(gate.gate.limits) & set(BASELINE_LIMITS) for gate in old.gates) and not same_baseline(old, new):
+    if any(set(gate.spec.limits) & set(BASELINE_LIMITS) for gate in old.gates) and not same_baseline(old, new):
         yield ("baseline",), f"The gates have another baseline: {_changed('it', *map(_written_baseline, (old, new)))}"
     if old.gates and _is_own_baseline(new) and not _is_own_baseline(old):
         yield ("predictions",), "What is judged has changed: the predictions are now the baseline itself"
@@ -170,7 +170,7 @@ def _is_own_baseline(plan: Plan) -> bool:
 
 
 def _uses(plan: Plan, fail_when: str) -> bool:
-    return any(gate.gate.fail_when == fail_when for gate in plan.gates)
+    return any(gate.spec.fail_when == fail_when for gate in plan.gates)
 
 
 def _meanings(plan: Plan, old: Plan) -> dict[tuple[str, ...], object]:

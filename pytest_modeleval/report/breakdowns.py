@@ -6,8 +6,8 @@ from heapq import nlargest
 
 from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits
 from pytest_modeleval.report.phrases import badness, clipped, difference_text, judges_change, worsening
-from pytest_modeleval.report.strips import Mark, Scale
-from pytest_modeleval.report.tables import Cell, Table, comparison, comparison_header, number
+from pytest_modeleval.report.sparklines import Mark, Scale
+from pytest_modeleval.report.tables import Cell, ReportTable, comparison, comparison_header, number
 
 _MOST_ROWS = 100
 _FEWEST_ROWS = 20
@@ -44,7 +44,7 @@ class Breakdowns:
         """The slice's columns, and an empty name for the class."""
         return tuple(row.slice) if row.class_name is None else (*row.slice, "")
 
-    def tables(self) -> Iterator[Table]:
+    def tables(self) -> Iterator[ReportTable]:
         charted = {division: self._charted(division) for division in self._divisions}
         most = max(_FEWEST_ROWS, min(_MOST_ROWS, _ROWS_OF_A_SPEC // (sum(map(len, charted.values())) or 1)))
         for division, metrics in charted.items():
@@ -72,7 +72,7 @@ class Breakdowns:
         faults = [finding for finding in self._findings_of(row) if finding.outcome in _URGENCY]
         return max(faults, key=lambda fault: (_URGENCY[fault.outcome], fault.excess or 0), default=None)
 
-    def _table(self, division: tuple[str, ...], metric: str, others: list[str], most: int) -> Table:
+    def _table(self, division: tuple[str, ...], metric: str, others: list[str], most: int) -> ReportTable:
         every, direction = self._divisions[division][metric], self._spec.directions.get(metric)
         compared = any(row.baseline is not None for row in every)
         limits = {judges_change(finding) for row in every for finding in self._findings_of(row)}
@@ -85,25 +85,30 @@ class Breakdowns:
             return (*urgency, row.value is not None, change, badness(row.value or 0, direction))
 
         rows = nlargest(most, every, key=concern)
-        scale, strips = self._change_strips(rows) if by_change else self._value_strips(rows)
+        scale, sparklines = self._change_sparklines(rows) if by_change else self._value_sparklines(rows)
         companions = [{_place(row): row for row in self._divisions[division][name]} for name in others]
         cells = [
             [
                 self._name(row),
                 *comparison(row, self._spec, compared),
-                Cell(style="strip", marks=marks),
+                Cell(style="sparkline", marks=marks),
                 number(f"{row.support:,}"),
                 *(self._companion(values.get(_place(row))) for values in companions),
             ]
-            for row, marks in zip(rows, strips, strict=True)
+            for row, marks in zip(rows, sparklines, strict=True)
         ]
         by = clipped(" and ".join(column or "class" for column in division))
         ends = [format(end, "+.3g" if by_change and end else ".4g") for end in (scale.low, scale.high)]
-        header = [Cell(by), *comparison_header(compared, clipped(metric)), Cell("", "strip", ends), number("Support")]
+        header = [
+            Cell(by),
+            *comparison_header(compared, clipped(metric)),
+            Cell("", "sparkline", ends),
+            number("Support"),
+        ]
         header += [number(clipped(name)) for name in others]
         order = "worst" if direction or limits else "highest"
         caption = f"The {len(rows):,} {order} of {len(every):,}; metrics.csv has them all." * (len(every) > len(rows))
-        return Table(f"{clipped(metric)} by {by}", header, cells, caption, _legend(strips, by_change))
+        return ReportTable(f"{clipped(metric)} by {by}", header, cells, caption, _legend(sparklines, by_change))
 
     def _name(self, row: MetricValue) -> Cell:
         parts = [*row.slice.values(), *([] if row.class_name is None else [row.class_name])]
@@ -114,7 +119,7 @@ class Breakdowns:
     def _companion(row: MetricValue | None) -> Cell:
         return Cell() if row is None else number(digits(row.value), difference_text(row), "aside")
 
-    def _value_strips(self, rows: list[MetricValue]) -> tuple[Scale, list[list[Mark]]]:
+    def _value_sparklines(self, rows: list[MetricValue]) -> tuple[Scale, list[list[Mark]]]:
         bounds = [[f.bound for f in self._findings_of(row) if f.limit in ("min", "max")] for row in rows]
         numbers = [number for row in rows for number in (row.value, row.baseline, *(row.interval or ()))]
         scale = Scale.around([*numbers, *(bound for own in bounds for bound in own)])
@@ -129,7 +134,7 @@ class Breakdowns:
             for row, own in zip(rows, bounds, strict=True)
         ]
 
-    def _change_strips(self, rows: list[MetricValue]) -> tuple[Scale, list[list[Mark]]]:
+    def _change_sparklines(self, rows: list[MetricValue]) -> tuple[Scale, list[list[Mark]]]:
         bounds = [self._allowed_changes(row) for row in rows]
         numbers = [number for row in rows for number in (row.difference, *(row.difference_interval or ()))]
         scale = Scale.around([0, *numbers, *(bound for own in bounds for bound in own)])
@@ -155,8 +160,8 @@ class Breakdowns:
         ]
 
 
-def _legend(strips: list[list[Mark]], by_change: bool) -> dict[str, str]:
-    drawn = {mark.style.split()[0] for marks in strips for mark in marks}
+def _legend(sparklines: list[list[Mark]], by_change: bool) -> dict[str, str]:
+    drawn = {mark.style.split()[0] for marks in sparklines for mark in marks}
     names = {
         "candidate": "difference" if by_change else "candidate",
         "baseline": "baseline",

@@ -12,8 +12,8 @@ from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.figures import Alignments, Bars, Confusion, Plot, Series
 from pytest_modeleval.core.results import digits
 from pytest_modeleval.report.phrases import amount, clipped
-from pytest_modeleval.report.strips import Scale
-from pytest_modeleval.report.tables import Cell, Row, Table, number
+from pytest_modeleval.report.sparklines import Scale
+from pytest_modeleval.report.tables import Cell, ReportTable, Row, number
 
 # The plotting area within the view box of plot.html.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 56, 346, 10, 226
@@ -127,7 +127,7 @@ def plot_chart(plot: Plot) -> dict[str, object]:
     }
 
 
-def bars_table(bars: Bars) -> Table:
+def bars_table(bars: Bars) -> ReportTable:
     compared = bars.baseline is not None
     entries = list(zip(bars.names, bars.values, bars.baseline or [None] * len(bars.names), strict=True))[:_MOST_BARS]
     scale = Scale.around([0, *(value for _, *values in entries for value in values)])
@@ -141,16 +141,16 @@ def bars_table(bars: Bars) -> Table:
     rows = [
         [
             Cell(clipped(name)),
-            Cell(style="strip", marks=[*scale.span("bar", 0, value), *scale.point("former", old, 9)]),
+            Cell(style="sparkline", marks=[*scale.span("bar", 0, value), *scale.point("former", old, 9)]),
             *([cell(old)] if compared else []),
             cell(value, "value"),
         ]
         for name, value, old in entries
     ]
     titles = ["Baseline", "Candidate"] if compared else ["Value"]
-    header = [Cell(), Cell(clipped(bars.value_label), "strip"), *map(number, titles)]
+    header = [Cell(), Cell(clipped(bars.value_label), "sparkline"), *map(number, titles)]
     caption = f"The first {len(rows)} of {len(bars.names):,}." if len(bars.names) > len(rows) else ""
-    return Table(
+    return ReportTable(
         clipped(bars.title), header, rows, caption, {"bar": "candidate", "former": "baseline"} if compared else {}
     )
 

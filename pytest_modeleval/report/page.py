@@ -17,7 +17,7 @@ from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.rendering import asset, fitted, render, size
 from pytest_modeleval.report.tables import (
     Cell,
-    Table,
+    ReportTable,
     comparison,
     key_rows,
     listing_table,
@@ -108,7 +108,7 @@ def _parts(spec: SpecResult, room: int) -> Iterator[tuple[str, str]]:
         yield "examples", _table(table)
 
 
-def _table(table: Table, style: str = "") -> str:
+def _table(table: ReportTable, style: str = "") -> str:
     return render("report/table.html", table=table, style=style)
 
 
@@ -126,7 +126,7 @@ def _figure(figure: Figure) -> str:
             return _table(listing_table(figure), "listing") if figure.rows or figure.note else ""
 
 
-def _checks(spec: SpecResult, count: int) -> Table:
+def _checks(spec: SpecResult, count: int) -> ReportTable:
     checks = sorted(spec.checks, key=lambda check: WORST_FIRST.index(check.outcome))
     rows = [
         [
@@ -137,7 +137,7 @@ def _checks(spec: SpecResult, count: int) -> Table:
         for check in checks[:count]
     ]
     caption = f"The first {count:,} of {len(checks):,}; checks.csv has them all." if len(checks) > count else ""
-    return Table("Checks", [Cell("Check"), Cell("Outcome"), Cell("Message")], rows, caption)
+    return ReportTable("Checks", [Cell("Check"), Cell("Outcome"), Cell("Message")], rows, caption)
 
 
 def _record(spec: SpecResult) -> str:
@@ -151,7 +151,9 @@ def _record(spec: SpecResult) -> str:
         for file in spec.inputs[:_MOST_ROWS]
     ]
     caption = f"Fingerprint of the evaluated examples: {spec.fingerprint}" if spec.fingerprint else ""
-    inputs = Table("What was judged", [Cell("Role"), Cell("Source"), number("Rows"), number("Bytes")], rows, caption)
+    inputs = ReportTable(
+        "What was judged", [Cell("Role"), Cell("Source"), number("Rows"), number("Bytes")], rows, caption
+    )
     notes = [clipped(note, 700) for note in spec.notes[:_MOST_NOTES]]
     if len(spec.notes) > _MOST_NOTES:
         notes.append(f"And {len(spec.notes) - _MOST_NOTES:,} more; results.json has them all.")

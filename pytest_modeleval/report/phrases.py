@@ -11,7 +11,7 @@ MARKS = {"passed": "✅", "skipped": "➖", "warned": "⚠️", "failed": "❌",
 
 # Control characters, halves of surrogate pairs, and the marks that reverse the text after them.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
-_DUST = 1e-11
+_TOLERANCE = 1e-11
 
 
 def clipped(text: str, limit: int = 120) -> str:
@@ -35,11 +35,11 @@ def amount(value: float) -> str:
 
 
 def worsening(row: MetricValue, direction: Direction | None) -> float:
-    """How much worse than the baseline a value is; 0 where that is unknown, or floating-point dust."""
+    """How much worse than the baseline a value is; 0 where that is unknown, or rounding error."""
     if row.value is None or row.baseline is None or direction is None:
         return 0
     change = badness(row.value, direction) - badness(row.baseline, direction)
-    return change if abs(change) > _DUST * abs(row.baseline) else 0
+    return change if abs(change) > _TOLERANCE * abs(row.baseline) else 0
 
 
 def badness(value: float, direction: Direction | None) -> float:
@@ -61,7 +61,9 @@ def beside(value: float, row: MetricValue, signed: bool = False) -> str:
 def difference_text(row: MetricValue) -> str:
     if row.difference is None:
         return ""
-    return "0" if abs(row.difference) <= _DUST * abs(row.baseline or 0) else beside(row.difference, row, signed=True)
+    return (
+        "0" if abs(row.difference) <= _TOLERANCE * abs(row.baseline or 0) else beside(row.difference, row, signed=True)
+    )
 
 
 def interval_text(interval: Interval | None, row: MetricValue, signed: bool = False) -> str:

@@ -7,7 +7,7 @@ from pytest_modeleval.core.figures import Listing
 from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits
 from pytest_modeleval.report import phrases
 from pytest_modeleval.report.phrases import clipped
-from pytest_modeleval.report.strips import Mark
+from pytest_modeleval.report.sparklines import Mark
 
 _MOST_LISTED = 50
 _MOST_COLUMNS = 12
@@ -27,7 +27,7 @@ Row = list[Cell]
 
 
 @dataclass
-class Table:
+class ReportTable:
     title: str
     header: Row
     rows: list[Row]
@@ -87,13 +87,13 @@ def key_rows(spec: SpecResult, most: int) -> list[MetricValue]:
     return [overall[name] for name in dict.fromkeys([*gated, *spec.headline]) if name in overall][:most]
 
 
-def metric_table(title: str, rows: Sequence[MetricValue], spec: SpecResult) -> Table:
+def metric_table(title: str, rows: Sequence[MetricValue], spec: SpecResult) -> ReportTable:
     compared = any(row.baseline is not None for row in rows)
     cells = [[Cell(clipped(row.metric)), *comparison(row, spec, compared)] for row in rows]
-    return Table(title, [Cell("Metric"), *comparison_header(compared)], cells)
+    return ReportTable(title, [Cell("Metric"), *comparison_header(compared)], cells)
 
 
-def listing_table(listing: Listing) -> Table:
+def listing_table(listing: Listing) -> ReportTable:
     def cell(value: str | float | None) -> Cell:
         if value is None or isinstance(value, str):
             return Cell(clipped(value or "", 300))
@@ -106,4 +106,4 @@ def listing_table(listing: Listing) -> Table:
     numeric = {column for row in rows for column, entry in enumerate(row) if entry.style.startswith("n")}
     header = [Cell(clipped(name), "n" * (at in numeric)) for at, name in enumerate(listing.header[:_MOST_COLUMNS])]
     count = f"The first {len(rows):,} of {listing.total:,}. " if listing.total > len(rows) else ""
-    return Table(clipped(listing.title), header, rows, count + clipped(listing.note, 500))
+    return ReportTable(clipped(listing.title), header, rows, count + clipped(listing.note, 500))

@@ -9,7 +9,7 @@ from pytest_modeleval.core.errors import counted, listed
 from pytest_modeleval.core.results import Check, Finding, Outcome, RunResult, SpecResult
 from pytest_modeleval.report.phrases import clipped, is_past_limit, message_lines
 from pytest_modeleval.report.rendering import fitted, render, size
-from pytest_modeleval.report.tables import Cell, Row, Table, comparison_header, fault_row, number
+from pytest_modeleval.report.tables import Cell, ReportTable, Row, comparison_header, fault_row, number
 
 WORST_FIRST: tuple[Outcome, ...] = ("error", "failed", "warned", "passed", "skipped")
 _VERDICTS = {"passed": "passed", "warned": "passed with warnings", "failed": "failed", "error": "ended in an error"}
@@ -111,13 +111,13 @@ class Concern:
         return rows
 
 
-def _fault_table(gates: list[Concern], rows: int) -> Table:
+def _fault_table(gates: list[Concern], rows: int) -> ReportTable:
     each = max(rows // (len(gates) or 1), 3 if len(gates) <= rows else 1)
     compared = any(fault.measured.baseline is not None for gate in gates for fault in gate.faults[:each])
     levels = {gate.spec.confidence for gate in gates}
     interval = number(f"{levels.pop() * 100:g}% interval" if len(levels) == 1 else "Interval")
     header = [Cell("Gate"), *comparison_header(compared), interval, Cell("Limit", "limit"), number("Support")]
-    return Table("", header, [row for gate in gates for row in gate.rows(each, compared)])
+    return ReportTable("", header, [row for gate in gates for row in gate.rows(each, compared)])
 
 
 def _by_cause(spec: SpecResult, checks: list[Check]) -> Iterator[Concern]:

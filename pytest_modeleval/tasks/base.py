@@ -165,7 +165,7 @@ class Task(ABC, Generic[Data, Resolved]):
 
     def default_metrics(self, schema: Resolved) -> list[Request]:
         """The default suite. Those that the inputs do not allow are dropped later."""
-        return self.metrics.customary()
+        return self.metrics.default_requests()
 
     def summary(self, examples: Examples[Data]) -> Any:
         """What the figures need of a partition beside the metrics' tallies. It must merge."""

@@ -133,7 +133,7 @@ class Classes:
             return np.array([name == "true" for name in self.names])
         return np.array(self.names)
 
-    def spelt(self, indexes: Ints) -> list[str]:
+    def names_at(self, indexes: Ints) -> list[str]:
         return np.array(self.names, object)[indexes].tolist()
 
 

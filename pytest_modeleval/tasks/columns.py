@@ -239,11 +239,11 @@ def _shared_columns(split: Table, table: Table, truth: Selected | None, spec: Pr
     outputs = names_in(spec.label or "prediction", getattr(spec, spec.output_key or "label"))
     taken = {folded(column) for name in outputs for column in (table.matching(name) if "*" in name else [name])}
     taken.update(map(folded, truth.columns if truth else ()))
-    both = _spelt_once(split) & _spelt_once(table) - taken if len(table.columns) > 1 else set()
+    both = _unambiguous_names(split) & _unambiguous_names(table) - taken if len(table.columns) > 1 else set()
     return sorted((c for c in table.columns if folded(c) in both), key=lambda c: not folded(c).endswith("id"))
 
 
-def _spelt_once(table: Table) -> set[str]:
+def _unambiguous_names(table: Table) -> set[str]:
     return {name for name, count in Counter(map(folded, table.columns)).items() if count == 1}
 
 

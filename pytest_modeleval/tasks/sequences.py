@@ -113,7 +113,7 @@ def split_texts(table: Table, column: str, texts: Array) -> Sequences:
     distinct, codes = factorize(words.codes[positions])
     samples = np.empty(len(distinct), np.intp)
     samples[codes] = positions
-    return Sequences(table, column, codes, words.counts(), _trimmed(words.spelt(samples)))
+    return Sequences(table, column, codes, words.counts(), _trimmed(words.texts_at(samples)))
 
 
 def _from_python_lists(table: Table, column: str) -> Sequences | None:

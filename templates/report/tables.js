@@ -40,7 +40,7 @@ for (const table of document.querySelectorAll("table.data")) {
   const count = table.tBodies[0].rows.length;
   if (count >= FEWEST_TO_FILTER) addFilter(table);
   if (count < FEWEST_TO_SORT) continue;
-  for (const heading of table.querySelectorAll("th:not(.strip, :empty)")) {
+  for (const heading of table.querySelectorAll("th:not(.sparkline, :empty)")) {
     const button = document.createElement("button");
     button.append(...heading.childNodes);
     button.addEventListener("click", () => sortBy(table, heading));

@@ -112,7 +112,7 @@ def test_closed_form_influences_are_the_derivatives(name, reference, average):
 # With two classes, any model has the best top-5 accuracy and a pooled precision of 0.5.
 BINARY_METRICS = [
     request.name
-    for request in task_named("binary").metrics.customary()
+    for request in task_named("binary").metrics.default_requests()
     if not request.name.endswith(("@5", "micro@precision=0.5"))
 ]
 

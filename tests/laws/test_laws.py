@@ -33,7 +33,7 @@ def tallies(spec, view=WHOLE):
     found = {}
     with Workspace() as workspace:
         measurements = suite.load(plan, plan.task, Sources(plan.spec.dataset, Path(), workspace), [])
-        for request in [*plan.task.metrics.customary(), *plan.metrics]:
+        for request in [*plan.task.metrics.default_requests(), *plan.metrics]:
             for per_class, formula in enumerate([request.metric.overall, request.metric.per_class]):
                 try:
                     if formula:

@@ -133,8 +133,8 @@ def test_a_spec_on_several_workers_gives_the_serial_results(run_plugin, report, 
         "api.check_leakage",
         "engine.suite.describe",
         "plugin.items.make_plan",
-        "plugin.courier.write_sheet",
-        "plugin.ledger.unpacked",
+        "plugin.sender.write_sheet",
+        "plugin.collector.unpacked",
     ],
 )
 def test_a_bug_of_ours_is_an_error(run_plugin, monkeypatch, target):

@@ -13,14 +13,14 @@ gates:
 """
 FILES = {"m.eval.yaml": SPEC, "t.csv": "label,prediction\na,a\nb,b\nc,a\n"}
 COUNTING = """
-import pytest_modeleval.plugin.courier as courier
+import pytest_modeleval.plugin.sender as sender
 
-def counting(plan, settings, run=courier.run):
+def counting(plan, settings, run=sender.run):
     with open("runs.txt", "a") as file:
         file.write(plan.document.name + "\\n")
     return run(plan, settings)
 
-courier.run = counting
+sender.run = counting
 """
 
 

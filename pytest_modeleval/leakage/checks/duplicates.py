@@ -7,8 +7,8 @@ from math import prod, sqrt
 from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.leakage.cells import SampledColumn
 from pytest_modeleval.leakage.equal_rows import equal_rows
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import DuplicatesCheck
 
@@ -17,7 +17,7 @@ _NUMERIC = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _ADVICE = "Name the columns that identify an example under `leakage.duplicates.columns`"
 
 
-def find(splits: Splits, check: DuplicatesCheck) -> Twins:
+def find(splits: Splits, check: DuplicatesCheck) -> LeakedPairs:
     compared: dict[str, list[str]] = {}
 
     def search(name: str, training: Table) -> Matches:
@@ -29,14 +29,14 @@ def find(splits: Splits, check: DuplicatesCheck) -> Twins:
         found = pair.equal(columns)
         return pair.doubted(found, columns) if len(found.rows) else pair.behind_keys(columns)
 
-    twins = splits.search(search, "", [])
+    pairs = splits.search(search, "", [])
     first = next(iter(compared.values()))
     if all(columns == first for columns in compared.values()):
         where = listed(first, 30)
     else:
         where = "; ".join(f"{listed(columns, 30)} (split {name})" for name, columns in compared.items())
     every = list(dict.fromkeys(column for columns in compared.values() for column in columns))
-    return replace(twins, how=f"equal a training row in {where}", columns=every)
+    return replace(pairs, how=f"equal a training row in {where}", columns=every)
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,19 @@ from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.nearest import Nearest
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import EmbeddingsCheck
 
 _BLOCK_CELLS = 8_000_000
-_DUST = 1e-12
+_TOLERANCE = 1e-12
 
 
-def find(splits: Splits, check: EmbeddingsCheck) -> Twins:
-    own, name, threshold = splits.evaluated, str(check.column), check.similarity - _DUST
+def find(splits: Splits, check: EmbeddingsCheck) -> LeakedPairs:
+    own, name, threshold = splits.evaluated, str(check.column), check.similarity - _TOLERANCE
     is_pattern = "*" in name and not own.find(name)
     matched = (own.columns if own.is_array else list(own.matching(name, own.id_parts))) if is_pattern else []
     columns = matched or [own.require(name, "`leakage.embeddings`")]

@@ -7,13 +7,13 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Ints
 from pytest_modeleval.leakage.files import Files
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches, equal_keys
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins, equal_keys
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import ColumnCheck
 
 
-def find(splits: Splits, check: ColumnCheck) -> Twins:
+def find(splits: Splits, check: ColumnCheck) -> LeakedPairs:
     own = Files(splits, splits.plan.evaluated, splits.evaluated, str(check.column), "files")
     own_sizes, workspace = _sizes(own), splits.evaluated.workspace
 

@@ -1,14 +1,14 @@
 """Groups that a training split also has."""
 
 from pytest_modeleval.core.errors import NotApplicable, shown
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.shared_names import shared_names
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import LeakageCheck
 
 
-def find(splits: Splits, _: LeakageCheck) -> Twins:
+def find(splits: Splits, _: LeakageCheck) -> LeakedPairs:
     if (group := splits.dataset.group) is None:
         raise NotApplicable("the spec names no groups. Name their column with `dataset.group`.")
     own_column = splits.evaluated.require(group, "`dataset.group`")

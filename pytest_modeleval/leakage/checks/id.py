@@ -1,14 +1,14 @@
 """Ids that a training split also has."""
 
 from pytest_modeleval.core.errors import NotApplicable
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.shared_names import are_row_numbers, id_column_of, shared_names
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import LeakageCheck
 
 
-def find(splits: Splits, _: LeakageCheck) -> Twins:
+def find(splits: Splits, _: LeakageCheck) -> LeakedPairs:
     own = splits.evaluated
     own_column = id_column_of(own)
     # A topic's number is its name, and all that a TREC file holds of the query.

@@ -13,8 +13,8 @@ from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.leakage.files import Files
 from pytest_modeleval.leakage.nearest import Nearest
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import ColumnCheck
 
@@ -31,7 +31,7 @@ _TO_BRIGHTNESS_AND_COLOUR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.
 _PICTURES_AT_ONCE = 16_384
 
 
-def find(splits: Splits, check: ColumnCheck) -> Twins:
+def find(splits: Splits, check: ColumnCheck) -> LeakedPairs:
     try:
         import PIL  # noqa: F401
     except ImportError:

@@ -6,14 +6,14 @@ import numpy as np
 
 from pytest_modeleval.core.errors import listed
 from pytest_modeleval.leakage.equal_rows import equal_rows
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.shared_names import are_row_numbers
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import LeakageCheck
 
 
-def find(splits: Splits, _: LeakageCheck) -> Twins:
+def find(splits: Splits, _: LeakageCheck) -> LeakedPairs:
     same = []
 
     def search(name: str, training: Table) -> Matches:
@@ -22,10 +22,10 @@ def find(splits: Splits, _: LeakageCheck) -> Twins:
             same.append(name)
         return found
 
-    twins = splits.search(search, "are a training split under another name", [])
+    pairs = splits.search(search, "are a training split under another name", [])
     if splits.plan.evaluated in same:
-        return replace(twins, how=f"were trained on, since `training.splits` names {splits.plan.evaluated}")
-    return replace(twins, how=f"are the same data as the training split {listed(same)}") if same else twins
+        return replace(pairs, how=f"were trained on, since `training.splits` names {splits.plan.evaluated}")
+    return replace(pairs, how=f"are the same data as the training split {listed(same)}") if same else pairs
 
 
 def _matches(splits: Splits, name: str, training: Table) -> Matches:

@@ -7,8 +7,8 @@ import numpy as np
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.leakage.cells import Cells
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.dates import moment_sql, patterned_moment_sql, typed_moment_sql
 from pytest_modeleval.sources.workspace import Workspace, literal
@@ -19,7 +19,7 @@ _GIVE_FORMAT = "Write dates as 2024-03-01, or give `leakage.time.format`, such a
 _EXACT_NUMBER = "DECIMAL(38, 12)"
 
 
-def find(splits: Splits, check: TimeCheck) -> Twins:
+def find(splits: Splits, check: TimeCheck) -> LeakedPairs:
     columns = {table: table.require(str(check.column), "`leakage.time`") for table in splits.tables}
     if check.format is None and all(_holds_numbers(splits.cells, *entry) for entry in columns.items()):
         queries = {table: _numbers(table, column) for table, column in columns.items()}
@@ -33,7 +33,7 @@ def find(splits: Splits, check: TimeCheck) -> Twins:
     (rows,) = workspace.arrays(f"SELECT row FROM ({queries[splits.evaluated]}) WHERE moment <= {workspace.bind(last)}")
     found = Matches(rows, np.full(len(rows), last_row))
     column = columns[splits.evaluated]
-    return Twins.of({index: found}, f"are no later in {column} than the last training row", [column])
+    return LeakedPairs.of({index: found}, f"are no later in {column} than the last training row", [column])
 
 
 def _last(table: Table, column: str, query: str) -> tuple[Any, int]:

@@ -23,14 +23,14 @@ _COMMENT = re.compile(rb"^#.*", re.MULTILINE)
 _OTHER_SPACE = re.compile(r"[^\S\n]")
 
 
-class Layout(NamedTuple):
+class TrecLayout(NamedTuple):
     kind: str
     fields: tuple[str, ...]
     number: str
 
 
-_JUDGMENTS = Layout("a file of judgments", ("query", "iteration", "document", "grade"), "grade")
-_RUN = Layout("a run", ("query", "q0", "document", "rank", "score", "tag"), "score")
+_JUDGMENTS = TrecLayout("a file of judgments", ("query", "iteration", "document", "grade"), "grade")
+_RUN = TrecLayout("a run", ("query", "q0", "document", "rank", "score", "tag"), "score")
 
 
 def read(reading: Reading) -> Table:
@@ -90,7 +90,7 @@ def _tidied(lines: str) -> bytes:
     return _COMMENT.sub(b"", block) if has_comment else block
 
 
-def _stored(workspace: Workspace, copy: Path, layout: Layout) -> tuple[str, int] | None:
+def _stored(workspace: Workspace, copy: Path, layout: TrecLayout) -> tuple[str, int] | None:
     """None unless every filled line has the layout's fields."""
     import duckdb
 
@@ -113,7 +113,7 @@ def _records(copy: Path) -> Iterator[tuple[int, list[str]]]:
                 yield number, line.removesuffix("\n").split(" ")
 
 
-def _malformed(name: str, copy: Path, layout: Layout) -> InputError:
+def _malformed(name: str, copy: Path, layout: TrecLayout) -> InputError:
     expected = f"{layout.kind} has {len(layout.fields)}, `{' '.join(layout.fields)}`, with white space between them"
     for line, fields in _records(copy):
         if len(fields) != len(layout.fields):

@@ -43,7 +43,7 @@ class Multiclass(Task[ClassificationData, ClassificationSchema]):
 
     def default_metrics(self, schema: ClassificationSchema) -> list[Request]:
         trivial = {f"{name}@{k}" for name in ("accuracy", "error_rate") for k in range(len(schema.classes or ()), 6)}
-        return [request for request in self.metrics.customary() if request.name not in trivial]
+        return [request for request in self.metrics.default_requests() if request.name not in trivial]
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         return with_headers(super().in_memory(truth, outputs, columns))

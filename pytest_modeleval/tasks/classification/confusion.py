@@ -17,19 +17,19 @@ _MOST_DRAWN = 25
 _MOST_COLUMNS = 2000
 
 
-class Cells(NamedTuple):
+class ConfusionCells(NamedTuple):
     truth: Ints
     decision: Ints
     amount: Floats
 
     @classmethod
-    def of(cls, truth: Ints, decision: Ints, weights: Floats | None, classes: int) -> "Cells":
+    def of(cls, truth: Ints, decision: Ints, weights: Floats | None, classes: int) -> "ConfusionCells":
         cells, cell_of_row = factorize(truth * classes + decision)
         amount = np.bincount(cell_of_row, weights)
         return cls(*np.divmod(cells, classes), amount if weights is None else amount.astype(weights.dtype))
 
 
-def _square(cells: Cells, chosen: Ints, classes: int) -> list[list[float]]:
+def _square(cells: ConfusionCells, chosen: Ints, classes: int) -> list[list[float]]:
     truth, decision, amount = cells
     position = np.full(classes, len(chosen))
     position[chosen] = np.arange(len(chosen))
@@ -43,18 +43,20 @@ class Confusions:
     """The candidate's cells, then those of any baseline that decides."""
 
     classes: Classes
-    models: list[Cells]
+    models: list[ConfusionCells]
 
     @classmethod
     def of(cls, models: Sequence[ClassificationData], weights: Floats | None) -> "Confusions":
         classes, deciding = models[0].classes, [model for model in models if model.decided is not None]
-        return cls(classes, [Cells.of(model.truth, model.decision, weights, len(classes)) for model in deciding])
+        return cls(
+            classes, [ConfusionCells.of(model.truth, model.decision, weights, len(classes)) for model in deciding]
+        )
 
     def merge(self, other: "Confusions") -> "Confusions":
         joined = []
         for both in zip(self.models, other.models, strict=True):
             truth, decision, amount = map(np.concatenate, zip(*both, strict=True))
-            joined.append(Cells.of(truth, decision, amount, len(self.classes)))
+            joined.append(ConfusionCells.of(truth, decision, amount, len(self.classes)))
         return Confusions(self.classes, joined)
 
     def figure(self) -> Confusion:
@@ -64,12 +66,12 @@ class Confusions:
         chosen = np.sort(np.argsort(-confused, kind="stable")[:_MOST_DRAWN])
         candidate, *baseline = (_square(cells, chosen, count) for cells in self.models)
         totals = np.bincount(truth, amount, count)[chosen].tolist()
-        return Confusion(self.classes.spelt(chosen), candidate, totals, count, baseline[0] if baseline else None)
+        return Confusion(self.classes.names_at(chosen), candidate, totals, count, baseline[0] if baseline else None)
 
     def sheet(self) -> Sheet:
         classes, cells = self.classes, self.models[0]
         if len(classes) > _MOST_COLUMNS:
-            columns = (classes.spelt(cells.truth), classes.spelt(cells.decision), cells.amount.tolist())
+            columns = (classes.names_at(cells.truth), classes.names_at(cells.decision), cells.amount.tolist())
             return Sheet("confusion.csv", ["truth", "prediction", "count"], lambda: zip(*columns, strict=True))
 
         def rows() -> Iterator[list[object]]:

@@ -114,7 +114,7 @@ class ClassificationData:
         return (self.decision != self.truth).astype(float)
 
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
-        return self.classes.spelt(self.truth[rows]), self.classes.spelt(self.decision[rows])
+        return self.classes.names_at(self.truth[rows]), self.classes.names_at(self.decision[rows])
 
     def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
         labels = self.classes.typed()

@@ -83,7 +83,7 @@ def _of_all_classes(
 
 # It adds up the sizes of noisy gaps.
 _CALIBRATION_NOISE = NoiseTraits(bias=(2 * probabilities.CALIBRATION_BINS / np.pi) ** 0.5)
-_TOP = Parameter("k", (1, 1e6), customary=(5,), whole=True, in_evidence=True)
+_TOP = Parameter("k", (1, 1e6), defaults=(5,), whole=True, in_evidence=True)
 _ONE_CLASS = "the truth has only one class"
 
 _PER_CLASS = [*decisions.decision_metrics(counts), *curve_metrics(class_scores, pooled_scores)]

@@ -69,7 +69,9 @@ class Detection(Task[DetectionData, DetectionSchema]):
         return read_examples(inputs, schema)
 
     def default_metrics(self, schema: DetectionSchema) -> list[Request]:
-        requests = [request for request in self.metrics.customary() if (request.name in VOC_NAMES) == schema.is_voc]
+        requests = [
+            request for request in self.metrics.default_requests() if (request.name in VOC_NAMES) == schema.is_voc
+        ]
         if schema.is_voc or schema.max_detections in (1, 10, 100):
             return requests
         return [*requests, self.metrics.request(f"mar@{schema.max_detections}")]
@@ -104,7 +106,7 @@ class Detection(Task[DetectionData, DetectionSchema]):
         curves = [Curves.of([own], (1,)) for own in steps]
         return [
             plots.precision_recall_plot(curves, "Precision-recall curve at IoU 0.5 (all classes pooled)"),
-            model_bars(title, request.name, schema.classes.spelt(worst), [per_class[worst] for per_class in values]),
+            model_bars(title, request.name, schema.classes.names_at(worst), [per_class[worst] for per_class in values]),
         ]
 
     def cutoffs(self, measured: Measured[DetectionSchema]) -> tuple[float, ...]:

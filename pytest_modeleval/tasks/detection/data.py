@@ -15,7 +15,7 @@ from pytest_modeleval.metrics.user_metrics import OutputKind
 from pytest_modeleval.tasks.base import refuse_numbers
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.detection.boxes import Boxes, Detections, Queue, Truth, overlapping
-from pytest_modeleval.tasks.detection.matching import SIZES, Matches, match_coco, match_voc, of_size, rank_in_runs
+from pytest_modeleval.tasks.detection.matching import SIZES, BoxMatches, match_coco, match_voc, of_size, rank_in_runs
 from pytest_modeleval.tasks.detection.verdicts import Judged, Verdicts
 
 # As pycocotools makes them, rounding included.
@@ -59,7 +59,7 @@ class DetectionData:
     scene: Scene
     detections: Detections
     cutoff: float = -np.inf
-    _coco: dict[tuple[tuple[float, ...], int], Matches] = field(default_factory=dict)
+    _coco: dict[tuple[tuple[float, ...], int], BoxMatches] = field(default_factory=dict)
     _voc: dict[float, Verdicts] = field(default_factory=dict)
 
     @cached_property
@@ -102,7 +102,7 @@ class DetectionData:
         group = self._queue.group
         return np.flatnonzero(group[limit:] == group[: max(len(group) - limit, 0)]) + limit
 
-    def _coco_matches(self, thresholds: tuple[float, ...], limit: int) -> Matches:
+    def _coco_matches(self, thresholds: tuple[float, ...], limit: int) -> BoxMatches:
         """A detection's verdict does not depend on later ones, so the matches under a limit serve every lower one."""
         limit = max(limit, self.scene.max_detections)
         if (thresholds, limit) not in self._coco:
@@ -114,7 +114,7 @@ class DetectionData:
             self._coco[thresholds, limit] = matches if kept is None else matches._replace(places=kept[matches.places])
         return self._coco[thresholds, limit]
 
-    def _coco_lanes(self, size: str, iou: float | None, limit: int) -> tuple[Matches, int]:
+    def _coco_lanes(self, size: str, iou: float | None, limit: int) -> tuple[BoxMatches, int]:
         """The matches with only the lanes of that size and threshold (or all ten), and how many lanes that is."""
         thresholds, first, count = COCO_THRESHOLDS, 0, len(COCO_THRESHOLDS)
         if iou is not None:
@@ -122,7 +122,7 @@ class DetectionData:
             thresholds, first, count = (thresholds, usual[0], 1) if usual else ((min(iou, _NEARLY_ONE),), 0, 1)
         places, *lanes = self._coco_matches(thresholds, limit)
         shift = list(SIZES).index(size) * len(thresholds) + first
-        return Matches(places, *((part >> shift) & ((1 << count) - 1) for part in lanes)), count
+        return BoxMatches(places, *((part >> shift) & ((1 << count) - 1) for part in lanes)), count
 
     def coco_verdicts(self, size: str = "all", iou: float | None = None) -> Verdicts:
         wanted, limit = self.scene.wanted(size), self.scene.max_detections
@@ -150,7 +150,7 @@ class DetectionData:
             self._voc[least] = self._verdicts(match_voc(pairs, truth), 1, counted, scene.wanted())
         return self._voc[least]
 
-    def _verdicts(self, matches: Matches, lanes: int, counted: Bools, wanted: Terms) -> Verdicts:
+    def _verdicts(self, matches: BoxMatches, lanes: int, counted: Bools, wanted: Terms) -> Verdicts:
         """`counted` says, by rank, which detections are false unless they match."""
         ranks = self._queued_ranks[matches.places]
         hit, false = np.zeros(len(counted), np.int16), counted * np.int16((1 << lanes) - 1)

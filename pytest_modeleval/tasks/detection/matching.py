@@ -17,7 +17,7 @@ Lanes = Array
 SIZES = {"all": (0, np.inf), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 
 
-class Matches(NamedTuple):
+class BoxMatches(NamedTuple):
     """The queue places of the matched detections, with the lanes where each is a hit and where it is excused."""
 
     places: Ints
@@ -35,7 +35,7 @@ def rank_in_runs(ordered: Ints) -> Ints:
     return np.arange(len(ordered)) - np.repeat(starts, np.diff(starts, append=len(ordered)))
 
 
-def match_coco(pieces: Iterator[Pairs], truth: Truth, groups: Ints, thresholds: Floats) -> Matches:
+def match_coco(pieces: Iterator[Pairs], truth: Truth, groups: Ints, thresholds: Floats) -> BoxMatches:
     """Each detection in turn takes the free box that it overlaps most, the last of equals, and one that counts before
     one that does not. Lane `size * len(thresholds) + threshold` holds the verdicts for one of `SIZES`.
     """
@@ -66,7 +66,7 @@ def match_coco(pieces: Iterator[Pairs], truth: Truth, groups: Ints, thresholds: 
     won = _award(detection, box, lanes, groups[box], truth.spared)
     first_bids = run_starts(detection)
     hit, matched = (np.bitwise_or.reduceat(part, first_bids) for part in (won & counts[box], won))
-    return Matches(place[starts], hit, matched ^ hit)
+    return BoxMatches(place[starts], hit, matched ^ hit)
 
 
 def _award(detection: Ints, box: Ints, lanes: Lanes, group: Ints, reusable: Bools) -> Lanes:
@@ -86,13 +86,13 @@ def _award(detection: Ints, box: Ints, lanes: Lanes, group: Ints, reusable: Bool
     return awarded
 
 
-def match_voc(pieces: Iterator[Pairs], truth: Truth) -> Matches:
+def match_voc(pieces: Iterator[Pairs], truth: Truth) -> BoxMatches:
     """Each detection picks the box that it overlaps most, the first of equals, and has no second choice. One lane."""
     place, box, _ = joined(map(_favourites, pieces))
     first = np.zeros(len(box), bool)
     first[np.unique(box, return_index=True)[1]] = True
     spared = truth.spared[box]
-    return Matches(place, (first & ~spared).astype(np.int64), spared.astype(np.int64))
+    return BoxMatches(place, (first & ~spared).astype(np.int64), spared.astype(np.int64))
 
 
 def _favourites(pairs: Pairs) -> Pairs:

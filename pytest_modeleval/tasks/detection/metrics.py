@@ -24,7 +24,7 @@ COCO_LEVELS = _HUNDREDTHS * np.where(np.linspace(0, 1, 101) > _HUNDREDTHS, 1 + 1
 _CURVES_AT_ONCE = 4096
 
 _IOU = Parameter("IoU", (0.01, 1), in_evidence=True)
-_LIMIT = Parameter("k", (1, 1e6), customary=(1, 10, 100), whole=True, in_evidence=True)
+_LIMIT = Parameter("k", (1, 1e6), defaults=(1, 10, 100), whole=True, in_evidence=True)
 _SIZES = {"small": "up to 32² pixels", "medium": "of 32² to 96² pixels", "large": "from 96² pixels"}
 
 
@@ -103,7 +103,7 @@ def _metric(
 
 _COCO = [
     _metric("map", "COCO's mean average precision over IoU 0.5 to 0.95", DetectionData.coco_verdicts, _coco_precision),
-    _metric("map", "COCO's mAP at one IoU", _at_iou, _coco_precision, replace(_IOU, customary=(0.5, 0.75))),
+    _metric("map", "COCO's mAP at one IoU", _at_iou, _coco_precision, replace(_IOU, defaults=(0.5, 0.75))),
     *(
         _metric(
             f"map_{size}", f"`map` of boxes {span}", partial(DetectionData.coco_verdicts, size=size), _coco_precision

@@ -27,7 +27,7 @@ DROPPED = -1
 Some = TypeVar("Some", bound=Boxes)
 
 
-class SideSchema(NamedTuple):
+class BoxSchema(NamedTuple):
     """`coding` gives `DROPPED` for an ignored class. Boxes that are `scaled` go from shares of the image to pixels."""
 
     coding: Coding
@@ -38,7 +38,7 @@ class SideSchema(NamedTuple):
 class DetectionSchema(Schema):
     """`sides` holds the truth's, then each model's. `normalised` coordinates are shares of the image."""
 
-    sides: Sequence[SideSchema]
+    sides: Sequence[BoxSchema]
     written: frozenset[str]
     normalised: bool
     is_voc: bool
@@ -46,7 +46,7 @@ class DetectionSchema(Schema):
 
 
 @dataclass(frozen=True)
-class Side:
+class BoxSide:
     """The truth's boxes or a model's. `image` is each one's example, or `DROPPED` where `where` leaves that out."""
 
     boxes: BoxTable
@@ -56,7 +56,7 @@ class Side:
 
 
 @once
-def read_sides(inputs: Inputs, written: frozenset[str]) -> list[Side]:
+def read_sides(inputs: Inputs, written: frozenset[str]) -> list[BoxSide]:
     (truth,) = inputs.attached
     named = None if inputs.format.implies_task else inputs.dataset.label
     sources = [BoxTable(truth, tables.named_or_usual(truth, named, tables.LABEL_COLUMNS, "dataset.label"))]
@@ -69,11 +69,11 @@ def read_sides(inputs: Inputs, written: frozenset[str]) -> list[Side]:
         example[image_rows] = np.arange(len(image_rows))
         image = example[rows[boxes.row] if boxes.nested else rows]
         labels = boxes.holding(boxes.label).labels(boxes.label, False, written) if len(boxes) else Labels(image, [])
-        sides.append(Side(boxes, image, labels, boxes.geometry(inputs.options)))
+        sides.append(BoxSide(boxes, image, labels, boxes.geometry(inputs.options)))
     return sides
 
 
-def spared_boxes(true: Side, options: Options) -> tuple[Bools, Bools]:
+def spared_boxes(true: BoxSide, options: Options) -> tuple[Bools, Bools]:
     """Which true boxes are crowds, and which may be missed."""
     crowd = true.boxes.flags(tables.CROWD)
     return crowd, crowd if options.count_difficult else crowd | true.boxes.flags(tables.DIFFICULT)
@@ -107,12 +107,12 @@ def _kept(boxes: Some) -> Some:
     return boxes if kept.all() else boxes.take(np.flatnonzero(kept))
 
 
-def _classes(side: Side, schema: SideSchema) -> Ints:
+def _classes(side: BoxSide, schema: BoxSchema) -> Ints:
     boxes = side.boxes
     return schema.coding.encode(side.labels, boxes.holding(boxes.label), boxes.label)
 
 
-def _scores(model: Model, side: Side) -> Floats:
+def _scores(model: Model, side: BoxSide) -> Floats:
     if not len(side.boxes):
         return np.zeros(0)
     key = model.spec.output_key or "scores"
@@ -124,7 +124,7 @@ def _scores(model: Model, side: Side) -> Floats:
     return scores
 
 
-def _in_pixels(side: Side, images: Table) -> Floats:
+def _in_pixels(side: BoxSide, images: Table) -> Floats:
     columns = [images.require(name, "scaling") for name in ("width", "height")]
     sizes = images.matrix(columns)
     for column, lengths in zip(columns, sizes.T, strict=True):
@@ -136,7 +136,7 @@ def _in_pixels(side: Side, images: Table) -> Floats:
     return side.geometry.shape * np.stack([width, height, width, height, width * height])
 
 
-def _unscored(name: str, model: DetectionData, side: Side) -> list[Note]:
+def _unscored(name: str, model: DetectionData, side: BoxSide) -> list[Note]:
     """On the detections that no metric, or none of COCO's, holds against the model."""
     limit = model.scene.max_detections
     counts = {

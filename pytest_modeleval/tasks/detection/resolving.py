@@ -17,7 +17,7 @@ from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.tasks.class_files import declared_classes
 from pytest_modeleval.tasks.classes import Classes, Coding
 from pytest_modeleval.tasks.detection.linking import label_column
-from pytest_modeleval.tasks.detection.reading import DROPPED, DetectionSchema, SideSchema, read_sides, spared_boxes
+from pytest_modeleval.tasks.detection.reading import DROPPED, BoxSchema, DetectionSchema, read_sides, spared_boxes
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 
 # Boxes with a coordinate beyond this are surely in pixels.
@@ -85,13 +85,13 @@ def resolve_boxes(survey: Survey) -> DetectionSchema:
         raise InputError(f"{images.name} has no boxes, so there is nothing to find. Check that it is the right source.")
     classes = _with_ignored(classes, ignored, {name for own in names for name in own.values()}, survey.notes)
     codings = [_coding(classes, side.labels, own, ignored) for side, own in zip(seen, names, strict=True)]
-    sides = [SideSchema(codings[0])]
+    sides = [BoxSchema(codings[0])]
     wanted = {codings[0].indexes.get(label) for label in seen[0].counting} | {DROPPED, None}
     for model, side, coding in zip(inputs.models, seen[1:], codings[1:], strict=True):
-        sides.append(SideSchema(coding, _is_scaled(seen[0], side, images, model.table.name)))
+        sides.append(BoxSchema(coding, _is_scaled(seen[0], side, images, model.table.name)))
         if unscored := [label for label in side.counting if coding.indexes.get(label) not in wanted]:
             count = counted(sum(side.counting[label] for label in unscored), "detection")
-            absent = classes.spelt(np.unique([coding.indexes[label] for label in unscored]))
+            absent = classes.names_at(np.unique([coding.indexes[label] for label in unscored]))
             survey.notes.append(
                 f"{model.table.name} has {count} of classes with no true box, unscored: {listed(absent)}."
             )

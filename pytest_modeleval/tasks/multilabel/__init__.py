@@ -61,7 +61,7 @@ class Multilabel(Task[MultilabelData, MultilabelSchema]):
                 values = np.array([METRICS.request(metric).compute(tally, per_class=True)[0] for tally in found])
                 chosen = np.argsort(values[0], kind="stable")[:_MOST_BARS]
                 scope = "by class" if values.shape[1] <= _MOST_BARS else f"of the {_MOST_BARS} weakest classes"
-                names = measured.schema.classes.spelt(chosen)
+                names = measured.schema.classes.names_at(chosen)
                 figures.append(model_bars(f"{title} {scope}", metric, names, list(values[:, chosen])))
         if ranked := measured.tallies("average_precision_micro"):
             curves = [tally.curves for tally in ranked]

@@ -81,13 +81,13 @@ class Marks:
         np.add.at(digests, self.row, mix(classes.digests())[self.column])
         return digests
 
-    def spelt(self, classes: Classes, rows: Ints) -> list[str]:
+    def labels_of(self, classes: Classes, rows: Ints) -> list[str]:
         wanted = np.zeros(self.rows, bool)
         wanted[rows] = True
         kept = np.flatnonzero(wanted[self.row])
         columns = self.column[kept][order_by(self.row[kept], self.rows)]
         lengths = self.per_row[rows]
-        names = classes.spelt(columns[ranges(offsets_of(self.per_row * wanted)[rows], lengths)])
+        names = classes.names_at(columns[ranges(offsets_of(self.per_row * wanted)[rows], lengths)])
         return ["; ".join(names[start:end]) for start, end in pairwise(offsets_of(lengths).tolist())]
 
 
@@ -145,7 +145,7 @@ class MultilabelData:
         return self.wrong_per_row / len(self.classes)
 
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
-        return self.truth.spelt(self.classes, rows), self.decision.spelt(self.classes, rows)
+        return self.truth.labels_of(self.classes, rows), self.decision.labels_of(self.classes, rows)
 
     def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
         if outputs == "decisions":

@@ -65,7 +65,7 @@ class SideSchema(NamedTuple):
     coding: Coding
 
 
-class ModelSchema(NamedTuple):
+class ModelLayout(NamedTuple):
     decisions: SideSchema | None
     numbers: ClassColumns | None
     order: Sequence[int]
@@ -75,7 +75,7 @@ class ModelSchema(NamedTuple):
 class MultilabelSchema(Schema):
     declared: Classes | None
     truth: SideSchema
-    models: Sequence[ModelSchema]
+    models: Sequence[ModelLayout]
     thresholds: Floats
 
 
@@ -110,7 +110,7 @@ def resolve_layouts(survey: Survey) -> MultilabelSchema:
         declared,
         resolved(truth),
         [
-            ModelSchema(resolved(own) if own else None, columns, order_of(columns))
+            ModelLayout(resolved(own) if own else None, columns, order_of(columns))
             for own, columns in zip(decisions, numbers, strict=True)
         ],
         _thresholds(inputs.options.threshold, outputs, classes, is_settled),

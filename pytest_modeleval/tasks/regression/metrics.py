@@ -118,7 +118,7 @@ METRICS = Registry(
             "Mean loss of a prediction of the quantile q",
             errors_by_side,
             _pinball,
-            parameter=Parameter("q", (0, 1), customary=(0.9,)),
+            parameter=Parameter("q", (0, 1), defaults=(0.9,)),
         ),
     ],
     {

@@ -64,7 +64,7 @@ class Tagging(Task[TaggingData, TaggingSchema]):
         drawn = commonest[~np.isnan(np.fmax.reduce(scores))[commonest]][:_MOST_TYPES_DRAWN]
         if not len(drawn):
             return []
-        names = measured.schema.classes.spelt(drawn)
+        names = measured.schema.classes.names_at(drawn)
         return [
             model_bars("F1 of the most frequent chunk types", "F1", names, [values[drawn] for values in scores]),
             model_bars("Mistakes by kind", "Chunks", _MISTAKES, measured.summary()),

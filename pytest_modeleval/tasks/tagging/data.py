@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, mix, offsets_of, owners_of, ratio
-from pytest_modeleval.metrics.chunks import OUTSIDE, ROLES, Chunks
+from pytest_modeleval.metrics.chunks import OUTSIDE, ROLE_COUNT, Chunks
 from pytest_modeleval.metrics.decisions import decision_metrics
 from pytest_modeleval.metrics.registry import Metric, Registry
 from pytest_modeleval.metrics.sums import Addends, Terms
@@ -37,7 +37,9 @@ class Sentences:
 
     def tag_names(self, prefixed: bool) -> Array:
         """Indexed by tag. OUTSIDE counts from the end."""
-        names = [f"{PREFIXES[r]}-{name}" if prefixed else name for name in self.classes.names for r in range(ROLES)]
+        names = [
+            f"{PREFIXES[r]}-{name}" if prefixed else name for name in self.classes.names for r in range(ROLE_COUNT)
+        ]
         return np.array(names + ["O"] * -OUTSIDE, object)
 
 
@@ -66,7 +68,7 @@ class Annotation:
     def terms(self) -> Terms:
         return Terms(example=self.owners, column=self.chunks.type, width=len(self.sentences.classes))
 
-    def spelt(self, rows: Ints) -> list[list[str]]:
+    def tags_of(self, rows: Ints) -> list[list[str]]:
         names, offsets = self.sentences.tag_names(self.sentences.prefixed), self.sentences.offsets
         return [names[self.tags[offsets[row] : offsets[row + 1]]].tolist() for row in rows.tolist()]
 
@@ -104,12 +106,12 @@ class TaggingData:
         return (actual + predicted - 2 * hits).astype(float)
 
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
-        return list(map(" ".join, self.truth.spelt(rows))), list(map(" ".join, self.predicted.spelt(rows)))
+        return list(map(" ".join, self.truth.tags_of(rows))), list(map(" ".join, self.predicted.tags_of(rows)))
 
     def arrays(self, outputs: OutputKind) -> tuple[Array, Array]:
         refuse_numbers(outputs)
         rows = np.arange(len(self))
-        return np.fromiter(self.truth.spelt(rows), object), np.fromiter(self.predicted.spelt(rows), object)
+        return np.fromiter(self.truth.tags_of(rows), object), np.fromiter(self.predicted.tags_of(rows), object)
 
 
 def chunk_counts(data: TaggingData) -> Addends:

@@ -9,7 +9,7 @@ import numpy as np
 from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.notes import Note, RowsError
-from pytest_modeleval.metrics.chunks import BEGIN, END, INSIDE, OUTSIDE, ROLES, SINGLE, Chunks
+from pytest_modeleval.metrics.chunks import BEGIN, END, INSIDE, OUTSIDE, ROLE_COUNT, SINGLE, Chunks
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.tasks.base import Examples, Schema, row_examples
@@ -90,7 +90,7 @@ def read_examples(inputs: Inputs, schema: TaggingSchema) -> Examples[TaggingData
     assert schema.classes is not None
     sides, _ = _sides(inputs, schema.widths)
     sentences = Sentences(sides[0].lengths, schema.classes, schema.marks, schema.prefixed)
-    code_type = np.min_scalar_type(-ROLES * (len(schema.classes) + 1))
+    code_type = np.min_scalar_type(-ROLE_COUNT * (len(schema.classes) + 1))
     truth, *predicted = (
         Annotation(sentences, np.array([schema.tags[name] for name in side.names], code_type).take(side.codes))
         for side in sides
@@ -222,7 +222,7 @@ def _classes(reader: TagReader, tags: Sequence[Iterable[Tag]], survey: Survey) -
 
 
 def _encoded(tag: Tag, classes: Classes) -> int:
-    return OUTSIDE if tag.type is None else classes.require(tag.type, "a tag") * ROLES + tag.role
+    return OUTSIDE if tag.type is None else classes.require(tag.type, "a tag") * ROLE_COUNT + tag.role
 
 
 def _mode(scheme: Scheme | None, marks: int) -> str:

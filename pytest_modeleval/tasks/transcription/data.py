@@ -17,12 +17,12 @@ from pytest_modeleval.tasks.base import refuse_numbers
 
 @dataclass(frozen=True, eq=False)
 class TranscriptionData:
-    """Normalised texts. `indexed` words are class indexes; `spelt_out` says that the model's symbols spell words."""
+    """Normalised texts. `indexed` words are class indexes. With `symbols_are_letters`, symbols spell words."""
 
     references: Array
     outputs: Array
     indexed: bool = False
-    spelt_out: bool = False
+    symbols_are_letters: bool = False
 
     @cached_property
     def words(self) -> Distances:
@@ -71,7 +71,7 @@ def wrong_sequences(data: TranscriptionData) -> Addends:
 
 
 def normalised_distances(data: TranscriptionData) -> Addends:
-    edits, expected, produced = data.characters if data.spelt_out else data.words
+    edits, expected, produced = data.characters if data.symbols_are_letters else data.words
     return per_example(edits / np.maximum(np.maximum(expected, produced), 1))
 
 

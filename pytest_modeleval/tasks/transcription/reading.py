@@ -54,7 +54,7 @@ class Side:
 class TranscriptionSchema(Schema):
     sides: Sequence[Side]
     indexed: bool
-    spelt_out: bool
+    symbols_are_letters: bool
 
 
 def side_column(inputs: Inputs, model: int | None) -> tuple[Table, str]:
@@ -95,7 +95,10 @@ def read_examples(inputs: Inputs, schema: TranscriptionSchema) -> Examples[Trans
         _refuse_alternations(given, models)
         alternations = Alternations(written, inputs.split, normalise)
         closest = [alternations.closest(references, texts) for texts in outputs]
-    data = [TranscriptionData(*pair, schema.indexed, schema.spelt_out) for pair in zip(closest, outputs, strict=True)]
+    data = [
+        TranscriptionData(*pair, schema.indexed, schema.symbols_are_letters)
+        for pair in zip(closest, outputs, strict=True)
+    ]
     return row_examples(inputs, models, data, lambda: digests_of(map(" ".join, map(str.split, written))))
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from pytest_modeleval.core.arrays import Array, Ints
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.leakage.cells import Cells
-from pytest_modeleval.leakage.checks.text.comparison import Candidates, Comparison
+from pytest_modeleval.leakage.checks.text.comparison import Candidates, TextComparison
 from pytest_modeleval.leakage.checks.text.grams import GRAM, GramSets, pieces, sketch_words
 from pytest_modeleval.leakage.checks.text.minhash import band_keys, colliding
+from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.splits import Finder, Splits
-from pytest_modeleval.leakage.twins import Matches, Twins
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import TextCheck
 
@@ -78,7 +78,7 @@ class _Search:
 
     def __init__(self, own: _Batch, threshold: float) -> None:
         self._own, self._threshold = own, threshold
-        self.twin_rows, self.similarity = np.full(len(own.texts), -1), np.zeros(len(own.texts))
+        self.training_rows, self.similarity = np.full(len(own.texts), -1), np.zeros(len(own.texts))
 
     @cached_property
     def _keys(self) -> Array:
@@ -86,11 +86,11 @@ class _Search:
 
     def exactly(self, batch: _Batch) -> None:
         others = np.arange(len(batch.texts))
-        for texts, comparison in self._comparisons(np.flatnonzero(self.twin_rows < 0), batch, others):
+        for texts, comparison in self._comparisons(np.flatnonzero(self.training_rows < 0), batch, others):
             comparison.search(np.arange(len(texts)), others)
 
     def by_bands(self, batch: _Batch) -> None:
-        found = colliding(self._keys, self.twin_rows < 0, band_keys(batch.texts, batch.lengths, self._threshold))
+        found = colliding(self._keys, self.training_rows < 0, band_keys(batch.texts, batch.lengths, self._threshold))
         others, load = found.named_members(), np.bincount(found.texts, found.counts)
         members = _places(others, len(batch.texts))[found.members]
         for texts, comparison in self._comparisons(np.flatnonzero(load), batch, others):
@@ -102,17 +102,17 @@ class _Search:
             if len(crowd.texts):
                 comparison.search(np.flatnonzero(np.bincount(crowd.texts)), crowd.named_members())
 
-    def _comparisons(self, texts: Ints, batch: _Batch, others: Ints) -> Iterator[tuple[Ints, Comparison]]:
+    def _comparisons(self, texts: Ints, batch: _Batch, others: Ints) -> Iterator[tuple[Ints, TextComparison]]:
         """For the caller to fill, a bounded number of texts at a time. Its twins are then kept."""
         if not len(texts):
             return
         words = sketch_words(batch.lengths[others])
         other_sets = batch.sets(others, words)
         for piece in pieces(self._own.lengths[texts] + 8 * words, _CHARACTERS_AT_ONCE):
-            comparison = Comparison(self._own.sets(texts[piece], words), other_sets, self._threshold)
+            comparison = TextComparison(self._own.sets(texts[piece], words), other_sets, self._threshold)
             yield texts[piece], comparison
             found = comparison.twins >= 0
-            self.twin_rows[texts[piece][found]] = batch.rows[others[comparison.twins[found]]]
+            self.training_rows[texts[piece][found]] = batch.rows[others[comparison.twins[found]]]
             self.similarity[texts[piece][found]] = comparison.similarity[found]
 
 
@@ -123,7 +123,7 @@ def _places(chosen: Ints, count: int) -> Ints:
     return places
 
 
-def find(splits: Splits, check: TextCheck) -> Twins:
+def find(splits: Splits, check: TextCheck) -> LeakedPairs:
     own = _Texts(splits.cells, splits.evaluated, str(check.column))
     own_batch = own.batch(slice(0, len(own.lengths)))
 
@@ -133,8 +133,8 @@ def find(splits: Splits, check: TextCheck) -> Twins:
         for batch in training.batches():
             (progress.exactly if is_exact else progress.by_bands)(batch)
         training.drop()
-        rows, texts = own.rows_of(np.flatnonzero(progress.twin_rows >= 0))
-        return Matches(rows, progress.twin_rows[texts], progress.similarity[texts])
+        rows, texts = own.rows_of(np.flatnonzero(progress.training_rows >= 0))
+        return Matches(rows, progress.training_rows[texts], progress.similarity[texts])
 
     how = f"are near-copies of a training text in {own.column}, at a similarity of {check.similarity:g} or more"
     return splits.search(search, how, [own.column])

@@ -46,7 +46,7 @@ class _Prefixes(NamedTuple):
         return _Prefixes(*(column[chosen] for column in self))
 
 
-class Comparison:
+class TextComparison:
     """`twins` holds the twin of each own text, or -1."""
 
     def __init__(self, own: GramSets, other: GramSets, threshold: float) -> None:

@@ -25,7 +25,7 @@ class Comparison:
 
 
 @dataclass
-class Trial:
+class GateResult:
     """`columns` counts the values per slice. `unjudged` rows lack `min_support`; `errors` tell of undefined ones."""
 
     gate: PlannedGate
@@ -37,43 +37,43 @@ class Trial:
     remarks: list[str] = field(default_factory=list)
 
     def outcome_if(self, broken: bool) -> Outcome:
-        return "passed" if not broken else "warned" if self.gate.gate.severity == "warn" else "failed"
+        return "passed" if not broken else "warned" if self.gate.spec.severity == "warn" else "failed"
 
 
-def try_gate(
+def compare_with_limits(
     gate: PlannedGate, measurements: Measurements, snapshot: Snapshot | Exception | None, skip_baseline: bool
-) -> Trial:
+) -> GateResult:
     try:
         measured = measurements.measure(gate.request, gate.view, gate.per_class)
     except NotApplicable as reason:
         raise InputError(f"{gate.request.name} cannot be computed: {reason}") from None
-    trial = Trial(gate, len(measurements.classes or ()) if gate.per_class else 1)
-    judged = _supported(trial, _chosen(gate, measurements, list(zip(measured.rows, measured.cells, strict=True))))
+    result = GateResult(gate, len(measurements.classes or ()) if gate.per_class else 1)
+    judged = _supported(result, _chosen(gate, measurements, list(zip(measured.rows, measured.cells, strict=True))))
     if undefined := [row for row, _ in judged if row.value is None]:
-        trial.errors.append(_undefined(gate, gate.request.name, undefined))
+        result.errors.append(_undefined(gate, gate.request.name, undefined))
         judged = [(row, cell) for row, cell in judged if row.value is not None]
-    limits = gate.gate.limits
-    compared = trial.judged = judged
+    limits = gate.spec.limits
+    compared = result.judged = judged
     if skip_baseline and set(limits) & set(BASELINE_LIMITS):
-        trial.remarks.append("The limits against the baseline are not judged while it is being updated.")
+        result.remarks.append("The limits against the baseline are not judged while it is being updated.")
         compared = []
     elif set(limits) & set(BASELINE_LIMITS):
         if measured.no_baseline:
             raise InputError(f"{gate.request.name} cannot be compared with the baseline: {measured.no_baseline}")
-        compared = _with_baseline(trial, judged, snapshot)
+        compared = _with_baseline(result, judged, snapshot)
     for limit, bound in limits.items():
         if limit == "max_gap":
-            trial.comparisons += _gaps(trial, bound, judged)
+            result.comparisons += _gaps(result, bound, judged)
         else:
             rows = compared if limit in BASELINE_LIMITS else judged
-            trial.comparisons += [_compared(trial, limit, bound, row, cell, row.baseline) for row, cell in rows]
-    return trial
+            result.comparisons += [_compared(result, limit, bound, row, cell, row.baseline) for row, cell in rows]
+    return result
 
 
 def _chosen(
     gate: PlannedGate, measurements: Measurements, rows: list[tuple[MetricValue, Cell]]
 ) -> list[tuple[MetricValue, Cell]]:
-    classes, named = measurements.classes, gate.gate.classes
+    classes, named = measurements.classes, gate.spec.classes
     if named is None or classes is None:
         return rows
     if named == "all":
@@ -87,13 +87,13 @@ def _chosen(
     return rows
 
 
-def _supported(trial: Trial, rows: list[tuple[MetricValue, Cell]]) -> list[tuple[MetricValue, Cell]]:
-    needed = trial.gate.gate.min_support
+def _supported(result: GateResult, rows: list[tuple[MetricValue, Cell]]) -> list[tuple[MetricValue, Cell]]:
+    needed = result.gate.spec.min_support
     if not rows:
         raise InputError("No class has any examples, so there is nothing to judge. Check the truth.")
-    trial.unjudged = [row for row, _ in rows if row.support < needed]
-    if len(trial.unjudged) == len(rows):
-        most = max(row.support for row in trial.unjudged)
+    result.unjudged = [row for row, _ in rows if row.support < needed]
+    if len(result.unjudged) == len(rows):
+        most = max(row.support for row in result.unjudged)
         raise InputError(
             f"Nothing is left to judge: min_support is {needed:,}, and the largest support is {most:,}. "
             "Lower min_support, or evaluate more examples."
@@ -109,9 +109,9 @@ def _undefined(gate: PlannedGate, subject: str, rows: list[MetricValue]) -> str:
 
 
 def _with_baseline(
-    trial: Trial, rows: list[tuple[MetricValue, Cell]], snapshot: Snapshot | Exception | None
+    result: GateResult, rows: list[tuple[MetricValue, Cell]], snapshot: Snapshot | Exception | None
 ) -> list[tuple[MetricValue, Cell]]:
-    name = trial.gate.request.name
+    name = result.gate.request.name
     if isinstance(snapshot, Exception):
         raise snapshot
     if snapshot:
@@ -122,36 +122,38 @@ def _with_baseline(
         for key, (row, _) in zip(keys, rows, strict=True):
             row.baseline = snapshot.values[key]
     if undefined := [row for row, _ in rows if row.baseline is None]:
-        trial.errors.append(_undefined(trial.gate, f"The baseline's {name}", undefined))
+        result.errors.append(_undefined(result.gate, f"The baseline's {name}", undefined))
     return [(row, cell) for row, cell in rows if row.baseline is not None]
 
 
-def _compared(trial: Trial, limit: str, bound: float, row: MetricValue, cell: Cell, other: float | None) -> Comparison:
+def _compared(
+    result: GateResult, limit: str, bound: float, row: MetricValue, cell: Cell, other: float | None
+) -> Comparison:
     assert row.value is not None
-    excess = Excess.of(limit, bound, trial.gate.direction, row.value, other or 0)
-    low, high = trial.gate.request.metric.bounds
-    # Sums of either sign can cancel to dust, and a limit at 0 gives it no size to be measured against.
+    excess = Excess.of(limit, bound, result.gate.direction, row.value, other or 0)
+    low, high = result.gate.request.metric.bounds
+    # Sums of either sign can cancel to a rounding error, and a limit at 0 gives it no size to be measured against.
     at_zero = low < 0 and not bound and not (other and limit not in ("min", "max"))
     amount = excess.at(row.value, other or 0, scale=1 if high == 1 else 1e-4 * at_zero)
     if limit in ("min", "max") and amount > 0 and is_float32_of(row.value, bound):
         amount = 0.0
-    return Comparison(Finding(row, limit, bound, trial.outcome_if(amount > 0), amount), excess, cell)
+    return Comparison(Finding(row, limit, bound, result.outcome_if(amount > 0), amount), excess, cell)
 
 
-def _gaps(trial: Trial, bound: float, rows: list[tuple[MetricValue, Cell]]) -> list[Comparison]:
+def _gaps(result: GateResult, bound: float, rows: list[tuple[MetricValue, Cell]]) -> list[Comparison]:
     """Per class, the worst slice against the best."""
     by_class: dict[int, list[tuple[MetricValue, Cell]]] = {}
     for row, cell in rows:
         by_class.setdefault(cell[1], []).append((row, cell))
     gaps = []
     for slices in (slices for slices in by_class.values() if len(slices) > 1):
-        slices.sort(key=lambda entry: entry[0].value or 0, reverse=trial.gate.direction != "higher")
-        gaps.append(_compared(trial, "max_gap", bound, *slices[0], slices[-1][0].value))
+        slices.sort(key=lambda entry: entry[0].value or 0, reverse=result.gate.direction != "higher")
+        gaps.append(_compared(result, "max_gap", bound, *slices[0], slices[-1][0].value))
         gaps[-1].finding.rival = slices[-1][0]
     alone = [str(slices[0][0].class_name) for slices in by_class.values() if len(slices) == 1]
-    if not gaps and not trial.errors:
+    if not gaps and not result.errors:
         raise InputError("max_gap needs two slices to compare, and there is one. Check `slice` and min_support.")
     if gaps and alone:
-        said = trial.remarks if trial.gate.gate.classes == "all" else trial.errors
+        said = result.remarks if result.gate.spec.classes == "all" else result.errors
         said.append(f"max_gap is not judged for the classes that are in one slice only: {listed(alone)}.")
     return gaps

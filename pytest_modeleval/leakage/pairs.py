@@ -14,7 +14,7 @@ class Matches:
     """Evaluated rows, each with a row of one training split. `doubt` says why they may not be leaks."""
 
     rows: Ints
-    twin_rows: Ints
+    training_rows: Ints
     similarity: Floats | None = None
     doubt: str = ""
 
@@ -24,7 +24,7 @@ class Matches:
 
 
 @dataclass(frozen=True)
-class Twins:
+class LeakedPairs:
     """The leaked rows, rising, each with a training split's index and a row there.
 
     `how` ends "3 of 9 examples ...", and `columns` are those to show side by side. `doubts` explain the rows that are
@@ -33,7 +33,7 @@ class Twins:
 
     rows: Ints
     split: Ints
-    twin_rows: Ints
+    training_rows: Ints
     certain: Bools
     similarity: Floats | None
     how: str
@@ -42,7 +42,9 @@ class Twins:
     unsearched: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, found: Mapping[int, Matches], how: str, columns: list[str], unsearched: Sequence[str] = ()) -> "Twins":
+    def of(
+        cls, found: Mapping[int, Matches], how: str, columns: list[str], unsearched: Sequence[str] = ()
+    ) -> "LeakedPairs":
         """A row that several splits hold gets its twin from the first that leaves no doubt."""
         indexes = sorted(found, key=lambda index: bool(found[index].doubt))
         parts = [found[index] for index in indexes]
@@ -51,7 +53,7 @@ class Twins:
         every = cls(
             np.concatenate([part.rows for part in parts]),
             np.repeat(np.array(indexes, np.int16), counts),
-            np.concatenate([part.twin_rows for part in parts]),
+            np.concatenate([part.training_rows for part in parts]),
             np.repeat([not part.doubt for part in parts], counts),
             np.concatenate(similarities) if similarities else None,
             how,
@@ -61,12 +63,12 @@ class Twins:
         )
         return every.take(np.unique(every.rows, return_index=True)[1])
 
-    def take(self, chosen: Ints | Bools) -> "Twins":
+    def take(self, chosen: Ints | Bools) -> "LeakedPairs":
         return replace(
             self,
             rows=self.rows[chosen],
             split=self.split[chosen],
-            twin_rows=self.twin_rows[chosen],
+            training_rows=self.training_rows[chosen],
             certain=self.certain[chosen],
             similarity=None if self.similarity is None else self.similarity[chosen],
         )
@@ -77,6 +79,6 @@ def equal_keys(workspace: Workspace, evaluated: str, training: str) -> Matches:
     own = workspace.store(evaluated)
     # Reducing the training rows to one per key first keeps the join linear, however often a key repeats.
     first = f"SELECT key, min(row) AS twin FROM ({training}) WHERE key IN (SELECT key FROM {own}) GROUP BY key"
-    rows, twin_rows = workspace.arrays(f"SELECT row, twin FROM {own} JOIN ({first}) USING (key)")
+    rows, training_rows = workspace.arrays(f"SELECT row, twin FROM {own} JOIN ({first}) USING (key)")
     workspace.rows(f"DROP TABLE {own}")
-    return Matches(rows, twin_rows)
+    return Matches(rows, training_rows)

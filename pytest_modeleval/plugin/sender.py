@@ -21,11 +21,11 @@ from pytest_modeleval.engine.plan import SUITE, Plan
 from pytest_modeleval.gates.snapshot import Draft
 from pytest_modeleval.report.folder import write_sheet
 
-ATTRIBUTE = "modeleval_mail"
+ATTRIBUTE = "modeleval_messages"
 
 
 @dataclass
-class Parcel:
+class SpecEvaluation:
     """One evaluation. A spec has several if xdist splits it between workers."""
 
     result: SpecResult
@@ -34,30 +34,30 @@ class Parcel:
 
 
 @cache
-def _codec() -> TypeAdapter[Parcel]:
-    return TypeAdapter(Parcel)
+def _codec() -> TypeAdapter[SpecEvaluation]:
+    return TypeAdapter(SpecEvaluation)
 
 
-def unpacked(parcel: Parcel | str) -> Parcel:
-    return _codec().validate_json(parcel) if isinstance(parcel, str) else parcel
+def unpacked(evaluation: SpecEvaluation | str) -> SpecEvaluation:
+    return _codec().validate_json(evaluation) if isinstance(evaluation, str) else evaluation
 
 
-class Courier:
-    """Mail rides on the next test report. Between processes it may hold only builtin types."""
+class ResultSender:
+    """Messages ride on the next test report. Between processes they may hold only builtin types."""
 
     def __init__(self, settings: Settings, staging: Path, remote: bool) -> None:
         self._settings, self._staging, self._remote = settings, staging, remote
-        self._mail: list[dict[str, Any]] = []
+        self._pending: list[dict[str, Any]] = []
 
-    def evaluate(self, plan: Plan) -> Parcel:
+    def evaluate(self, plan: Plan) -> SpecEvaluation:
         drafts: list[Draft] = []
-        parcel = Parcel(run(plan, replace(self._settings, drafts=drafts)), drafts)
-        result = parcel.result
+        evaluation = SpecEvaluation(run(plan, replace(self._settings, drafts=drafts)), drafts)
+        result = evaluation.result
         # Once they are written, the arrays behind the sheets can go.
         sheets, result.sheets = result.sheets, []
         try:
             for sheet in sheets:
-                name = f"{parcel.key}/{Path(sheet.file_name).name}"
+                name = f"{evaluation.key}/{Path(sheet.file_name).name}"
                 write_sheet(sheet, self._staging / name)
                 result.sheet_names.append(name)
         except Exception as error:
@@ -65,23 +65,27 @@ class Courier:
                 advice = "Free some space, or set TMPDIR to another folder."
                 error = InputError(f"The spec's files cannot be written to {self._staging}: {error.strerror}. {advice}")
             result.checks[0] = error_check("suite", SUITE, result.checks[0].line, error)
-        return parcel
+        return evaluation
 
-    def packed(self, parcel: Parcel) -> Parcel | str:
+    def packed(self, evaluation: SpecEvaluation) -> SpecEvaluation | str:
         if not self._remote:
-            return parcel
+            return evaluation
         try:
-            return _codec().dump_json(parcel).decode()
+            return _codec().dump_json(evaluation).decode()
         except Exception as error:
-            checks = [error_check(check.kind, check.name, check.line, error) for check in parcel.result.checks]
-            return _codec().dump_json(Parcel(SpecResult(parcel.result.path, checks=checks), key=parcel.key)).decode()
+            checks = [error_check(check.kind, check.name, check.line, error) for check in evaluation.result.checks]
+            return (
+                _codec()
+                .dump_json(SpecEvaluation(SpecResult(evaluation.result.path, checks=checks), key=evaluation.key))
+                .decode()
+            )
 
-    def post(self, **letter: Any) -> None:
-        self._mail.append(letter)
+    def send(self, **message: Any) -> None:
+        self._pending.append(message)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._mail:
-            vars(report)[ATTRIBUTE], self._mail = self._mail, []
+        if self._pending:
+            vars(report)[ATTRIBUTE], self._pending = self._pending, []
         return report

@@ -11,33 +11,33 @@ from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import Check, SpecResult, worst
 from pytest_modeleval.engine.plan import SUITE
 from pytest_modeleval.gates.snapshot import Draft
-from pytest_modeleval.plugin.courier import Parcel, unpacked
+from pytest_modeleval.plugin.sender import SpecEvaluation, unpacked
 
 # Per spec, each item's kind, name, line and whether it is selected. Only builtin types travel between processes.
-Roster = dict[str, list[list[Any]]]
+CollectedItems = dict[str, list[list[Any]]]
 NOT_RUN = (
     "Not judged: this item was selected but did not run, as after -x, a crash, --setup-only or a skip mark. To leave "
     "a check out, deselect it with -k or --deselect."
 )
 
 
-class Ledger:
-    def __init__(self, roster: Roster) -> None:
-        self.roster = roster
-        self._parcels: dict[str, Parcel] = {}
-        self._latest: dict[str, Parcel] = {}
+class ResultCollector:
+    def __init__(self, collected: CollectedItems) -> None:
+        self.collected = collected
+        self._evaluations: dict[str, SpecEvaluation] = {}
+        self._latest: dict[str, SpecEvaluation] = {}
         self._judged: dict[tuple[str, int], Check] = {}
 
-    def read(self, letter: dict[str, Any]) -> None:
-        """A letter brings a parcel, or says that an item was judged, or both."""
-        if "parcel" in letter:
-            parcel = unpacked(letter["parcel"])
-            self._parcels[parcel.key] = self._latest[parcel.result.path] = parcel
-        if "index" not in letter:
+    def read(self, message: dict[str, Any]) -> None:
+        """A message brings an evaluation, or says that an item was judged, or both."""
+        if "evaluation" in message:
+            evaluation = unpacked(message["evaluation"])
+            self._evaluations[evaluation.key] = self._latest[evaluation.result.path] = evaluation
+        if "index" not in message:
             return
-        result, index = self._parcels[letter["key"]].result, letter["index"]
-        if "roster" in letter:
-            self.roster.setdefault(result.path, letter["roster"])
+        result, index = self._evaluations[message["key"]].result, message["index"]
+        if "collected" in message:
+            self.collected.setdefault(result.path, message["collected"])
         check, earlier = result.checks[index], self._judged.get((result.path, index))
         # With `--dist each`, an item is judged once per worker.
         if earlier is None or worst([earlier.outcome, check.outcome]) != earlier.outcome:
@@ -45,20 +45,22 @@ class Ledger:
 
     def recall(self, node_ids: Iterable[str]) -> None:
         """List the specs whose workers died before they could tell of them."""
-        known = set(self.roster)
+        known = set(self.collected)
         for path, _, name in (node_id.partition("::") for node_id in node_ids):
             if path.endswith(SPEC_SUFFIXES) and path not in known:
                 kind = "suite" if name == SUITE else "leakage" if name.startswith("leakage[") else "gate"
-                self.roster.setdefault(path, []).append([kind, name[8:-1] if kind == "leakage" else name, None, True])
+                self.collected.setdefault(path, []).append(
+                    [kind, name[8:-1] if kind == "leakage" else name, None, True]
+                )
 
     def results(self) -> list[SpecResult]:
-        return [self._result(path) for path in sorted({*self.roster, *self._latest})]
+        return [self._result(path) for path in sorted({*self.collected, *self._latest})]
 
     def _result(self, path: str) -> SpecResult:
         """Only the items that ran have a verdict."""
         result = self._latest[path].result if path in self._latest else SpecResult(path)
         checks = []
-        for index, (kind, name, line, selected) in enumerate(self.roster.get(path, ())):
+        for index, (kind, name, line, selected) in enumerate(self.collected.get(path, ())):
             if (path, index) in self._judged:
                 checks.append(self._judged[path, index])
             elif selected:
@@ -72,10 +74,10 @@ class Ledger:
         problems = []
         due: dict[Path, list[tuple[SpecResult, Draft]]] = {}
         for spec in (spec for spec in specs if spec.path in self._latest):
-            parcel, holds = self._latest[spec.path], spec.outcome not in ("failed", "error")
-            if holds and parcel.result.outcome in ("failed", "error"):
+            evaluation, holds = self._latest[spec.path], spec.outcome not in ("failed", "error")
+            if holds and evaluation.result.outcome in ("failed", "error"):
                 problems.append(f"{spec.path} has a deselected check that does not hold, so it wrote no snapshot.")
-            for draft in parcel.drafts:
+            for draft in evaluation.drafts:
                 if holds and finished:
                     due.setdefault(draft.path, []).append((spec, draft))
                 else:
