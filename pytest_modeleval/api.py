@@ -225,7 +225,8 @@ def score(
         for request in plan.metrics:
             # Binary's bare names are the positive class, and both classes' own values would triple the work.
             suite.measure_named(measurements, request, WHOLE, per_class=request.metric.class_evidence is None)
-        result.examples, result.metrics = measurements.count, list(measurements.rows.values())
+        result.examples = measurements.count
+        result.metrics = list(measurements.rows.values())
     suite.name_headline(result, plan, plan.task, requests)
     if metrics is not None:
         result.headline = [request.name for request in requests if request.metric.overall]

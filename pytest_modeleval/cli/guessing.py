@@ -219,10 +219,12 @@ def _per_class(outputs: Table, free: Sequence[str], classes: Sequence[str]) -> s
     """A pattern that has a numeric column for every class; or those columns, if they are headed by the names alone."""
     if len(classes) < 2:
         return None
-    first, columns = folded(classes[0]), set(map(folded, free))
+    first = folded(classes[0])
+    columns = set(map(folded, free))
     for column in free:
         for found in re.finditer(re.escape(first), column, re.IGNORECASE):
-            before, after = column[: found.start()], column[found.end() :]
+            before = column[: found.start()]
+            after = column[found.end() :]
             if all(folded(before + name + after) in columns for name in classes) and _is_numeric(outputs, column):
                 return f"{before}*{after}" if before or after else [str(outputs.find(name)) for name in classes]
     return None
@@ -243,9 +245,11 @@ def _outputs(
             ]
         )
         if task.has_queries:
-            numbers, decision = decision or lone, None
+            numbers = decision or lone
+            decision = None
         elif decision and (_is_fractional(outputs, decision) or _holds_fractions(outputs, decision)):
-            numbers, decision = decision, None
+            numbers = decision
+            decision = None
         elif not given.prediction:
             labels = (split.explode(truth)[0] if split.is_list(truth) else split).labels(truth, allow_empty=True)
             # Among a split's features, `age_0` and `age_1` are not a model's outputs.
@@ -293,11 +297,14 @@ def _numbers(outputs: Table, named: str | list[str], guess: Guess) -> None:
     values = outputs.matrix(columns)
     sums_fit = values.shape[1] == 1 or task.label_may_be_columns or np.abs(values.sum(1) - 1).max() <= 0.01
     if not task.has_queries and "logit" in folded(columns[0]):
-        key, reason = "logits", ", by their name"
+        key = "logits"
+        reason = ", by their name"
     elif not task.has_queries and values.min() >= 0 and values.max() <= 1 and sums_fit:
-        key, reason = "probabilities", ", since they lie between 0 and 1"
+        key = "probabilities"
+        reason = ", since they lie between 0 and 1"
     else:
-        key, reason = "scores", ": numbers that only rank"
+        key = "scores"
+        reason = ": numbers that only rank"
     guess.predictions[key] = "*" if outputs.is_array else named
     where = (
         outputs.name if outputs.is_array else shown(named) if isinstance(named, str) else counted(len(named), "column")

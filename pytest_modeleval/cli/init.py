@@ -26,7 +26,8 @@ from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.custom import request_for
 
 # A limit leaves this share of the value as slack; on a scale that ends at 1, at most this much.
-_RELATIVE_SLACK, _MOST_SLACK = 0.05, 0.02
+_RELATIVE_SLACK = 0.05
+_MOST_SLACK = 0.02
 _PLAIN = re.compile(r"[^\W\d][\w./*@()-]*|\.\.?/[\w./*-]*")
 
 
@@ -144,7 +145,8 @@ def _gates(names: Sequence[str], plan: Plan, result: SpecResult) -> Iterator[str
         if high == 1 and abs(value) <= 1:
             slack = min(slack, _MOST_SLACK) if metric.better == "higher" else max(slack, _MOST_SLACK / 4)
         # An aggregate has no direction, so it is held from both sides.
-        floor, ceiling = _rounded(value - slack, ROUND_FLOOR), _rounded(value + slack, ROUND_CEILING)
+        floor = _rounded(value - slack, ROUND_FLOOR)
+        ceiling = _rounded(value + slack, ROUND_CEILING)
         limits = [f"min: {floor}"] * (metric.better != "lower" and float(floor) > low)
         limits += [f"max: {ceiling}"] * (metric.better != "higher" and float(ceiling) < high)
         if limits:

@@ -58,7 +58,8 @@ def run_starts(ordered: Array) -> Ints:
 def factorize(values: Array) -> tuple[Array, Ints]:
     """The sorted distinct values, and each value's position among them."""
     if values.dtype.kind in "iub" and len(values):
-        low, high = int(values.min()), int(values.max())
+        low = int(values.min())
+        high = int(values.max())
         if high - low <= 4 * len(values) and high < 2**63:
             shifted = values.astype(np.intp, copy=False) - low if low else values.astype(np.intp, copy=False)
             seen = np.bincount(shifted) > 0

@@ -28,7 +28,8 @@ class Note:
         return replace(leading, count=self.count + other.count, examples=examples)
 
     def __str__(self) -> str:
-        examples, limit = self.examples.items, self.examples.limit
+        examples = self.examples.items
+        limit = self.examples.limit
         return (self.text + self.more * (self.count > 1)).format(
             count=counted(self.count, self.noun),
             examples=listed(examples, limit, self.count),

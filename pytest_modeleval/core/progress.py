@@ -59,7 +59,8 @@ def hold_terminal() -> Callable[[], None]:
 @contextmanager
 def progress(activity: str, total: int | None = None, unit: str = "row") -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount done. Without a `total`, only the time is shown."""
-    work, stream = _Work(activity, total, unit), _display.held or sys.stderr
+    work = _Work(activity, total, unit)
+    stream = _display.held or sys.stderr
     if not _is_watched(stream):
         yield work.advance
         return

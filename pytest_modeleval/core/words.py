@@ -115,7 +115,8 @@ def _keys(encoded: bytes, starts: Ints, lengths: Ints) -> Hashes:
     keys &= _FIRST_BYTES.take(lengths, mode="clip")
     longer = np.flatnonzero(lengths > 8)
     if len(longer):
-        starts, lengths = starts[longer], lengths[longer]
+        starts = starts[longer]
+        lengths = lengths[longer]
         # Up to 16 bytes, the length and the first and last eight are the whole word.
         numbers = _codes(keys[longer]) << 30 | _codes(eights[starts + lengths - 8]) << 4 | (lengths - 8) & 15
         longest = np.flatnonzero(lengths > 16)

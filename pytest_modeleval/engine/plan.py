@@ -172,7 +172,8 @@ def _default_name(gate: Gate, request: Request) -> str:
 
 
 def _unused(name: str, uses: Counter[str | None]) -> str:
-    unused, number = name, 1
+    unused = name
+    number = 1
     while uses[unused]:
         number += 1
         unused = f"{name}-{number}"
@@ -182,7 +183,8 @@ def _unused(name: str, uses: Counter[str | None]) -> str:
 
 def _fault(gate: Gate, request: Request, spec: Spec) -> tuple[str, str] | None:
     """The key at fault and why, for a gate that could not be judged on any data."""
-    metric, name = request.metric, request.name
+    metric = request.metric
+    name = request.name
     if gate.classes is not None and metric.per_class is None:
         return "classes", f"{name} has no value per class. Remove `classes`, or use a metric such as recall."
     if gate.classes is None and metric.overall is None:

@@ -67,7 +67,8 @@ def spill(ranked: Ranked, query: int, edges: Floats | None, files: Sequence[Bina
         sample = np.sort(scores[:: 1 + len(scores) // _SAMPLE] if len(scores) else np.zeros(1))
         edges = sample[np.arange(1, len(files)) * len(sample) // len(files)]
     cuts = np.array([[0, *np.searchsorted(run, edges), len(run)] for run, _ in runs])
-    starts, totals = offsets_of(cuts[:, -1])[:-1], []
+    starts = offsets_of(cuts[:, -1])[:-1]
+    totals = []
     for index, file in enumerate(files):
         lengths = cuts[:, index + 1] - cuts[:, index]
         chosen = ranges(starts + cuts[:, index], lengths)
@@ -101,7 +102,8 @@ class RangeReader:
         pieces = self._next_runs(query)
         lengths = np.array([piece.lengths for piece in pieces])
         order = ranges(offsets_of(lengths.ravel())[:-1].reshape(lengths.shape).T.ravel(), lengths.T.ravel())
-        scores, weights = np.concatenate([piece.scores for piece in pieces])[order], None
+        scores = np.concatenate([piece.scores for piece in pieces])[order]
+        weights = None
         if any(len(piece.weights) for piece in pieces):
             weights = np.concatenate([p.weights if len(p.weights) else np.ones(len(p.scores)) for p in pieces])[order]
         bounds = offsets_of(lengths.sum(0))
@@ -131,7 +133,8 @@ class Reduced:
     @classmethod
     def of(cls, spilled: SpilledScores, reductions: Reductions) -> "Reduced":
         """Curves without steps, of which every needed reduction is known."""
-        totals, none = spilled.totals.sum(0), np.zeros(0)
+        totals = spilled.totals.sum(0)
+        none = np.zeros(0)
         sides = (totals[side::2].reshape(spilled.shape) for side in (0, 1))
         curves = Curves(np.zeros(prod(spilled.shape) + 1, np.intp), none, none, none, none, *sides)
         curves.reductions.update(reductions)

@@ -20,7 +20,8 @@ SCORE_NAME = "score()"
 
 def plan_of(spec: dict[str, Any]) -> Plan:
     """Validating a spec takes as long as scoring a thousand rows, so calls that differ only in their data share it."""
-    ((name, split),), model = spec["dataset"]["splits"].items(), spec["predictions"]
+    ((name, split),) = spec["dataset"]["splits"].items()
+    model = spec["predictions"]
     outline = spec | {
         "dataset": spec["dataset"] | {"splits": {name: split | {"data": []}}},
         "predictions": model | {"data": []} if "data" in model else model,

@@ -102,7 +102,8 @@ def _measured(measurements: Measurements, forms: Sequence[Wanted], passed_over: 
 
 def name_headline(result: SpecResult, plan: Plan, task: Task[Any, Any], requests: list[Request]) -> None:
     """Say which of the measured metrics a summary shows, and which way each gets better."""
-    names, built_in = {request.name for request in requests}, set(task.metrics)
+    names = {request.name for request in requests}
+    built_in = set(task.metrics)
     result.directions = {r.name: r.metric.better for r in requests if r.metric.better}
     result.directions |= {gate.request.name: gate.direction for gate in plan.gates if gate.direction}
     named = [*plan.metrics, *(r for r in requests if r.metric not in built_in)]

@@ -16,7 +16,9 @@ def metrics_without(leaked: Ints, plan: Plan, measurements: Measurements, result
     `leaked`.
     """
     assert plan.task is not None
-    title, unit, left = "Metrics without the leaked examples", plan.task.unit, measurements.count - len(leaked)
+    title = "Metrics without the leaked examples"
+    unit = plan.task.unit
+    left = measurements.count - len(leaked)
     header = ["Metric", "Scope", "All examples", "Without leaks", "Change"]
     if not left:
         return Listing(title, header, [], 0, f"Every {unit} is leaked, so nothing is left to measure.")

@@ -73,7 +73,8 @@ def compare_with_limits(
 def _chosen(
     gate: PlannedGate, measurements: Measurements, rows: list[tuple[MetricValue, Cell]]
 ) -> list[tuple[MetricValue, Cell]]:
-    classes, named = measurements.classes, gate.spec.classes
+    classes = measurements.classes
+    named = gate.spec.classes
     if named is None or classes is None:
         return rows
     if named == "all":

@@ -45,7 +45,8 @@ class Snapshot:
             values = {_key_in(m): _number(m["value"]) for m in record["metrics"]}
             if type(record["examples"]) is not int or len(values) != len(record["metrics"]):
                 raise ValueError("a count that is none, or a value that a merge left twice")
-            slices, options = dict(record["slices"]), dict(record.get("options", {}))
+            slices = dict(record["slices"])
+            options = dict(record.get("options", {}))
             return cls(record["task"], record["examples"], record["fingerprint"], slices, values, options)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             line = f", line {error.lineno}," if isinstance(error, json.JSONDecodeError) else ""
@@ -143,7 +144,8 @@ def take_snapshot(plan: Plan, measurements: Measurements, whole: bool = False) -
     options = plan.options.model_dump(
         mode="json", exclude=set(measurements.task.incidental_options), exclude_defaults=True
     )
-    task, examples = str(plan.spec.task), measurements.count
+    task = str(plan.spec.task)
+    examples = measurements.count
     as_written = cache(lambda: take_snapshot(plan, measurements.with_job(digests_as_written=True), whole))
     return Snapshot(task, examples, measurements.fingerprint(), fingerprints, values, options, as_written)
 

@@ -65,8 +65,10 @@ def decide(results: Sequence[GateResult], level: float) -> None:
         tested = [(t, c) for t in family for c in t.comparisons if c.finding.p_value is not None]
         adjusted = holm(np.array([comparison.finding.p_value for _, comparison in tested], float))
         for (result, comparison), p_value in zip(tested, adjusted.tolist(), strict=True):
-            finding, past = comparison.finding, (comparison.finding.excess or 0) > 0
-            finding.p_value, finding.within_noise = p_value, (p_value > level if past else None)
+            finding = comparison.finding
+            past = (comparison.finding.excess or 0) > 0
+            finding.p_value = p_value
+            finding.within_noise = p_value > level if past else None
             if result.gate.spec.fail_when == "significant":
                 finding.outcome = result.outcome_if(past and p_value <= level)
                 comparison.powerless = comparison.least_p_value * len(tested) > level
@@ -109,7 +111,8 @@ def _quantile_margins(comparisons: list[Comparison], quantile: float, estimate: 
 
 
 def _test_limit(result: GateResult, comparisons: list[Comparison], margins: Margins) -> None:
-    proving, limit = result.gate.spec.fail_when == "unproven", comparisons[0].finding.limit
+    proving = result.gate.spec.fail_when == "unproven"
+    limit = comparisons[0].finding.limit
     # A share of wins can be too small for any to show, so only a metric's range can guard a demand for improvement.
     demanding = limit == "min_improvement" and comparisons[0].finding.bound > 0 and margins.bounds[1] == 1
     symmetric = limit in BASELINE_LIMITS and not proving and not demanding
@@ -120,16 +123,16 @@ def _test_limit(result: GateResult, comparisons: list[Comparison], margins: Marg
         or margins.bounds[0] < -1
         or (symmetric and result.gate.request.metric.noise.mean_of is not None)
     )
-    p_values, least_p_values = margins.p_values(symmetric, winsorize, proving), margins.least_p_values(symmetric)
+    p_values = margins.p_values(symmetric, winsorize, proving)
+    least_p_values = margins.least_p_values(symmetric)
     if result.gate.direction == "zero" and limit in BASELINE_LIMITS:
         # Sizes are compared, and the sign that noise could have turned must not decide.
         turned = replace(margins, forms=margins.forms * ([-1, 1, 1] if proving else [1, -1, 1]))
-        p_values, least_p_values = (
-            np.minimum(2 * np.maximum(p_values, turned.p_values(symmetric, winsorize, proving)), 1),
-            2 * least_p_values,
-        )
+        p_values = np.minimum(2 * np.maximum(p_values, turned.p_values(symmetric, winsorize, proving)), 1)
+        least_p_values = 2 * least_p_values
     for comparison, p_value, least in zip(comparisons, p_values, least_p_values, strict=True):
-        comparison.finding.p_value, comparison.least_p_value = float(p_value), float(least)
+        comparison.finding.p_value = float(p_value)
+        comparison.least_p_value = float(least)
 
 
 def _test_extremes(result: GateResult, comparisons: list[Comparison], estimate: Estimate) -> None:
@@ -142,15 +145,18 @@ def _test_extremes(result: GateResult, comparisons: list[Comparison], estimate: 
     model = CANDIDATE if is_candidate else BASELINE
     cells = [comparison.cell[0] for comparison in comparisons]
     factors, offsets = np.zeros((2, estimate.measurements.slices(gate.view).count))
-    factors[cells], offsets[cells] = forms[:, model], forms[:, 1 - model] * values[:, 1 - model] + forms[:, 2]
+    factors[cells] = forms[:, model]
+    offsets[cells] = forms[:, 1 - model] * values[:, 1 - model] + forms[:, 2]
     beyond = estimate.units_beyond(model, factors, offsets)[cells]
     for comparison, count in zip(comparisons, beyond.tolist(), strict=True):
-        comparison.finding.p_value, comparison.least_p_value = 0.5**count, 0.5**comparison.finding.measured.support
+        comparison.finding.p_value = 0.5**count
+        comparison.least_p_value = 0.5**comparison.finding.measured.support
 
 
 def _test_gap(result: GateResult, comparison: Comparison, spread: Spread, level: float) -> None:
     """Each slice is tested alone, since the pair was picked for being furthest apart."""
-    finding, slices = comparison.finding, [entry for entry in result.judged if entry[1][1] == comparison.cell[1]]
+    finding = comparison.finding
+    slices = [entry for entry in result.judged if entry[1][1] == comparison.cell[1]]
     if result.gate.spec.fail_when == "unproven":
         lows, highs = _margins(result, spread, slices, plain_forms(len(slices))).intervals(level / 2)
         widest = highs[:, None] - lows

@@ -31,7 +31,8 @@ def message(result: GateResult, confidence: float) -> str:
 def _statement(result: GateResult, finding: Finding, confidence: float) -> str:
     row = finding.measured
     subject = f"{row.metric} for {row.scope}" if row.scope else row.metric
-    facts, relative = f"support {row.support:,}", finding.limit in BASELINE_LIMITS
+    facts = f"support {row.support:,}"
+    relative = finding.limit in BASELINE_LIMITS
     if interval := row.difference_interval if relative else row.interval:
         low, high = ("any" if end is None else digits(end, signed=relative) for end in interval)
         facts += f"; {confidence * 100:.10g}% interval{' of the change' * relative} {low} to {high}"
@@ -74,7 +75,9 @@ def _caveats(result: GateResult) -> Iterator[str]:
 
 def _doubt(result: GateResult, comparison: Comparison) -> tuple[float, str] | None:
     """How far past the limit the interval reaches, if it does, and that in words."""
-    finding, row, excess = comparison.finding, comparison.finding.measured, comparison.excess
+    finding = comparison.finding
+    row = comparison.finding.measured
+    excess = comparison.excess
     relative = finding.limit in BASELINE_LIMITS
     interval = row.difference_interval if relative else row.interval
     if finding.limit == "max_gap" or not interval or (end := interval[excess.of_value > 0]) is None:
@@ -88,17 +91,17 @@ def _doubt(result: GateResult, comparison: Comparison) -> tuple[float, str] | No
             f"With this much data, the true value{where} could be as {'low' if finding.limit == 'min' else 'high'} as"
         )
     elif end * excess.of_value > 0:
-        text, end = (
-            f"With this much data, it could have missed a {'rise' if end > 0 else 'drop'}{where} of up to",
-            abs(end),
-        )
+        text = f"With this much data, it could have missed a {'rise' if end > 0 else 'drop'}{where} of up to"
+        end = abs(end)
     else:
-        text, end = f"With this much data, the true improvement{where} could be as small as", abs(end)
+        text = f"With this much data, the true improvement{where} could be as small as"
+        end = abs(end)
     return (beyond, f"{text} {digits(end)}.") if beyond > 0 else None
 
 
 def _against_limit(result: GateResult, finding: Finding) -> str:
-    row, past = finding.measured, (finding.excess or 0) > 0
+    row = finding.measured
+    past = (finding.excess or 0) > 0
     limit = f"{finding.limit} {finding.bound:.10g}"
     if finding.limit in ("min", "max"):
         side = "within" if not past else "below" if finding.limit == "min" else "above"
@@ -107,7 +110,9 @@ def _against_limit(result: GateResult, finding: Finding) -> str:
     if finding.rival:
         gap = digits(abs((row.value or 0) - (finding.rival.value or 0)))
         return f"against {digits(finding.rival.value)} for {finding.rival.scope}: a gap of {gap}, {side} {limit}"
-    value, baseline, in_size = row.value or 0, row.baseline or 0, result.gate.direction == "zero"
+    value = row.value or 0
+    baseline = row.baseline or 0
+    in_size = result.gate.direction == "zero"
     difference = abs(value) - abs(baseline) if in_size else row.difference or 0
     change = f"a change{' in size' * in_size} of {digits(difference, signed=True)}"
     if finding.limit == "max_relative_regression" and baseline:

@@ -38,9 +38,11 @@ def top_k(subject: Subject, entry: Inspection) -> SheetColumns:
         names, outputs = _differentiable(subject).named_outputs()
     else:
         named = _numbers(subject, entry.columns)
-        names, outputs = [name for name, _ in named], np.column_stack([cells for _, cells in named])
+        names = [name for name, _ in named]
+        outputs = np.column_stack([cells for _, cells in named])
     best = np.concatenate([_largest(outputs[rows], entry.k or 1) for rows in row_blocks(outputs)])
-    classes, found = np.array(names, object), np.take_along_axis(outputs, best, 1)
+    classes = np.array(names, object)
+    found = np.take_along_axis(outputs, best, 1)
     columns = []
     for rank in range(best.shape[1]):
         columns += [(f"class_{rank + 1}", classes[best[:, rank]]), (f"output_{rank + 1}", found[:, rank])]
@@ -51,7 +53,8 @@ def _largest(outputs: Floats, k: int) -> Ints:
     """Each row's best columns. A tie goes to the lower index, as in `accuracy@k`."""
     if k * 8 > outputs.shape[1]:
         return np.argsort(-outputs, axis=1, kind="stable")[:, :k].copy()
-    left, best = np.array(outputs, order="C"), np.empty((len(outputs), k), np.intp)
+    left = np.array(outputs, order="C")
+    best = np.empty((len(outputs), k), np.intp)
     for rank in range(k):
         best[:, rank] = left.argmax(1)
         left[np.arange(len(left)), best[:, rank]] = -np.inf

@@ -26,11 +26,13 @@ def top_frames(subject: Subject, entry: Inspection) -> SheetColumns:
             f"column {shown(column)} of {table.name} has one value per row. Name a column of lists with `columns`."
         )
     scores = frames.matrix([column]).max(1) if len(frames) else np.zeros(0)
-    offsets, order = offsets_of(lengths), descending_order(scores)
+    offsets = offsets_of(lengths)
+    order = descending_order(scores)
     order = order[order_by(owners_of(lengths)[order], len(lengths))]
     columns: list[NamedCells] = [("frames", lengths)]
     for rank in range(min(entry.k or 1, int(lengths.max()))):
-        frame, absent = order[np.minimum(offsets[:-1] + rank, len(order) - 1)], lengths <= rank
+        frame = order[np.minimum(offsets[:-1] + rank, len(order) - 1)]
+        absent = lengths <= rank
         columns += [
             (f"position_{rank + 1}", np.ma.array(frame - offsets[:-1], mask=absent)),
             (f"score_{rank + 1}", np.ma.array(scores[frame], mask=absent)),
@@ -42,7 +44,8 @@ def text(subject: Subject, entry: Inspection) -> SheetColumns:
     """In the layout of PaddlePaddle's sequence printer."""
     if entry.columns is None and subject.spec.output_key and subject.task.decodes_scores:
         # Frame scores have no column of decisions, only what was decoded from them.
-        table, column = _decoded(subject), "prediction"
+        table = _decoded(subject)
+        column = "prediction"
     else:
         table, column = subject.list_column(entry.columns, ("label",))
     tokens, lengths = table.explode(column)
@@ -52,7 +55,8 @@ def text(subject: Subject, entry: Inspection) -> SheetColumns:
         tokens, lengths = tokens.explode(column)
     words = _words(subject, entry, tokens, column)
     scores = None if entry.probability is None else _probabilities(subject, entry.probability, sequence_counts)
-    ids, bounds = subject.ids, offsets_of(lengths)
+    ids = subject.ids
+    bounds = offsets_of(lengths)
 
     def lines() -> Iterator[str]:
         for name, (first, last) in zip(ids, pairwise(offsets_of(sequence_counts).tolist()), strict=True):

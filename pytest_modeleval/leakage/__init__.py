@@ -82,7 +82,8 @@ class _Search:
         allowed = planned.check.max_rate * total * (1 + 1e-12)
         outcome: Outcome = "passed" if len(pairs.rows) <= allowed else "warned"
         if pairs.certain.sum() > allowed:
-            pairs, outcome = pairs.take(pairs.certain), "warned" if planned.check.severity == "warn" else "failed"
+            pairs = pairs.take(pairs.certain)
+            outcome = "warned" if planned.check.severity == "warn" else "failed"
         if planned.named and pairs.unsearched and outcome != "failed":
             raise NotApplicable(" ".join(pairs.unsearched))
         if len(pairs.rows):
@@ -100,7 +101,8 @@ class _Search:
 def _message(
     planned: PlannedLeakage, pairs: LeakedPairs, splits: Splits, total: int, outcome: Outcome, advice: str
 ) -> str:
-    count, max_rate = len(pairs.rows), planned.check.max_rate
+    count = len(pairs.rows)
+    max_rate = planned.check.max_rate
     sentences = [f"{count:,} of {counted(total, 'evaluated example')} {pairs.how}."]
     if count:
         names = listed(splits.evaluated.ids(pairs.rows[:_SHOWN_IDS]), _SHOWN_IDS, count)

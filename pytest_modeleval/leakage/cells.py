@@ -110,14 +110,16 @@ class Cells:
     """Describes columns, each once, and writes the SQL that compares them. `cleanup` removes what it adds to DuckDB."""
 
     def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
-        self.workspace, self._cleanup = workspace, cleanup
+        self.workspace = workspace
+        self._cleanup = cleanup
         self._described: dict[tuple[Table, str], SampledColumn] = {}
         self._tensor_codes: dict[object, Ints] = {}
 
     @cached_property
     def _fold_function(self) -> str:
         # DuckDB has neither NFKC nor casefold. Its functions are shared by all connections, hence the unique name.
-        name, connection = f"fold_{uuid4().hex}", self.workspace.connection
+        name = f"fold_{uuid4().hex}"
+        connection = self.workspace.connection
         text: Any = "VARCHAR"
         connection.create_function(name, fold, [text], text)
         self._cleanup.callback(connection.remove_function, name)
@@ -148,7 +150,8 @@ class Cells:
     ) -> tuple[str, list[tuple[str, SampledColumn, SampledColumn]]]:
         """A relation with the table's cells, and each column's name there, with its description in both tables."""
         plain: list[str] = []
-        pairs, joins = [], ""
+        pairs = []
+        joins = ""
         for own, theirs in zip(self.describe(table, names), self.describe(other, names), strict=True):
             if own.tensor is None or theirs.tensor is None:
                 pairs.append((f"c{len(plain)}", own, theirs))
@@ -158,7 +161,8 @@ class Cells:
                 ours, others = tensor_codes(own.tensor, theirs.tensor)
                 self._tensor_codes[table, other, own.name] = ours
                 self._tensor_codes[other, table, theirs.name] = others
-            cell, codes = f"tensor{len(pairs)}", self._tensor_codes[table, other, own.name]
+            cell = f"tensor{len(pairs)}"
+            codes = self._tensor_codes[table, other, own.name]
             values = self.workspace.register({"row": np.arange(len(table)), cell: codes})
             joins += f" JOIN {values} USING (row)"
             pairs.append((cell, SampledColumn(table, "", "BIGINT", []), SampledColumn(other, "", "BIGINT", [])))
@@ -197,7 +201,8 @@ class Cells:
             return self._scalar_value(cell, own, other)
         entry = self._scalar_value("entry", own, other)
         if own.type.endswith("]"):
-            entries, otherwise = cell, self._scalar_value(f"NULL::{own.type.partition('[')[0]}", own, other)
+            entries = cell
+            otherwise = self._scalar_value(f"NULL::{own.type.partition('[')[0]}", own, other)
             for _ in range(own.type.count("[") - 1):
                 entries = f"flatten({entries})"
         else:

@@ -33,7 +33,8 @@ class LeakList:
             if not (here := pairs.split == index).any():
                 continue
             registered = workspace.register({"own_row": pairs.rows[here], "twin_row": pairs.training_rows[here]})
-            own, twin = _ids(splits.evaluated, registered, "own_row"), _ids(table, registered, "twin_row")
+            own = _ids(splits.evaluated, registered, "own_row")
+            twin = _ids(table, registered, "twin_row")
             cursor = workspace.connection.execute(
                 f"SELECT own.id, twin.id FROM {registered} JOIN ({own}) own ON own.row = own_row "
                 f"JOIN ({twin}) twin ON twin.row = twin_row ORDER BY own_row"
@@ -57,22 +58,26 @@ def _ids(table: Table, pairs: str, row: str) -> str:
     if table.id_column is None:
         return f"SELECT DISTINCT {row} AS row, ({row} + 1)::VARCHAR AS id FROM {pairs}"
     if table.kind(table.id_column) == "integer":
-        cells, text = table.sql([table.id_column]), "coalesce(c0::VARCHAR, '')"
+        cells = table.sql([table.id_column])
+        text = "coalesce(c0::VARCHAR, '')"
     else:
-        cells, text = table.sql([table.id_column], "text"), "c0"
+        cells = table.sql([table.id_column], "text")
+        text = "c0"
     return f"SELECT row, {text} AS id FROM ({cells}) WHERE row IN (SELECT {row} FROM {pairs})"
 
 
 def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: bool) -> Listing:
     """A few pairs side by side. Up to half the places are kept for those whose labels disagree."""
-    total, pairs = len(pairs.rows), pairs.take(np.arange(min(len(pairs.rows), _SEARCHED_FOR_DISAGREEMENT)))
+    total = len(pairs.rows)
+    pairs = pairs.take(np.arange(min(len(pairs.rows), _SEARCHED_FOR_DISAGREEMENT)))
     labels = [label for label in splits.labels if all(table.find(label) for table in splits.tables)]
     own_labels, twin_labels = _sides(pairs, splits, labels)
     # The last training row is no copy of an early evaluated one, so their labels have no reason to agree.
     disagree = (own_labels != twin_labels) & (own_labels != "") & (twin_labels != "") & are_copies
     first = np.flatnonzero(disagree)[: _SHOWN_PAIRS // 2]
     chosen = np.concatenate([first, np.setdiff1d(np.arange(len(disagree)), first)])[:_SHOWN_PAIRS]
-    pairs, names = pairs.take(chosen), list(splits.training)
+    pairs = pairs.take(chosen)
+    names = list(splits.training)
     own_content, twin_content = _sides(pairs, splits, pairs.columns[:_SHOWN_COLUMNS])
     twin_ids = np.empty(len(chosen), object)
     for index, table in enumerate(splits.training.values()):

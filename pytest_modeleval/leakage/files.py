@@ -25,8 +25,10 @@ class Files:
     """The files that a split's column names. Paths start at the spec's folder or, failing that, at the split's."""
 
     def __init__(self, splits: Splits, split: str, table: Table, name: str, check: str) -> None:
-        self.table, self.column = table, table.require(name, f"`leakage.{check}`")
-        self._paths, folder = table.texts(self.column), splits.sources.folder
+        self.table = table
+        self.column = table.require(name, f"`leakage.{check}`")
+        self._paths = table.texts(self.column)
+        folder = splits.sources.folder
         # A detection split knows where its pictures are.
         folders = [*filter(None, [getattr(table, "picture_folder", None)]), folder]
         if path := splits.dataset.splits[split].path:

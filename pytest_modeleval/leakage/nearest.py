@@ -18,7 +18,8 @@ class Nearest:
     def offer(self, own: Floats, own_rows: Ints, others: Floats, first_row: int) -> None:
         """`own` holds the vectors at `own_rows`, and `others` those from `first_row` on."""
         for start in range(0, len(own), _OWN_ROWS):
-            vectors, places = own[start : start + _OWN_ROWS], own_rows[start : start + _OWN_ROWS]
+            vectors = own[start : start + _OWN_ROWS]
+            places = own_rows[start : start + _OWN_ROWS]
             for offset in range(0, len(others), _OTHER_ROWS):
                 products = vectors @ others[offset : offset + _OTHER_ROWS].T
                 best = products.argmax(1)

@@ -30,7 +30,8 @@ def _names(table: Table, column: str) -> str:
 
 def are_row_numbers(table: Table) -> bool:
     """Whether the ids are each number from 0 or from 1 once, in any order, with or without leading zeros."""
-    column, size = id_column_of(table), len(table)
+    column = id_column_of(table)
+    size = len(table)
     # One id is enough to rule out most tables.
     first = table.ids(np.zeros(1, np.int64))[0].removesuffix(".0")
     if not (first.isdecimal() and float(first) <= size):

@@ -30,7 +30,8 @@ class Splits:
 
     @classmethod
     def of(cls, plan: Plan, sources: Sources, cells: Cells) -> "Splits":
-        dataset, task = plan.spec.dataset, plan.task
+        dataset = plan.spec.dataset
+        task = plan.task
         # A row of some formats is not an example, so even a spec without a task needs a task's view of them.
         if task is None and (implied := sources.format_of(dataset.splits[plan.evaluated]).implies_task):
             task = task_named(implied)
@@ -92,7 +93,8 @@ class Splits:
 
     def search(self, find: Callable[[str, Table], Matches], how: str, columns: list[str]) -> LeakedPairs:
         """Search every training split. One that cannot be searched is named in the result, unless none can."""
-        found, reasons = {}, []
+        found = {}
+        reasons = []
         for index, (name, table) in enumerate(self.training.items()):
             try:
                 found[index] = find(name, table)

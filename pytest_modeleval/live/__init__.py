@@ -92,7 +92,8 @@ class LiveModel:
 
 def saved_outputs(role: str, table: Table) -> Sheet:
     """As JSON Lines, which keep every digit and every id: a report's CSV would quote text that starts with `-`."""
-    columns, total = {name: table.stored(name) for name in table.columns}, len(table)
+    columns = {name: table.stored(name) for name in table.columns}
+    total = len(table)
     encode = json.JSONEncoder(default=_as_json, separators=(",", ":")).encode
 
     def lines() -> Iterator[tuple[str]]:

@@ -63,7 +63,8 @@ def _filled(cells: Array) -> Array:
     """Missing numbers become NaN, missing times NaT, and anything else None."""
     if not isinstance(cells, np.ma.MaskedArray):
         return cells
-    missing, values = np.ma.getmaskarray(cells), np.asarray(cells)
+    missing = np.ma.getmaskarray(cells)
+    values = np.asarray(cells)
     if values.dtype.kind in "mM":
         return np.where(missing, np.array("NaT", values.dtype), values)
     return np.where(missing, np.nan if values.dtype.kind in "iuf" else np.array(None), values)

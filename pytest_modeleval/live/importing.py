@@ -40,7 +40,8 @@ def imported(call: Any, document: Document, role: str, workspace: Workspace) -> 
             raise document.error((role, "call"), message)
         for attribute in attributes.split("."):
             with blaming(f"Looking up {call}", f"for `{role}.call`"):
-                owner, target = target, getattr(target, attribute, None)
+                owner = target
+                target = getattr(target, attribute, None)
             if target is None:
                 hint = suggestion(attribute, [name for name in dir(owner) if not name.startswith("_")], "names there")
                 raise document.error((role, "call"), f"{shown(call)} does not exist. {hint}")

@@ -26,7 +26,8 @@ def columns_of(returned: Any, rows: int, spec: Predictions, shared: bool) -> dic
             named = {str(key): as_array(_on_host(part)) for key, part in returned.items() if part is not None}
             bare = None
         else:
-            named, bare = {}, as_array(_on_host(returned))
+            named = {}
+            bare = as_array(_on_host(returned))
     expected = f"Return an array with {counted(rows, 'entry')}, one per row, or a dict of such arrays."
     for key, values in named.items() if bare is None else [(None, bare)]:
         if values.shape[:1] != (rows,):

@@ -72,7 +72,8 @@ def macro(formula: Formula, counts: Counts, *at: float) -> Floats:
 
 
 def f1_of_means(sums: Sums) -> Floats:
-    mean_precision, mean_recall = macro(precision, Counts.of(sums)), macro(recall, Counts.of(sums))
+    mean_precision = macro(precision, Counts.of(sums))
+    mean_recall = macro(recall, Counts.of(sums))
     both = mean_precision + mean_recall
     return np.where(both == 0, 0.0, ratio(2 * mean_precision * mean_recall, both))
 
@@ -87,8 +88,10 @@ def balanced_accuracy(sums: Sums) -> Floats:
 
 def mcc(sums: Sums) -> Floats:
     """0 for a model that always gives one class. `chosen` is `predicted` with the ignored classes left in."""
-    actual, chosen = _shares(sums["actual"]), _shares(sums["chosen"])
-    truth_spread, decision_spread = (actual * (1 - actual)).sum(-1), (chosen * (1 - chosen)).sum(-1)
+    actual = _shares(sums["actual"])
+    chosen = _shares(sums["chosen"])
+    truth_spread = (actual * (1 - actual)).sum(-1)
+    decision_spread = (chosen * (1 - chosen)).sum(-1)
     value = ratio(accuracy(sums) - (actual * chosen).sum(-1), np.sqrt(truth_spread * decision_spread))
     return np.where((decision_spread == 0) & (truth_spread > 0), 0.0, value)
 
@@ -150,7 +153,8 @@ def mean_over_classes(formula: Formula, counts_unseen: bool = True) -> NoiseTrai
         return averaged_values(formula, Counts.of(sums), *at) if counts_unseen else formula(Counts.of(sums), *at)
 
     def shares(part: Sums, whole: Sums) -> Floats:
-        own, every = Counts.of(part), Counts.of(whole)
+        own = Counts.of(part)
+        every = Counts.of(whole)
         found = ratio(_DENOMINATORS[formula](own), _DENOMINATORS[formula](every))
         found = np.where(np.isnan(found), ratio(own.occurrences, every.occurrences), found)
         return np.where(every.present, found, np.nan)

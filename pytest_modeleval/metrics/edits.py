@@ -48,10 +48,12 @@ def substitutions(references: Array, outputs: Array, distances: Distances) -> In
 
 def aligned(reference: str, output: str) -> list[tuple[str, str]]:
     """(reference word, output word) pairs, with an empty side for an insertion or a deletion."""
-    expected, produced = words_of(reference), words_of(output)
+    expected = words_of(reference)
+    produced = words_of(output)
     pairs: list[tuple[str, str]] = []
     for step in Levenshtein.opcodes(expected, produced):
-        left, right = expected[step.src_start : step.src_end], produced[step.dest_start : step.dest_end]
+        left = expected[step.src_start : step.src_end]
+        right = produced[step.dest_start : step.dest_end]
         pairs += zip(left or [""] * len(right), right or [""] * len(left), strict=True)
     return pairs
 
@@ -63,7 +65,8 @@ def _lengths(sequences: Sequence[Any] | Array) -> Ints:
 def _in_blocks(work: Callable[..., Array], references: Array, *others: Array) -> Array:
     step = 1 + len(references) // _SAMPLED
     sizes = np.cumsum(_lengths(references[::step]) + 4) * step
-    words, block = int(sizes[-1]) // _CHARACTERS_PER_WORD, np.clip(sizes[-1] // _BLOCKS, *_BLOCK_SIZES)
+    words = int(sizes[-1]) // _CHARACTERS_PER_WORD
+    block = np.clip(sizes[-1] // _BLOCKS, *_BLOCK_SIZES)
     starts = (run_starts(sizes // block) * step).tolist()
     blocks = [slice(*bounds) for bounds in zip(starts, [*starts[1:], None], strict=True)]
     parts = in_threads(lambda rows: work(references[rows], *(other[rows] for other in others)), blocks, words)
@@ -85,7 +88,8 @@ def _edits(references: Sequence[Any], outputs: Sequence[Any], lengths: Ints) -> 
 
 def _word_distances(references: Array, outputs: Array) -> Array:
     same = references == outputs
-    wrong, right = np.flatnonzero(~same), np.flatnonzero(same)
+    wrong = np.flatnonzero(~same)
+    right = np.flatnonzero(same)
     count = len(wrong)
     coded, lengths = _comparable(references[wrong].tolist() + outputs[wrong].tolist() + references[right].tolist())
     found = np.zeros((3, len(references)), np.int64)
@@ -102,7 +106,8 @@ def _character_distances(references: Array, outputs: Array) -> Array:
 
 def _substitutions(references: Array, outputs: Array, surplus: Ints) -> Array:
     coded, lengths = _comparable(references.tolist() + outputs.tolist())
-    expected, produced = coded[: len(surplus)], coded[len(surplus) :]
+    expected = coded[: len(surplus)]
+    produced = coded[len(surplus) :]
     # A deletion with an insertion keeps one more word than two substitutions. Where no more words can be kept, the
     # whole surplus is substitutions, and the costly alignment is spared.
     kept_at_least = lengths.reshape(2, -1).min(0) - surplus

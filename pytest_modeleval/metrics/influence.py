@@ -27,7 +27,8 @@ class Slopes(NamedTuple):
 
 def roc_auc_slopes(positive: Floats, negative: Floats) -> Slopes | None:
     """DeLong's placements."""
-    positives, negatives = positive.sum(), negative.sum()
+    positives = positive.sum()
+    negatives = negative.sum()
     if not positives or not negatives:
         return None
     outranks = 1 - (np.cumsum(negative) - negative / 2) / negatives
@@ -43,7 +44,8 @@ def average_precision_slopes(positive: Floats, negative: Floats) -> Slopes | Non
         return None
     found = np.cumsum(positive)
     seen = np.maximum(found + np.cumsum(negative), np.finfo(float).tiny)
-    precision, pull = found / seen, positive / seen
+    precision = found / seen
+    pull = positive / seen
     value = float(precision @ positive / positives)
     gained, lost = (np.cumsum((pull * part)[::-1])[::-1] for part in (1 - precision, precision))
     return Slopes(value, (precision - value + gained) / positives, -lost / positives, 1.0)

@@ -46,7 +46,8 @@ class Moments(Sums):
     @classmethod
     def of(cls, plain: Sums, origin: float, x: Centre, y: Centre, scatter: Scatter) -> "Moments":
         weight = plain["weight"]
-        mean_x, mean_y = (x.pivot - origin) + x.rest, (y.pivot - origin) + y.rest
+        mean_x = (x.pivot - origin) + x.rest
+        mean_y = (y.pivot - origin) + y.rest
         moments = cls(
             plain,
             x=weight * mean_x,
@@ -55,7 +56,9 @@ class Moments(Sums):
             yy=scatter.yy + weight * mean_y * mean_y,
             xy=scatter.xy + weight * mean_x * mean_y,
         )
-        moments.origin, moments.centres, moments.scatter = origin, (x, y), scatter
+        moments.origin = origin
+        moments.centres = (x, y)
+        moments.scatter = scatter
         return moments
 
     def merge(self, other: Sums) -> "Moments":
@@ -63,8 +66,11 @@ class Moments(Sums):
         assert isinstance(other, Moments)
         plain = super().merge(other)
         share = np.nan_to_num(ratio(other["weight"], plain["weight"]))
-        (x, y), (other_x, other_y) = self.centres, other.centres
-        step_x, step_y, pull = other_x.minus(x), other_y.minus(y), self["weight"] * share
+        (x, y) = self.centres
+        (other_x, other_y) = other.centres
+        step_x = other_x.minus(x)
+        step_y = other_y.minus(y)
+        pull = self["weight"] * share
         between = (step_x * step_x, step_y * step_y, step_x * step_y)
         parts = zip(self.scatter, other.scatter, between, strict=True)
         scatter = Scatter(*(ours + theirs + pull * step for ours, theirs, step in parts))
@@ -76,12 +82,16 @@ class Paired(Addends):
 
     def __init__(self, x: Floats, y: Floats, squared_difference: Floats) -> None:
         object.__setattr__(self, "examples", len(x))
-        self.x, self.y, self.origin, self._difference = x, y, float(x.mean()), {"difference": Terms(squared_difference)}
+        self.x = x
+        self.y = y
+        self.origin = float(x.mean())
+        self._difference = {"difference": Terms(squared_difference)}
 
     @cached_property
     def terms(self) -> dict[str, Terms]:
         """Only the test of noise reads them."""
-        x, y = self.x - self.origin, self.y - self.origin
+        x = self.x - self.origin
+        y = self.y - self.origin
         parts = {"x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
         return {name: Terms(part) for name, part in parts.items()} | self._difference
 
@@ -98,7 +108,8 @@ class Paired(Addends):
             pivots[grouping.index[present]] = present
         elif weights is not None:
             pivots[0] = weights.argmax()
-        weight, size = plain["weight"], self.examples if grouping.index is None else 0
+        weight = plain["weight"]
+        size = self.examples if grouping.index is None else 0
         (x, from_x), (y, from_y) = in_threads(
             lambda v: _centred(v, v[pivots], grouping, weight), (self.x, self.y), size
         )

@@ -16,7 +16,9 @@ def pair_counts(query: Ints, queries: int, grades: Floats, scores: Floats, weigh
     order = order_by(len(distinct) - 1 - levels, len(distinct))
     order = order[descending_order(scores[order])]
     order = order[order_by(query[order], queries)]
-    query, levels, scores = query[order], levels[order], scores[order]
+    query = query[order]
+    levels = levels[order]
+    scores = scores[order]
     tied = _run_sizes(query, scores) - _run_sizes(query, scores, levels)
     wrong, equal = _inversions(query, levels, (len(distinct) - 1).bit_length())
     right = _run_sizes(query) - equal - tied - wrong
@@ -31,18 +33,25 @@ def _inversions(query: Ints, levels: Ints, bits: int) -> tuple[Ints, Ints]:
     A pair is counted at the highest bit in which its levels differ. A stable partition by each bit in turn keeps the
     elements that agree so far side by side and in their order.
     """
-    keys, home, counts = (query.astype(np.int64) << bits) | levels, np.arange(len(query)), np.zeros(len(query), int)
+    keys = (query.astype(np.int64) << bits) | levels
+    home = np.arange(len(query))
+    counts = np.zeros(len(query), int)
     for bit in reversed(range(bits)):
         is_high = (keys >> bit) & 1 == 1
         edges = _edges(keys >> (bit + 1))
-        starts, ends = np.repeat(edges[:-1], np.diff(edges)), np.repeat(edges[1:], np.diff(edges))
+        starts = np.repeat(edges[:-1], np.diff(edges))
+        ends = np.repeat(edges[1:], np.diff(edges))
         highs = offsets_of(is_high)
         lows_before = np.arange(len(keys)) - starts - (highs[:-1] - highs[starts])
         counts += np.where(is_high, lows_before, highs[ends] - highs[1:])
         parted = np.concatenate([np.flatnonzero(~is_high), np.flatnonzero(is_high)])
-        keys, home, counts = keys[parted], home[parted], counts[parted]
-    inversions, equal = np.empty_like(counts), np.empty_like(counts)
-    inversions[home], equal[home] = counts, _run_sizes(keys)
+        keys = keys[parted]
+        home = home[parted]
+        counts = counts[parted]
+    inversions = np.empty_like(counts)
+    equal = np.empty_like(counts)
+    inversions[home] = counts
+    equal[home] = _run_sizes(keys)
     return inversions, equal
 
 

@@ -68,8 +68,10 @@ def rank_of_truth(scores: Floats, truth: Ints) -> Ints:
     classes = np.arange(scores.shape[1], dtype=np.min_scalar_type(scores.shape[1]))
 
     def ranks(rows: slice) -> Array:
-        block, own = scores[rows], pick(scores[rows], truth[rows])[:, None]
-        ahead, level = block > own, block == own
+        block = scores[rows]
+        own = pick(scores[rows], truth[rows])[:, None]
+        ahead = block > own
+        level = block == own
         if np.count_nonzero(level) > len(block):
             ahead |= level & (classes < truth[rows, None])
         return ahead.view(np.uint8).sum(1, dtype=classes.dtype)

@@ -39,7 +39,8 @@ def quantile(values: Floats, weights: Floats | None, share: float) -> float:
     position = share * (len(values) - 1)
     below = int(position)
     parted = np.partition(values, below)
-    low, high = float(parted[below]), float(parted[min(below + 1, len(values) - 1) :].min())
+    low = float(parted[below])
+    high = float(parted[min(below + 1, len(values) - 1) :].min())
     return low + (position - below) * (high - low)
 
 
@@ -50,7 +51,8 @@ def _narrowed(values: Floats, weights: Floats, share: float) -> tuple[Floats, Fl
     """
     sample = slice(None, None, len(values) // _SAMPLED)
     low, high = quantiles(values[sample], weights[sample], np.clip([share - _MARGIN, share + _MARGIN], 0, 1))
-    is_below, is_above = values < low, values > high
+    is_below = values < low
+    is_above = values > high
     near = np.flatnonzero(is_below == is_above)
     unit = min(weights.min(), 1)
     below, above = (
@@ -70,7 +72,8 @@ def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
         return np.interp(shares * (len(values) - 1), np.arange(len(values)), np.sort(values))
     if (values[1:] < values[:-1]).any():
         order = np.argsort(values)
-        values, weights = values[order], weights[order]
+        values = values[order]
+        weights = weights[order]
     ends = np.cumsum(weights / min(weights.min(), 1))
     # The repeated rows lie side by side, each one wide, and the quantile is their mean over a window one wide.
     start = shares * (ends[-1] - 1)

@@ -30,7 +30,8 @@ class Ranks:
         head = self.values[:_PROBE]
         if (head != np.round(head)).any():
             return None
-        low, high = self.values.min(), self.values.max()
+        low = self.values.min()
+        high = self.values.max()
         if high - low > len(self.values) or max(high, -low) > 2**52:
             return None
         whole = self.values.astype(np.intp)
@@ -51,7 +52,8 @@ class Ranks:
             firsts = np.zeros(1, np.intp)
         else:
             regrouped = order_by(grouping.index[order], grouping.count)
-            order, is_new = order[regrouped], np.diff(np.cumsum(is_new)[regrouped], prepend=0) != 0
+            order = order[regrouped]
+            is_new = np.diff(np.cumsum(is_new)[regrouped], prepend=0) != 0
             firsts = run_starts(grouping.index[order])
             is_new[firsts] = True
         # A running total stands still over examples of weight 0, so the ranks of a constant are exactly 0.

@@ -179,7 +179,8 @@ def steps_of(entries: Entries) -> Steps:
     if entries.weights is None and (keys := packed_keys(entries.scores, entries.positive)) is not None:
         return _counted_steps(keys, int(np.count_nonzero(entries.positive)))
     *_, positive, negative = Sorted.of(entries)
-    true_positives, false_positives = np.cumsum(positive), np.cumsum(negative)
+    true_positives = np.cumsum(positive)
+    false_positives = np.cumsum(negative)
     step = np.flatnonzero(positive)
     totals = (true_positives[-1], false_positives[-1]) if len(positive) else (0.0, 0.0)
     return Steps(positive[step], true_positives[step], false_positives[step], negative[step], *totals)
@@ -200,7 +201,8 @@ class Sorted(NamedTuple):
     @classmethod
     def of(cls, entries: Entries) -> "Sorted":
         order = descending_order(entries.scores)
-        scores, positive = entries.scores[order], entries.positive[order].astype(float)
+        scores = entries.scores[order]
+        positive = entries.positive[order].astype(float)
         if entries.weights is None:
             negative = 1 - positive
         else:
@@ -225,9 +227,11 @@ def _counted_steps(keys: Ints, positives: int) -> Steps:
     step_keys = keys.take(position)
     # Each step's first positive, and the end of the last step.
     edges: Ints = np.concatenate([run_starts(step_keys), [positives]], dtype=count_type)
-    above, true_positives = edges[:-1], edges[1:]
+    above = edges[:-1]
+    true_positives = edges[1:]
     if len(above) < positives:
-        position, step_keys = position.take(above), step_keys.take(above)
+        position = position.take(above)
+        step_keys = step_keys.take(above)
     tied: Ints = np.zeros(len(above), count_type)
     step_keys -= 1
     ties = np.flatnonzero(keys.take(position - 1) == step_keys)

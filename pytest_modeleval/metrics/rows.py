@@ -38,7 +38,8 @@ class Rows:
             arrays = [array[members] for array in self.arrays]
             weights = None if self.grouping.weights is None else self.grouping.weights[members]
             if weights is not None and not weights.all():
-                arrays, weights = [array[weights > 0] for array in arrays], weights[weights > 0]
+                arrays = [array[weights > 0] for array in arrays]
+                weights = weights[weights > 0]
             if len(arrays[0]):
                 values[group] = formula(*arrays, weights)
         return values

@@ -55,7 +55,8 @@ class Terms:
         grouping = grouping.of_entries(self.example)
         if self.value is not None and self.value.ndim == 2:
             return _dense_total(self.value, grouping)
-        cell, weights = grouping.index, grouping.weights
+        cell = grouping.index
+        weights = grouping.weights
         if self.column is not None and self.width is not None:
             cell = self.column if cell is None else cell.astype(np.intp, copy=False) * self.width + self.column
         shape = (grouping.count,) if self.width is None else (grouping.count, self.width)

@@ -50,7 +50,8 @@ def metric(
     if outputs not in ("decisions", "probabilities", "scores"):
         raise ValueError(f"`outputs` must be 'decisions', 'probabilities' or 'scores', not {outputs!r}.")
     caller = sys._getframe(1)
-    file, line = caller.f_globals.get("__file__"), caller.f_lineno
+    file = caller.f_globals.get("__file__")
+    line = caller.f_lineno
 
     def register(function: Function) -> Function:
         own_name = getattr(function, "__name__", "")

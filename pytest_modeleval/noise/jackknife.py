@@ -72,7 +72,8 @@ def _units(sample: Sample, evidence: Sequence[Addends]) -> Units:
         return Units(np.arange(sample.examples), sample.slice_index, np.ones(sample.examples))
     digits = {id(terms.column): (terms.column, terms.columns) for terms in every if terms.column is not None}
     digits |= {id(terms.value): (terms.value.ravel(), 2) for terms in every if terms.value is not None}
-    kind, kinds = np.zeros(sample.examples, np.intp), 1
+    kind = np.zeros(sample.examples, np.intp)
+    kinds = 1
     for values, base in digits.values():
         if kinds * base > 2**40:
             distinct, kind = factorize(kind)

@@ -12,7 +12,8 @@ from pytest_modeleval.noise.spread import BASELINE, CANDIDATE, SHARE, Spread
 # Errors without an upper bound often have a long tail, in which the next unit is well beyond the largest seen.
 _LONG_TAIL = 3
 # Up to so many units count as outliers, when the largest is so many times the size of the next.
-_MOST_OUTLIERS, _OUTLYING = 12, 4
+_MOST_OUTLIERS = 12
+_OUTLYING = 4
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,8 @@ class Margins:
 
     def of_squares(self, at_limit: bool) -> "Margins":
         """The same margins, for a spread of the values' squares. `at_limit` makes them exact where they are 0."""
-        (own, other, offset), roots = self.forms.T, np.maximum(self.values, np.finfo(float).tiny ** 0.25)
+        (own, other, offset) = self.forms.T
+        roots = np.maximum(self.values, np.finfo(float).tiny ** 0.25)
         limit = np.abs((other * roots[:, 1] + offset) / own) if at_limit else roots[:, 0]
         scale = 1 / (roots[:, 0] + limit)
         factors = np.c_[own * scale, other * (limit * scale if at_limit else 0.5) / roots[:, 1]]
@@ -123,13 +125,15 @@ class Margins:
 
     def least_p_values(self, symmetric: bool = False) -> Floats:
         """What the most damning data of this size would give."""
-        low, high = -self._extreme(0), self._extreme(1)
+        low = -self._extreme(0)
+        high = self._extreme(1)
         with np.errstate(invalid="ignore"):
             each = 0.5 if symmetric else np.where(np.isfinite(low + high), low / (low + high), 0.5)
         return np.clip(each, 0, 1) ** self.spread.units
 
     def upper_ends(self, tail: float) -> Floats:
-        parts, highest = self._of_models.sum(0), self._extreme(1)
+        parts = self._of_models.sum(0)
+        highest = self._extreme(1)
         missed = self._unseen(parts, highest - self.measured)
         ends = (
             self.measured
@@ -147,5 +151,6 @@ class Margins:
 def plain_forms(cells: int, difference: bool = False) -> Floats:
     """Forms for the candidate's value, or for its difference from the baseline's."""
     forms = np.zeros((cells, 3))
-    forms[:, CANDIDATE], forms[:, BASELINE] = 1, -float(difference)
+    forms[:, CANDIDATE] = 1
+    forms[:, BASELINE] = -float(difference)
     return forms

@@ -35,9 +35,11 @@ def resampled(sample: Sample, draws: int, share_of_data: float = 1) -> Spread:
 
 def _effective_units(sample: Sample) -> Floats:
     """Per cell, how many units of equal size would hold as much information as the uneven ones there."""
-    metric, slices = sample.request.metric, sample.grouping.count
+    metric = sample.request.metric
+    slices = sample.grouping.count
     support = Terms() if sample.class_support is None or metric.column else sample.class_support
-    (example, column, amounts), width = support.entries(sample.examples), support.columns
+    (example, column, amounts) = support.entries(sample.examples)
+    width = support.columns
     if sample.grouping.weights is not None:
         amounts = amounts * sample.grouping.weights[example]
     cell = sample.slice_index[example] * width + column

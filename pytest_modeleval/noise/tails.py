@@ -25,7 +25,8 @@ def chance_of_no_margin(influences: Influences, parts: Floats, missed: Floats) -
     scale = units.largest(np.abs(x), cells)
     x = x / np.where(scale > 0, scale, 1)[units.cell]
     x[np.abs(x) < 1e-9] = 0
-    above, below = units.largest(x, cells), units.largest(-x, cells)
+    above = units.largest(x, cells)
+    below = units.largest(-x, cells)
     two_sided = (above > 0) & (below > 0)
     x *= two_sided[units.cell]
     t = _saddlepoint(units, x, -1 / np.where(two_sided, below, 1), 1 / np.where(two_sided, above, 1))
@@ -42,11 +43,13 @@ def _saddlepoint(units: Influences, x: Floats, low: Floats, high: Floats) -> Flo
     t = np.zeros(len(low))
     for _ in range(_STEPS):
         tilted = x / (1 - t[units.cell] * x)
-        slope, curvature = units.total(tilted, len(t)), units.total(tilted * tilted, len(t))
+        slope = units.total(tilted, len(t))
+        curvature = units.total(tilted * tilted, len(t))
         moving = slope * slope > 1e-16 * curvature
         if not moving.any():
             break
-        low, high = np.where(slope < 0, t, low), np.where(slope > 0, t, high)
+        low = np.where(slope < 0, t, low)
+        high = np.where(slope > 0, t, high)
         step = t - slope / np.where(moving, curvature, 1)
         t = np.where(moving, np.where((low < step) & (step < high), step, (low + high) / 2), t)
     return t
@@ -54,9 +57,12 @@ def _saddlepoint(units: Influences, x: Floats, low: Floats, high: Floats) -> Flo
 
 def reach(influences: Influences, parts: Floats, missed: Floats, unit_share: Floats, tail: float) -> Floats:
     """How far above its estimate the value may lie: the test inverted, through three moments (Wilson-Hilferty)."""
-    cells, shares, whole = len(missed), influences.parts[SHARE], 1 + unit_share
+    cells = len(missed)
+    shares = influences.parts[SHARE]
+    whole = 1 + unit_share
     centre = missed / whole
-    residuals, extra = parts - centre[influences.cell] * shares, missed - centre * unit_share
+    residuals = parts - centre[influences.cell] * shares
+    extra = missed - centre * unit_share
     lumpiness = (influences.total(shares**2, cells) + unit_share**2) / whole**2
     variance = (influences.total(residuals**2, cells) + extra**2) / whole**2 / (1 + lumpiness)
     third = 2 * (influences.total(residuals**3, cells) + extra**3) / whole**3 / (1 + lumpiness) / (1 + 2 * lumpiness)

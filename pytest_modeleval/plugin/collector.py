@@ -35,10 +35,12 @@ class ResultCollector:
             self._evaluations[evaluation.key] = self._latest[evaluation.result.path] = evaluation
         if "index" not in message:
             return
-        result, index = self._evaluations[message["key"]].result, message["index"]
+        result = self._evaluations[message["key"]].result
+        index = message["index"]
         if "collected" in message:
             self.collected.setdefault(result.path, message["collected"])
-        check, earlier = result.checks[index], self._judged.get((result.path, index))
+        check = result.checks[index]
+        earlier = self._judged.get((result.path, index))
         # With `--dist each`, an item is judged once per worker.
         if earlier is None or worst([earlier.outcome, check.outcome]) != earlier.outcome:
             self._judged[result.path, index] = check
@@ -74,7 +76,8 @@ class ResultCollector:
         problems = []
         due: dict[Path, list[tuple[SpecResult, Draft]]] = {}
         for spec in (spec for spec in specs if spec.path in self._latest):
-            evaluation, holds = self._latest[spec.path], spec.outcome not in ("failed", "error")
+            evaluation = self._latest[spec.path]
+            holds = spec.outcome not in ("failed", "error")
             if holds and evaluation.result.outcome in ("failed", "error"):
                 problems.append(f"{spec.path} has a deselected check that does not hold, so it wrote no snapshot.")
             for draft in evaluation.drafts:

@@ -28,7 +28,8 @@ class ModelEval:
     """Without --model-eval there is no sender, and no report."""
 
     def __init__(self, node: pytest.Item, sender: ResultSender | None) -> None:
-        self._node, self._sender = node, sender
+        self._node = node
+        self._sender = sender
         self._names: list[str] = []
 
     def __call__(
@@ -47,7 +48,8 @@ class ModelEval:
             evaluation = SpecEvaluation(broken_spec(path, error))
         else:
             evaluation = self._evaluate(plan)
-        result, line = evaluation.result, self._calling_line()
+        result = evaluation.result
+        line = self._calling_line()
         for check in result.checks:
             check.line = line
         if self._sender:

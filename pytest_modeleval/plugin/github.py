@@ -38,7 +38,8 @@ def annotations(run: RunResult, root: Path) -> Iterator[str]:
 
 
 def _from_workspace(file: Path) -> str | None:
-    workspace, file = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd()).resolve(), file.resolve()
+    workspace = Path(os.environ.get("GITHUB_WORKSPACE") or Path.cwd()).resolve()
+    file = file.resolve()
     return file.relative_to(workspace).as_posix() if file.is_relative_to(workspace) else None
 
 

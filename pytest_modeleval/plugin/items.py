@@ -64,7 +64,8 @@ class CheckItem(pytest.Item):
     def __init__(self, *, index: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         assert isinstance(self.parent, SpecFile)
-        self.spec, self.index = self.parent, index
+        self.spec = self.parent
+        self.index = index
         self.add_marker("model_eval")
         self.add_marker(f"model_{self.spec.planned[index].kind}")
         if self.config.getoption("loadgroup", False):

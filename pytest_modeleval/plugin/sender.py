@@ -46,7 +46,9 @@ class ResultSender:
     """Messages ride on the next test report. Between processes they may hold only builtin types."""
 
     def __init__(self, settings: Settings, staging: Path, remote: bool) -> None:
-        self._settings, self._staging, self._remote = settings, staging, remote
+        self._settings = settings
+        self._staging = staging
+        self._remote = remote
         self._pending: list[dict[str, Any]] = []
 
     def evaluate(self, plan: Plan) -> SpecEvaluation:
@@ -54,7 +56,8 @@ class ResultSender:
         evaluation = SpecEvaluation(run(plan, replace(self._settings, drafts=drafts)), drafts)
         result = evaluation.result
         # Once they are written, the arrays behind the sheets can go.
-        sheets, result.sheets = result.sheets, []
+        sheets = result.sheets
+        result.sheets = []
         try:
             for sheet in sheets:
                 name = f"{evaluation.key}/{Path(sheet.file_name).name}"
@@ -87,5 +90,6 @@ class ResultSender:
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if self._pending:
-            vars(report)[ATTRIBUTE], self._pending = self._pending, []
+            vars(report)[ATTRIBUTE] = self._pending
+            self._pending = []
         return report

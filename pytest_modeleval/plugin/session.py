@@ -92,7 +92,10 @@ def _announce(run: RunResult, config: pytest.Config, staging: Path | None = None
 
 class Reporting:
     def __init__(self, config: pytest.Config, settings: Settings, staging: Path, collector: ResultCollector) -> None:
-        self._config, self._settings, self._staging, self._collector = config, settings, staging, collector
+        self._config = config
+        self._settings = settings
+        self._staging = staging
+        self._collector = collector
         self._folder = _folder(config)
         self._problems: list[str] = []
         self._worker_items: list[str] = []
@@ -165,7 +168,8 @@ class Reporting:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         """It comes last, so that no conftest turns a failed evaluation into exit status 0."""
-        status, config = session.exitstatus or exitstatus, self._config
+        status = session.exitstatus or exitstatus
+        config = self._config
         if not self._collection_is_whole:
             self._collector.recall(self._worker_items)
         specs = self._collector.results()

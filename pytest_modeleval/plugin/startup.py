@@ -23,7 +23,8 @@ def quick_imports() -> Iterator[None]:
     if _WithoutRewriting in sys.meta_path:
         sys.meta_path.remove(_WithoutRewriting)
     sys.meta_path.insert(0, _WithoutRewriting)
-    was_enabled, is_first = gc.isenabled(), "pytest_modeleval.api" not in sys.modules
+    was_enabled = gc.isenabled()
+    is_first = "pytest_modeleval.api" not in sys.modules
     gc.disable()
     try:
         yield

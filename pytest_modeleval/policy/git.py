@@ -12,7 +12,8 @@ from pathlib import Path
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 
-_LINK, _SUBMODULE = "120000", "160000"
+_LINK = "120000"
+_SUBMODULE = "160000"
 _MOST_LINKS = 40
 
 
@@ -120,7 +121,8 @@ class BaseRef:
 
     def extract(self, name: str, folder: Path) -> Path:
         """Copy `files(name)` into a new folder, through filters such as LFS. Returns what `name` is there."""
-        files, index = self.files(name), folder / "index"
+        files = self.files(name)
+        index = folder / "index"
         folder.mkdir()
         _git(self.root, "read-tree", self.commit, index=index)
         listing = b"".join(os.fsencode(file) + b"\0" for file in set(files.values()))
@@ -139,5 +141,6 @@ def _matching(name: str, names: "set[str] | dict[str, str]") -> list[str]:
     inside = [other for other in names if other.startswith(f"{name}/")]
     if inside or not re.search(r"[*?\[]", name):
         return inside
-    pattern, any_depth = name.replace("**/", "*"), "**" in name
+    pattern = name.replace("**/", "*")
+    any_depth = "**" in name
     return [n for n in names if fnmatchcase(n, pattern) and (any_depth or n.count("/") == name.count("/"))]

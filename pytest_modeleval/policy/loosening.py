@@ -76,7 +76,8 @@ def _gate(old: PlannedGate, plan: Plan) -> Iterator[Loosening]:
             gaps = [(_shortfalls(old, limit, label, new, binary), new) for new in rivals]
             if gaps and all(hows for hows, _ in gaps):
                 hows, nearest = min(gaps, key=lambda gap: (gap[1].view != old.view, len(gap[0])))
-                lost, line = lost + hows, nearest.line
+                lost = lost + hows
+                line = nearest.line
     if not rivals:
         limits = ", ".join(f"{limit} {_described(bound)}" for limit, bound in old.spec.limits.items())
         yield Loosening(old.name, f"The gate {old.name} ({limits}) was removed", line)
@@ -100,7 +101,8 @@ def _shortfalls(old: PlannedGate, limit: str, label: str | bool, new: PlannedGat
     if limit not in BASELINE_LIMITS:
         del before["better"]
     hows = _weakened(before, after)
-    bound, limits = old.spec.limits[limit], new.spec.limits
+    bound = old.spec.limits[limit]
+    limits = new.spec.limits
     if not _keeps(limit, bound, limits):
         hows.insert(0, _changed(limit, bound, limits.get(limit)))
     if label not in _classes(new) and not (new.spec.classes == "all" and (label is not False or binary)):
@@ -128,7 +130,8 @@ def _has_slices_of(new: View, old: View) -> bool:
 
 
 def _leakage(old: PlannedLeakage, plan: Plan, skipped: Collection[str]) -> Iterator[Loosening]:
-    name, subject = f"leakage[{old.name}]", f"The leakage check {old.name}"
+    name = f"leakage[{old.name}]"
+    subject = f"The leakage check {old.name}"
     new = next((check for check in plan.leakage if check.name == old.name), None)
     if new is None:
         yield Loosening(name, f"{subject} was removed or turned off", plan.document.line(("leakage", old.name)))
@@ -140,7 +143,8 @@ def _leakage(old: PlannedLeakage, plan: Plan, skipped: Collection[str]) -> Itera
 
 def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
     """Changes to what the gates and the leakage checks are held against."""
-    before, after = _meanings(old, old), _meanings(new, old)
+    before = _meanings(old, old)
+    after = _meanings(new, old)
     for location, value in before.items():
         if value != after.get(location):
             how = _changed(".".join(location), value, after.get(location))

@@ -39,7 +39,10 @@ def deleted_specs(base: BaseRef, root: Path) -> Iterator[SpecResult]:
 
 class Review:
     def __init__(self, base: BaseRef, plan: Plan, workspace: Workspace, notes: list[str]) -> None:
-        self._base, self._plan, self._workspace, self._notes = base, plan, workspace, notes
+        self._base = base
+        self._plan = plan
+        self._workspace = workspace
+        self._notes = notes
         self._checks: list[Check] = []
         self._copies: list[Path] = []
 
@@ -49,7 +52,8 @@ class Review:
     @cached_property
     def _old(self) -> Plan | None:
         """The spec at the ref, if there was one."""
-        document, base = self._plan.document, self._base
+        document = self._plan.document
+        base = self._base
         if not document.lines:
             return None  # It was built in Python.
         if (name := base.name_of(document.folder / Path(document.name).name)) is None:
@@ -133,7 +137,8 @@ class Review:
 
     def _data_change(self, old_split: str, old_baseline: Predictions | None, now: Measurements) -> str | None:
         """A split's file may change while its examples do not, above all when it holds the predictions too."""
-        plan, dataset = self._plan, self._plan.spec.dataset
+        plan = self._plan
+        dataset = self._plan.spec.dataset
         split = dataset.splits[plan.evaluated].model_copy(update={"path": old_split})
         old_dataset = dataset.model_copy(update={"splits": dataset.splits | {plan.evaluated: split}})
         old_plan = replace(plan, spec=plan.spec.model_copy(update={"dataset": old_dataset}))
@@ -157,7 +162,9 @@ class Review:
 
     def snapshot(self, path: str, current: Snapshot) -> Snapshot:
         """The ref's snapshot, or with a warning the branch's."""
-        base, folder, name = self._base, self._plan.document.folder, self._name(path)
+        base = self._base
+        folder = self._plan.document.folder
+        name = self._name(path)
         if name is None or self._baseline_replaced:
             return read_snapshot(path, folder, current)
         if name not in (tracked := base.files(name)) and len(tracked) != 1:
@@ -194,7 +201,8 @@ class Review:
             self._checks.append(error_check("policy", "spec", None, error))
         result.checks += self._checks
         for copy in self._copies:
-            scratch, label = f"{(copy / 'tree').as_posix()}/", f"{self._base.name}:"
+            scratch = f"{(copy / 'tree').as_posix()}/"
+            label = f"{self._base.name}:"
             result.notes[:] = [note.replace(scratch, label) for note in result.notes]
             for check in result.checks:
                 check.message = check.message.replace(scratch, label)

@@ -73,7 +73,8 @@ class Breakdowns:
         return max(faults, key=lambda fault: (_URGENCY[fault.outcome], fault.excess or 0), default=None)
 
     def _table(self, division: tuple[str, ...], metric: str, others: list[str], most: int) -> ReportTable:
-        every, direction = self._divisions[division][metric], self._spec.directions.get(metric)
+        every = self._divisions[division][metric]
+        direction = self._spec.directions.get(metric)
         compared = any(row.baseline is not None for row in every)
         limits = {judges_change(finding) for row in every for finding in self._findings_of(row)}
         by_change = compared and limits != {False}
@@ -112,7 +113,8 @@ class Breakdowns:
 
     def _name(self, row: MetricValue) -> Cell:
         parts = [*row.slice.values(), *([] if row.class_name is None else [row.class_name])]
-        name, fault = clipped(" · ".join(part or "(empty)" for part in parts)), self._fault(row)
+        name = clipped(" · ".join(part or "(empty)" for part in parts))
+        fault = self._fault(row)
         return Cell(name, f"fault {fault.outcome}", [f"{fault.outcome} on {fault.limit}"]) if fault else Cell(name)
 
     @staticmethod

@@ -16,7 +16,10 @@ from pytest_modeleval.report.sparklines import Scale
 from pytest_modeleval.report.tables import Cell, ReportTable, Row, number
 
 # The plotting area within the view box of plot.html.
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 346, 10, 226
+_LEFT = 56
+_RIGHT = 346
+_TOP = 10
+_BOTTOM = 226
 _MOST_POINTS = 1000
 _MOST_MARKED_POINTS = 15
 _MOST_NAMES = 6
@@ -40,7 +43,8 @@ class Axis:
         rough = scale.high / 5 - scale.low / 5
         power = 10.0 ** floor(log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.75)
-        first, last = ceil(scale.low / step - 1e-9), floor(scale.high / step + 1e-9)
+        first = ceil(scale.low / step - 1e-9)
+        last = floor(scale.high / step + 1e-9)
         if not fixed:
             margin = rough / 6
             scale = Scale.around([scale.low, scale.low - margin, scale.high, scale.high + margin])
@@ -98,9 +102,11 @@ def plot_chart(plot: Plot) -> dict[str, object]:
     if plot.guide == "zero":
         paths.append(("guide", f"M{_LEFT} {y.at(0)}H{_RIGHT}"))
     elif plot.guide == "diagonal":
-        low, high = max(x.scale.low, y.scale.low), min(x.scale.high, y.scale.high)
+        low = max(x.scale.low, y.scale.low)
+        high = min(x.scale.high, y.scale.high)
         paths.append(("guide", f"M{x.at(low)} {y.at(low)}L{x.at(high)} {y.at(high)}"))
-    legend, tags = {}, []
+    legend = {}
+    tags = []
     for series, points in drawn:
         order = names.index(series.name)
         style = series.role + (f" hue{order}" if len(names) > 1 else "")

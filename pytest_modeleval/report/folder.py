@@ -25,7 +25,8 @@ _LONGEST_NAME = 120
 
 def spec_folders(spec_paths: Iterable[str]) -> dict[str, str]:
     """A folder of its own for each spec: its path without the suffix, inside the report folder on any file system."""
-    folders, taken = {}, set()
+    folders = {}
+    taken = set()
     for path in sorted(spec_paths):
         stem = re.sub(r"\.eval\.ya?ml$", "", path).replace("::", "/")
         folder = wanted = "/".join(map(_folder_name, stem.split("/")))

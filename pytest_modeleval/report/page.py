@@ -41,7 +41,8 @@ _MOST_NOTES = 30
 
 
 def html_page(run: RunResult, provenance: Provenance) -> str:
-    concerns, specs = attention(run, "report/attention.html", _FAULT_ROWS, _ATTENTION_ROOM), worst_first(run.specs)
+    concerns = attention(run, "report/attention.html", _FAULT_ROWS, _ATTENTION_ROOM)
+    specs = worst_first(run.specs)
     sections: list[str] = []
     room = _ROOM - size(concerns)
     for spec in specs:
@@ -67,7 +68,8 @@ def html_page(run: RunResult, provenance: Provenance) -> str:
 
 
 def _section(spec: SpecResult, room: int, unfolded: bool) -> str:
-    slots, is_cut = defaultdict[str, str](str), False
+    slots = defaultdict[str, str](str)
+    is_cut = False
     for slot, part in _parts(spec, room):
         if size(part) <= room:
             slots[slot] += part
@@ -104,7 +106,8 @@ def _parts(spec: SpecResult, room: int) -> Iterator[tuple[str, str]]:
             yield "examples", _figure(figure)
     if overall := list(overall_rows(spec).values()):
         table = metric_table(f"All {counted(len(overall), 'metric')} on the whole data", overall[:_MOST_ROWS], spec)
-        table.folded, table.caption = True, "metrics.csv has the rest." * (len(overall) > _MOST_ROWS)
+        table.folded = True
+        table.caption = "metrics.csv has the rest." * (len(overall) > _MOST_ROWS)
         yield "examples", _table(table)
 
 

@@ -83,7 +83,8 @@ def judges_change(finding: Finding) -> bool:
 
 def limit_remark(finding: Finding) -> str:
     """What the numbers beside a limit do not tell: the size it judges, and the say of sampling noise."""
-    row, remarks = finding.measured, []
+    row = finding.measured
+    remarks = []
     if rival := finding.rival:
         gap = digits(abs((row.value or 0) - (rival.value or 0)))
         remarks.append(f"a gap of {gap} to {clipped(rival.scope)} at {digits(rival.value)}")

@@ -25,7 +25,8 @@ class Scale:
     @classmethod
     def around(cls, values: Iterable[float | None]) -> "Scale":
         finite = [value for value in values if value is not None and isfinite(value)]
-        low, high = min(finite, default=0), max(finite, default=0)
+        low = min(finite, default=0)
+        high = max(finite, default=0)
         margin = 0 if high - low > 1e-9 * max(abs(low), abs(high), 1e-290) else abs(low) / 10 or 1
         return cls(low - margin, high + margin)
 

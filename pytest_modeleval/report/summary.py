@@ -19,13 +19,16 @@ _LEAST_SPEC_ROOM = 1_500
 def markdown_summary(run: RunResult, provenance: Provenance) -> str:
     verdict = Verdict.of(run)
     room = _ROOM - size(render("summary.md", verdict=verdict, body="", cut=0, commit=None))
-    body, specs, shown = attention(run, "summary/attention.md", _FAULT_ROWS, room * 5 // 6), worst_first(run.specs), 0
+    body = attention(run, "summary/attention.md", _FAULT_ROWS, room * 5 // 6)
+    specs = worst_first(run.specs)
+    shown = 0
     for spec in specs:
         left = room - size(body)
         details = _details(spec, max(left // (len(specs) - shown), min(left, _LEAST_SPEC_ROOM)))
         if size(details) > left:
             break
-        body, shown = body + details, shown + 1
+        body = body + details
+        shown = shown + 1
     return render("summary.md", verdict=verdict, body=body, cut=len(specs) - shown, commit=provenance.commit)
 
 

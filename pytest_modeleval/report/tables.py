@@ -56,8 +56,10 @@ def comparison_header(compared: bool, value_title: str = "Value") -> Row:
 
 def fault_row(finding: Finding, spec: SpecResult, compared: bool) -> Row:
     """Of a value's two intervals, only the one that its limit judges is shown."""
-    row, remark = finding.measured, phrases.limit_remark(finding)
-    difference, interval = phrases.difference_text(row), phrases.interval_text(row.interval, row)
+    row = finding.measured
+    remark = phrases.limit_remark(finding)
+    difference = phrases.difference_text(row)
+    interval = phrases.interval_text(row.interval, row)
     if row.difference_interval and (phrases.judges_change(finding) or not interval):
         interval = f"Δ {phrases.interval_text(row.difference_interval, row, signed=True)}"
     if difference not in ("", "0"):

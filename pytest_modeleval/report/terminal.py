@@ -53,7 +53,8 @@ def _class_table(spec: SpecResult, rows: Sequence[MetricValue]) -> Iterator[str]
     names = list(by_class)
     if len(names) > _MOST_CLASSES:
         metric = spec.class_headline[-1]
-        values, direction = {name: by_class[name][metric].value for name in names}, spec.directions.get(metric)
+        values = {name: by_class[name][metric].value for name in names}
+        direction = spec.directions.get(metric)
         names.sort(key=lambda name: (values[name] is None, -badness(values[name] or 0, direction)))
         del names[_MOST_CLASSES:]
     cells = [

@@ -166,7 +166,8 @@ def attention(run: RunResult, template: str, rows: int, room: int) -> str:
             cut=sum(len(concern.checks) for concern in concerns[count:]),
         )
 
-    text, sections = "", _sections(run)
+    text = ""
+    sections = _sections(run)
     for later, (heading, concerns) in zip(reversed(range(len(sections))), sections.items(), strict=True):
         share = (room - size(text)) // (2 if later else 1)
         text += fitted(partial(first, *heading, concerns), min(len(concerns), _MOST_CONCERNS), share)

@@ -106,7 +106,8 @@ def _of_names(names: list[str]) -> Ints:
 
 
 def _in_duckdb(key: Key) -> Ints:
-    table, columns = key.table, key.sql_columns
+    table = key.table
+    columns = key.sql_columns
     is_empty = f"'' IN ({columns})"
     with blaming_file(table.name):
         whole = Key(table.whole, key.columns)

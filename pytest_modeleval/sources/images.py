@@ -18,7 +18,10 @@ from pytest_modeleval.sources.values.text import canonical, folded
 from pytest_modeleval.sources.workspace import Workspace
 
 # The columns of the tables of boxes that the readers make.
-IMAGE, LABEL, CATEGORY, SCORE = "image_id", "label", "category_id", "score"
+IMAGE = "image_id"
+LABEL = "label"
+CATEGORY = "category_id"
+SCORE = "score"
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 CORNER_AND_SIZE = ("left", "top", "width", "height")
 CENTRE_AND_SIZE = ("x_center", "y_center", "width", "height")
@@ -98,8 +101,10 @@ def rows_named(images: Table, key: str, boxes: Table, column: str, spell: Callab
         known, wanted = joint_codes(Key(images, [key]), Key(boxes, [column]))
         if np.array_equal(known, np.arange(len(images))):
             return np.where(wanted < len(images), wanted, -1)
-    (own, own_names), (codes, names) = images.spellings(key), boxes.spellings(column)
-    own_names, rows = list(map(spell, own_names)), dict[str, int]()
+    (own, own_names) = images.spellings(key)
+    (codes, names) = boxes.spellings(column)
+    own_names = list(map(spell, own_names))
+    rows = dict[str, int]()
     for row, code in enumerate(own.tolist()):
         rows[own_names[code]] = -1 if own_names[code] in rows else row
     rows[""] = -1

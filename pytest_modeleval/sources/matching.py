@@ -67,7 +67,8 @@ def refuse_other_order(split: Table, predictions: Table, shared: Sequence[str]) 
     `shared` names columns of both tables that hold neither the truth nor outputs.
     """
     for name in shared[:4]:
-        ours, theirs = split.require(name, "matching"), predictions.require(name, "matching")
+        ours = split.require(name, "matching")
+        theirs = predictions.require(name, "matching")
         if "list" not in (split.kind(ours), predictions.kind(theirs)) and _is_reordered(
             split.workspace, split.sql([ours], "name"), predictions.sql([theirs], "name")
         ):

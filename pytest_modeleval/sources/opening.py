@@ -24,7 +24,10 @@ class Sources:
     """Opens the sources of one spec, each file once. `headers` are the column names and patterns that the spec uses."""
 
     def __init__(self, dataset: Dataset, folder: Path, workspace: Workspace, headers: Sequence[str] = ()) -> None:
-        self.dataset, self.folder, self.workspace, self._headers = dataset, folder, workspace, headers
+        self.dataset = dataset
+        self.folder = folder
+        self.workspace = workspace
+        self._headers = headers
         self.inputs: dict[str, InputFile] = {}
         self._files: dict[object, Table] = {}
         self._splits: dict[str, Table] = {}

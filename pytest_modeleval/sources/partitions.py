@@ -182,7 +182,8 @@ class PackedPart(NamedTuple):
                 places = np.argsort(order)
                 source_rows = source_rows[places]
                 cells |= {name: column.take(places) for name, column in cells.items() if name not in in_files}
-        position, entry_position = attributes["whole_position"], attributes["entry_position"]
+        position = attributes["whole_position"]
+        entry_position = attributes["entry_position"]
         attributes["whole_position"] = lambda row: position(int(source_rows[row]))
         attributes["entry_position"] = entry_position and (
             lambda row, entry: entry_position(int(source_rows[row]), entry)

@@ -85,7 +85,8 @@ class SqlColumn(Column):
         return self._fetch(self.cell)
 
     def texts(self, form: CellForm = "text") -> Array:
-        rows, relation = self.rows, self.relation
+        rows = self.rows
+        relation = self.relation
         if rows is None or len(rows) > len(relation) // 2 or (len(rows) > 1 and len(relation) <= FEW_ROWS):
             return self._fetch(self.sql(form))
         if not len(rows):
@@ -116,7 +117,9 @@ class SqlColumn(Column):
         return self._fetch(f"enum_code(({text})::{enum})"), workspace.rows(f"SELECT enum_range(NULL::{enum})")[0][0]
 
     def explode(self, separator: str | None, workspace: Workspace) -> tuple[Column, Ints]:
-        name, lists, cell = self.relation.name, self.relation.sql, self.cell
+        name = self.relation.name
+        lists = self.relation.sql
+        cell = self.cell
         with blaming_file(name):
             if self.kind != "list":
                 pieces = split_sql("cell", separator and literal(separator))

@@ -232,7 +232,8 @@ class Table:
         in_sql = {name: column for name in columns if isinstance(column := self.cells[name], SqlColumn)}
         relation = next(iter(in_sql.values())).relation if in_sql else None
         if relation is not None and self.selection is None and len(in_sql) == len(set(columns)):
-            source, row = relation.sql, relation.row
+            source = relation.sql
+            row = relation.row
         else:
             arrays = {"own_row": np.arange(len(self))}
             registered = Relation(self.name, self.workspace, "", "own_row", len(self))
@@ -242,7 +243,8 @@ class Table:
                     in_sql[name] = SqlColumn(registered, f"own{index}::{sql_type}", sql_type, is_tidy=True)
             if relation is not None:
                 arrays["source_row"] = self._selected(arrays["own_row"]).astype(np.int64)
-            source, row = self.workspace.register(arrays), "own_row"
+            source = self.workspace.register(arrays)
+            row = "own_row"
             if relation is not None:
                 source = f"{relation.sql} JOIN {source} ON source_row = {relation.row}"
         cells = []

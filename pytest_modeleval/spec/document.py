@@ -89,12 +89,14 @@ def _composed(text: str, document: Document) -> yaml.Node | None:
         line = event.start_mark.line + 1 if event.start_mark else None
         if isinstance(event, yaml.ScalarEvent):
             anchored[event.anchor] = 1, len(event.value)
-            values, characters = values + 1, characters + len(event.value)
+            values = values + 1
+            characters = characters + len(event.value)
         elif isinstance(event, yaml.AliasEvent):
             if any(event.anchor == anchor for anchor, *_ in opened):
                 raise document.error_at(line, "this alias is nested in what it stands for. Remove it.")
             repeated = anchored.get(event.anchor, (0, 0))
-            values, characters = values + repeated[0], characters + repeated[1]
+            values = values + repeated[0]
+            characters = characters + repeated[1]
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values, characters))
             values += 1

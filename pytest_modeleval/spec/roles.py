@@ -27,7 +27,8 @@ def training_splits(spec: Spec, document: Document, evaluated: str) -> list[str]
 
 def compared_models(spec: Spec) -> list[Predictions]:
     """The candidate, then a baseline that has predictions, with the origin or the column keys that it left out."""
-    candidate, baseline = spec.predictions or Predictions.model_construct(), spec.baseline
+    candidate = spec.predictions or Predictions.model_construct()
+    baseline = spec.baseline
     if baseline is None or baseline.snapshot:
         return [candidate]
     inherited = ["id", "match", "batch_size"]

@@ -51,7 +51,8 @@ def validated(model: type[Model], tree: Any, document: Document, root: Location 
 
 def _explained(detail: Mapping[str, Any], root: Location, location: Location, model: type[BaseModel]) -> str:
     keys = [key for key in (*root, *location) if isinstance(key, str)]
-    path, section = ".".join(keys) or "the spec", ".".join(keys[:-1]) or "the spec"
+    path = ".".join(keys) or "the spec"
+    section = ".".join(keys[:-1]) or "the spec"
     value = detail["input"]
     match detail["type"]:
         case "extra_forbidden":

@@ -135,7 +135,8 @@ def check_thresholds(thresholds: Sequence[float], models: Sequence[Outputs]) -> 
 
 def with_headers(spec: dict[str, Any]) -> dict[str, Any]:
     """A spec from `Task.in_memory`, with data frames kept as columns, since their headers may name the classes."""
-    (split,), predictions = spec["dataset"]["splits"].values(), spec["predictions"]
+    (split,) = spec["dataset"]["splits"].values()
+    predictions = spec["predictions"]
     table = {name: cells.toarray() if hasattr(cells, "toarray") else cells for name, cells in split["data"].items()}
     if any(_frame_columns(table[key]) for key in predictions):
         own: dict[str, Any] = {}
@@ -148,7 +149,8 @@ def with_headers(spec: dict[str, Any]) -> dict[str, Any]:
         predictions |= {"data": own, "match": "position"}
     if (columns := _frame_columns(table["truth"])) and not columns.keys() & table:
         del table["truth"]
-        table, spec["dataset"]["label"] = table | columns, list(columns)
+        table = table | columns
+        spec["dataset"]["label"] = list(columns)
     split["data"] = table
     return spec
 

@@ -169,7 +169,8 @@ class Outputs:
         """
         table = self.table if table is None else table
         values = table.matrix(columns, width)
-        low, high = -_PROBABILITY_SLACK, 1 + _PROBABILITY_SLACK
+        low = -_PROBABILITY_SLACK
+        high = 1 + _PROBABILITY_SLACK
         if self.key == "probabilities" and (values.min() < low or values.max() > high):
             outside = (values < low) | (values > high)
             column = int(outside.any(0).argmax()) if len(columns) > 1 else slice(None)

@@ -21,7 +21,8 @@ def roc_plot(models: Sequence[Curves], title: str = "ROC curve") -> Plot:
     """From each model's first curve. Ties make the sloping segments."""
     series = []
     for role, curves in zip(ROLES, models, strict=False):
-        positives, negatives = curves.positives.flat[0], curves.negatives.flat[0]
+        positives = curves.positives.flat[0]
+        negatives = curves.negatives.flat[0]
         if positives and negatives:
             true, false, gain, tied = plotted_steps(curves)
             x = np.c_[false - tied, false].ravel()

@@ -122,7 +122,8 @@ def _from_python_lists(table: Table, column: str) -> Sequences | None:
     if cells is None or not set(map(type, rows := cells.tolist())) <= {list, tuple}:
         return None
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    offsets, known = offsets_of(lengths), defaultdict[Any, int](count().__next__)
+    offsets = offsets_of(lengths)
+    known = defaultdict[Any, int](count().__next__)
     codes = np.empty(offsets[-1], np.intp)
     for start, end in pairwise([*run_starts(offsets[:-1] // _ENTRIES_PER_BLOCK).tolist(), len(rows)]):
         try:

@@ -51,7 +51,9 @@ class _Pair:
         return equal_rows(self.splits.cells, self.splits.evaluated, self.training, columns)
 
     def named_columns(self, names: list[str]) -> list[str]:
-        own, purpose, columns = self.splits.evaluated, "`leakage.duplicates.columns`", []
+        own = self.splits.evaluated
+        purpose = "`leakage.duplicates.columns`"
+        columns = []
         for name in names:
             matched = own.matching(name, own.id_parts) if "*" in name and not own.find(name) else {}
             columns += list(matched) or [own.require(name, purpose)]
@@ -68,7 +70,8 @@ class _Pair:
 
     def _split_markers(self, columns: list[str]) -> set[str]:
         """The columns that `where` cuts the splits by, and those with one value here and another there."""
-        splits, own = self.splits, self.splits.evaluated
+        splits = self.splits
+        own = self.splits.evaluated
         own_cut, cut = (splits.dataset.splits[name].where for name in (splits.plan.evaluated, self.name))
         markers = {own.find(name) for name in own_cut} & {own.find(name) for name in cut}
         # Between two single rows, every difference would look like a marker.
@@ -76,10 +79,8 @@ class _Pair:
             described = zip(*(splits.cells.describe(table, columns) for table in (own, self.training)), strict=True)
             suspects = [a.name for a, b in described if a.variety == b.variety == 1 and a.sample[0] != b.sample[0]]
             if suspects:
-                ours, theirs = (
-                    self._constants(own, self.training, suspects),
-                    self._constants(self.training, own, suspects),
-                )
+                ours = self._constants(own, self.training, suspects)
+                theirs = self._constants(self.training, own, suspects)
                 markers |= {c for c, a, b in zip(suspects, ours, theirs, strict=True) if a and b and a != b}
         return {column for column in markers if column}
 
@@ -97,7 +98,8 @@ class _Pair:
         return 1 - singles[0][0] / len(table)
 
     def _has_few_values(self, columns: list[str]) -> bool:
-        cells, training = self.splits.cells, self.training
+        cells = self.splits.cells
+        training = self.training
         # Spellings of one value may differ, so the sample only rules out what is far from few.
         if any(column.variety > 10 * _FEW_VALUES for column in cells.describe(training, columns)):
             return False
@@ -118,7 +120,8 @@ class _Pair:
 
     def behind_keys(self, columns: list[str]) -> Matches:
         """The rows that would be equal but for columns that look like a second id."""
-        own, cells = self.splits.evaluated, self.splits.cells
+        own = self.splits.evaluated
+        cells = self.splits.cells
         described = zip(cells.describe(own, columns), cells.describe(self.training, columns), strict=True)
         keys = [ours.name for ours, theirs in described if _looks_like_key(ours) and _looks_like_key(theirs)]
         if len(columns) == 1:

@@ -20,7 +20,9 @@ _TOLERANCE = 1e-12
 
 
 def find(splits: Splits, check: EmbeddingsCheck) -> LeakedPairs:
-    own, name, threshold = splits.evaluated, str(check.column), check.similarity - _TOLERANCE
+    own = splits.evaluated
+    name = str(check.column)
+    threshold = check.similarity - _TOLERANCE
     is_pattern = "*" in name and not own.find(name)
     matched = (own.columns if own.is_array else list(own.matching(name, own.id_parts))) if is_pattern else []
     columns = matched or [own.require(name, "`leakage.embeddings`")]
@@ -52,7 +54,8 @@ def _compare(nearest: Nearest, own: Floats, own_start: int, others: Floats, star
         (rough.products >= threshold - error) & (rough.products > so_far + error * (so_far >= threshold))
     )
     products = np.einsum("ij,ij->i", own[close], others[rough.rows[close]])
-    nearest.products[close + own_start], nearest.rows[close + own_start] = products, rough.rows[close] + start
+    nearest.products[close + own_start] = products
+    nearest.rows[close + own_start] = rough.rows[close] + start
     unsure = close[products < threshold]
     nearest.offer(own[unsure], unsure + own_start, others, start)
 
@@ -61,7 +64,8 @@ def _blocks(cells: Cells, table: Table, names: list[str]) -> Iterator[tuple[int,
     """Each block's first row, and its vectors at unit length. A vector of zeros stays so, and matches nothing."""
     columns = [table.require(name, "`leakage.embeddings`") for name in names]
     stored = cells.describe(table, columns)[0].tensor if len(columns) == 1 else None
-    start, step = 0, 256
+    start = 0
+    step = 256
     while start < len(table):
         stop = min(start + step, len(table))
         block = _fetched(cells, table, columns, start, stop) if stored is None else stored[start:stop]
@@ -73,7 +77,8 @@ def _blocks(cells: Cells, table: Table, names: list[str]) -> Iterator[tuple[int,
             problem = "one number where a vector is expected. Name a column of lists, or a pattern such as `e_*`."
             raise table.error(np.array([start]), columns[0], problem)
         yield start, _at_unit_length(block)
-        start, step = stop, max(1, _BLOCK_CELLS // block.shape[1])
+        start = stop
+        step = max(1, _BLOCK_CELLS // block.shape[1])
 
 
 def _at_unit_length(block: Floats) -> Floats:
@@ -85,7 +90,8 @@ def _at_unit_length(block: Floats) -> Floats:
 
 
 def _fetched(cells: Cells, table: Table, columns: list[str], start: int, stop: int) -> Floats:
-    workspace, described = table.workspace, cells.describe(table, columns)
+    workspace = table.workspace
+    described = cells.describe(table, columns)
     stored = workspace.store(f"FROM ({table.sql(columns)}) WHERE row >= {start} AND row < {stop} ORDER BY row")
     try:
         if len(columns) == 1 and described[0].is_list:

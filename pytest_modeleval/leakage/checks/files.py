@@ -15,7 +15,8 @@ from pytest_modeleval.spec.leakage import ColumnCheck
 
 def find(splits: Splits, check: ColumnCheck) -> LeakedPairs:
     own = Files(splits, splits.plan.evaluated, splits.evaluated, str(check.column), "files")
-    own_sizes, workspace = _sizes(own), splits.evaluated.workspace
+    own_sizes = _sizes(own)
+    workspace = splits.evaluated.workspace
 
     def keys(files: Files, sizes: Ints, other_sizes: Ints) -> str:
         """Only a file with the size of one on the other side is worth reading."""

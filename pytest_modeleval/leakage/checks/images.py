@@ -41,7 +41,8 @@ def find(splits: Splits, check: ColumnCheck) -> LeakedPairs:
     own_vectors = comparable(own.read(signature, every, np.float32), side=0)
 
     def search(name: str, training: Table) -> Matches:
-        files, nearest = Files(splits, name, training, str(check.column), "images"), Nearest(len(every))
+        files = Files(splits, name, training, str(check.column), "images")
+        nearest = Nearest(len(every))
         for start in range(0, len(training), _PICTURES_AT_ONCE):
             rows = np.arange(start, min(start + _PICTURES_AT_ONCE, len(training)))
             nearest.offer(own_vectors, every, comparable(files.read(signature, rows, np.float32), side=1), start)
@@ -97,7 +98,8 @@ def _thumbnail(path: Path) -> Floats:
         raise ValueError("it is not a picture in a known format") from None
     except (Image.DecompressionBombError, SyntaxError, EOFError) as error:
         raise ValueError(str(error)) from None
-    size, smooth = (_SIDE, _SIDE), Image.Resampling.BICUBIC
+    size = (_SIDE, _SIDE)
+    smooth = Image.Resampling.BICUBIC
     if picture.mode[0] in "IF":
         # Converting would clip deep pixels to white. They are scaled by the bits that they use.
         deep = np.nan_to_num(np.asarray(picture, np.float32), posinf=0, neginf=0)

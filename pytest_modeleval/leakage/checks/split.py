@@ -29,7 +29,8 @@ def find(splits: Splits, _: LeakageCheck) -> LeakedPairs:
 
 
 def _matches(splits: Splits, name: str, training: Table) -> Matches:
-    own, sources = splits.evaluated, splits.dataset.splits
+    own = splits.evaluated
+    sources = splits.dataset.splits
     same_source = splits.sources.same_rows(sources[splits.plan.evaluated], sources[name])
     same_source &= sources[name].where in ({}, sources[splits.plan.evaluated].where)
     if same_source and len(own) == len(training):
@@ -47,7 +48,8 @@ def _matches(splits: Splits, name: str, training: Table) -> Matches:
 
 def _same_rows(splits: Splits, training: Table, columns: list[str], compared: str = "key") -> bool:
     """In any order, unless `compared` also selects the `row`."""
-    own, cells = splits.evaluated, splits.cells
+    own = splits.evaluated
+    cells = splits.cells
 
     def keys(names: list[str]) -> list[str]:
         pairs = ((own, training), (training, own))

@@ -43,7 +43,8 @@ def root_of(reading: Reading) -> Path:
 
 def image_ids(files: Sequence[Path], root: Path) -> list[str]:
     """Each file's path from the root, without the extension and without folders named for the kind of file."""
-    depth, ids = len(root.parts), []
+    depth = len(root.parts)
+    ids = []
     for file in files:
         *folders, name = file.parts[depth:]
         folders = [folder for folder in folders if folder.lower() not in ("labels", "images", "annotations")]

@@ -64,7 +64,8 @@ def _read_results(reading: Reading, file: Path) -> Table:
 
 def _in_pieces(reading: Reading, chunks: Iterator[str], name: str, chunks_each: int | None) -> list[Path]:
     """The list as several lists in files, since DuckDB gives each file one thread."""
-    pieces, ending = [reading.workspace.scratch_file()], ""
+    pieces = [reading.workspace.scratch_file()]
+    ending = ""
     stream = pieces[0].open("w", encoding="utf-8", newline="")
     try:
         for number, chunk in enumerate(chunks, 1):
@@ -96,8 +97,10 @@ def _listed_in(reading: Reading, files: Sequence[Path], numbers: Sequence[str]) 
 
 def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, Any, Any]:
     """An instances file's annotations as a relation, its images and its categories."""
-    name, workspace = reading.name_of(file), reading.workspace
-    text, copy = read_text(file, name, reading.source.encoding), workspace.scratch_file()
+    name = reading.name_of(file)
+    workspace = reading.workspace
+    text = read_text(file, name, reading.source.encoding)
+    copy = workspace.scratch_file()
     if not re.match(r"\s*\{", text):
         raise _fault(reading, file, numbers)
     if len(text) > _LARGE and (rest := _without_annotations(text, copy)):
@@ -143,7 +146,8 @@ def _boxes(
     reading: Reading, file: Path | None, relation: str, numbers: Sequence[str], noun: str, name: str = ""
 ) -> Table:
     """Given the `file`, a failure is traced to its record."""
-    name, ids = reading.name_of(file) if file else name, (IMAGE, CATEGORY)
+    name = reading.name_of(file) if file else name
+    ids = (IMAGE, CATEGORY)
     whole = [f"CASE WHEN try_cast({key} AS BIGINT)::VARCHAR = {key} THEN try_cast({key} AS BIGINT) END" for key in ids]
     complete = f"coalesce(len(bbox) = 4 AND {IMAGE} IS NOT NULL AND {CATEGORY} IS NOT NULL, false)"
     cells = [complete, *whole, *(f"bbox[{index}]" for index in range(1, 5)), *numbers]
@@ -168,10 +172,12 @@ def _counting(name: str, noun: str, order: Ints | None = None) -> Position:
 
 
 def _read_instances(reading: Reading, file: Path) -> Table:
-    name, workspace = reading.name_of(file), reading.workspace
+    name = reading.name_of(file)
+    workspace = reading.workspace
     relation, images, categories = _parts(reading, file, _TRUTH_NUMBERS)
     boxes = _boxes(reading, file, relation, _TRUTH_NUMBERS, "annotation")
-    images, categories = _records(images, name, "images"), _records(categories, name, "categories")
+    images = _records(images, name, "images")
+    categories = _records(categories, name, "categories")
     ids = as_array([image["id"] for image in images])
     order = np.argsort(ids, kind="stable") if ids.dtype.kind in "iu" else np.arange(len(ids))
     keys = dict.fromkeys(chain.from_iterable(images))
@@ -182,7 +188,8 @@ def _read_instances(reading: Reading, file: Path) -> Table:
     owner = rows_named(listed, "id", boxes, IMAGE)
     if len(unknown := np.flatnonzero(owner < 0)):
         raise boxes.error(unknown, IMAGE, "which is not among the file's `images`. Add the image, or remove the box.")
-    split, near = file.name.partition(".")[0].rpartition("_")[2], file.parent
+    split = file.name.partition(".")[0].rpartition("_")[2]
+    near = file.parent
     places = [near / split, near / "images" / split, near.parent / split, near.parent / "images" / split]
     places += [near, near / "images", near / "data", near.parent / "images"]
     annotations = Annotations(

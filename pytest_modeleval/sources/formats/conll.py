@@ -118,7 +118,8 @@ def _read_file(reading: Reading, file: Path) -> Table:
     kept = _whole_words(lines) if indexed else ~_comments(lines, sentence, hashed)
     if not kept.any():
         raise InputError(f"{name} has no tokens, so there is nothing to check. Export it again.")
-    lines, opening = lines.where(kept), run_starts(sentence[kept])
+    lines = lines.where(kept)
+    opening = run_starts(sentence[kept])
     starts, ends = _fields(lines, name)
     width = starts.shape[1]
     columns = _columns(reading, width, token_column=int(indexed))
@@ -170,10 +171,12 @@ def _fields(lines: _Lines, name: str) -> tuple[Ints, Ints]:
     """Where each field starts and ends, of shape (lines, columns). Between tabs, one may hold spaces or nothing."""
     counts = lines.counts
     words = slice(None) if counts.sum() == len(lines.starts) else ranges(lines.first, counts)
-    starts, ends = lines.starts[words], lines.ends[words]
+    starts = lines.starts[words]
+    ends = lines.ends[words]
     if counts.min() == counts.max():
         return starts.reshape(len(counts), -1), ends.reshape(len(counts), -1)
-    tabs, line = np.flatnonzero(lines.letters == _TAB), owners_of(counts)
+    tabs = np.flatnonzero(lines.letters == _TAB)
+    line = owners_of(counts)
     column = np.searchsorted(tabs, starts) - np.searchsorted(tabs, lines.line_ends[lines.numbers - 1])[line]
     widths = column[np.cumsum(counts) - 1] + 1
     widths = widths if np.median(widths) > 1 else counts

@@ -66,7 +66,8 @@ class Body:
     def records(self, strict: bool = False) -> Iterator[tuple[Place, list[str]]]:
         """Each record with its place. It is slow, and serves only to word errors."""
         with self.file.open(encoding="utf-8", newline="\n") as stream:
-            reader, line = _reader(stream, self.layout.separator, strict, self.has_quoting), self.layout.lines + 1
+            reader = _reader(stream, self.layout.separator, strict, self.has_quoting)
+            line = self.layout.lines + 1
             try:
                 for row, cells in enumerate(reader, self.layout.header.row + 2):
                     yield Place(self.name, f"row {row}" if self.is_sheet else f"line {line}"), cells
@@ -94,7 +95,8 @@ def _read_file(reading: Reading, file: Path) -> Table:
 
 
 def table_of_text(reading: Reading, name: str, chunks: Iterator[str], separators: str, is_sheet: bool = False) -> Table:
-    workspace, head = reading.workspace, _head(chunks, name)
+    workspace = reading.workspace
+    head = _head(chunks, name)
     layout = _layout(head, reading, separators)
     if layout is None:
         raise InputError(f"{name} is empty. Check that the step that writes it has finished.")
@@ -145,15 +147,18 @@ def _too_long(place: Place) -> InputError:
 def _layout(head: str, reading: Reading, separators: str) -> Layout | None:
     """The separator under which the header has most of the spec's names, and the rows agree best with it."""
     if declared := _SEPARATOR_LINE.match(head):
-        separators, head = declared[1], "\n" + head[declared.end() :]
+        separators = declared[1]
+        head = "\n" + head[declared.end() :]
     present = [separator for separator in separators if separator in head] or [separators[0]]
     absent = [separator for separator in separators if separator not in present]
-    layouts, blank_rows = [], min(len(head) - len(head.lstrip("\n")), _MOST_BLANK_ROWS)
+    layouts = []
+    blank_rows = min(len(head) - len(head.lstrip("\n")), _MOST_BLANK_ROWS)
     for separator in present + absent[:1]:
         reader = _reader(io.StringIO(head, newline="\n"), separator)
         rows = [(cells[: MAX_COLUMNS + 1], reader.line_num) for cells in islice(reader, blank_rows + _HEAD_ROWS)]
         if header := find_header([cells for cells, _ in rows], reading.headers):
-            lines, below = rows[header.row][1], [cells for cells, _ in rows[header.row + 1 :] if cells]
+            lines = rows[header.row][1]
+            below = [cells for cells, _ in rows[header.row + 1 :] if cells]
             if _has_row_names(head, lines, len(header.cells), below):
                 header = header._replace(cells=["", *header.cells])
             width = len(header.cells)
@@ -207,7 +212,8 @@ def _parsed(workspace: Workspace, body: Body) -> Stored | str:
     import duckdb
 
     cells = [f"c{index}" for index in range(body.width)]
-    rejects, quote = workspace.new_name(), "'\"'" if body.has_quoting else "''"
+    rejects = workspace.new_name()
+    quote = "'\"'" if body.has_quoting else "''"
     is_filled = f"CASE WHEN c0 >= '!' THEN true ELSE trim(concat({', '.join(cells)}), ' ') <> '' END"
     # In a single column, pandas writes an empty cell as "", which tells it from a blank line.
     is_filled += " OR c0 = ''" if body.width == 1 else ""

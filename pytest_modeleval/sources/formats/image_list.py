@@ -28,7 +28,8 @@ def read(reading: Reading) -> Table:
 
 
 def _read_file(reading: Reading, file: Path) -> Table:
-    name, workspace = reading.name_of(file), reading.workspace
+    name = reading.name_of(file)
+    workspace = reading.workspace
     copy = workspace.bind(glob.escape(str(decoded_copy(file, name, reading.source.encoding, workspace.scratch_file()))))
     lines = workspace.store(rf"""
         SELECT * FROM (

@@ -25,7 +25,8 @@ def read(reading: Reading) -> Table:
 
 
 def _read_file(reading: Reading, file: Path) -> Table:
-    name, workspace = reading.name_of(file), reading.workspace
+    name = reading.name_of(file)
+    workspace = reading.workspace
     copy = decoded_copy(file, name, reading.source.encoding, workspace.scratch_file())
     by_line = _is_by_line(copy, name, reading.format)
     source = f"{workspace.bind(glob.escape(str(copy)))}, format = '{'newline_delimited' if by_line else 'array'}'"

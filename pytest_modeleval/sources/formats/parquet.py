@@ -22,7 +22,8 @@ def read(reading: Reading) -> Table:
 
 
 def _read_file(reading: Reading, file: Path) -> Table:
-    name, workspace = reading.name_of(file), reading.workspace
+    name = reading.name_of(file)
+    workspace = reading.workspace
     path = literal(glob.escape(str(file)))
     scan = f"read_parquet({path}, hive_partitioning = false)"
     with blaming_file(name):

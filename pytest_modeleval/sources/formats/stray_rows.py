@@ -61,7 +61,8 @@ def _is_total(workspace: Workspace, table: str, row: int, cells: Sequence[str]) 
         return False
     for index, cell in enumerate(cells[:50]):
         if number := re.fullmatch(r"-?\d+(?:[.,](\d+))?", cell):
-            value, slack = float(cell.replace(",", ".")), 0.51 * 0.1 ** len(number[1] or "")
+            value = float(cell.replace(",", "."))
+            slack = 0.51 * 0.1 ** len(number[1] or "")
             above = NumberFormat(decimal_comma="," in cell).sql(f"trim(c{index})")
             (summary,) = workspace.rows(f"SELECT sum({above}), avg({above}) FROM {table} WHERE rowid < {row}")
             if value and any(total and abs(total - value) <= slack + 1e-9 * abs(value) for total in summary):

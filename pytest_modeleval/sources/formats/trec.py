@@ -38,7 +38,8 @@ def read(reading: Reading) -> Table:
 
 
 def _read_file(reading: Reading, file: Path) -> Table:
-    name, workspace = reading.name_of(file), reading.workspace
+    name = reading.name_of(file)
+    workspace = reading.workspace
     layout = _RUN if reading.is_predictions else _JUDGMENTS
     copy = workspace.scratch_file()
     with copy.open("wb") as stream:

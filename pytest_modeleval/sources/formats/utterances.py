@@ -23,7 +23,8 @@ def utterances(reading: Reading, file: Path, layout: str, id_sql: str, words_sql
 
     A split has its words as `label`, and again as `text` for the leakage checks, which never compare labels.
     """
-    name, workspace = reading.name_of(file), reading.workspace
+    name = reading.name_of(file)
+    workspace = reading.workspace
     lines = np.array(composed(read_text(file, name, reading.source.encoding).split("\n")), object)
     numbered = workspace.register({"number": np.arange(1, len(lines) + 1), "line": lines})
     parsed = (

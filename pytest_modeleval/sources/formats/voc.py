@@ -31,7 +31,8 @@ def read(reading: Reading) -> Table:
     if xml:
         boxes, owner, fields = _read_xml(reading, files)
     else:
-        (boxes, owner), fields = box_lines.read_lines(reading, files, ids, CORNERS, "difficult"), {}
+        (boxes, owner) = box_lines.read_lines(reading, files, ids, CORNERS, "difficult")
+        fields = {}
     places = [root, *(near / name for near in (root.parent, root) for name in ("JPEGImages", "images"))]
     return images_of(
         reading.name,
@@ -44,7 +45,9 @@ def read(reading: Reading) -> Table:
 
 def _read_xml(reading: Reading, files: Sequence[Path]) -> tuple[Table, Ints, dict[str, Array]]:
     """The boxes, the file of each, and the images' fields: the plain elements at the top, and the size."""
-    images, boxes, counts = [], list[tuple[str | None, ...]](), []
+    images = []
+    boxes = list[tuple[str | None, ...]]()
+    counts = []
     for file, text in zip(files, box_lines.texts_of(reading, files), strict=True):
         root = _parsed(text, reading, file)
         plain = [element for element in (*root, *root.iterfind("size/*")) if not len(element)]
@@ -57,7 +60,8 @@ def _read_xml(reading: Reading, files: Sequence[Path]) -> tuple[Table, Ints, dic
             # Any run of white space is one space, as it is in the detections' text files.
             label = " ".join(entry.findtext("name", "").split())
             boxes.append((label, entry.findtext("difficult"), *corners))
-    owner, starts = owners_of(np.array(counts)), offsets_of(np.array(counts))
+    owner = owners_of(np.array(counts))
+    starts = offsets_of(np.array(counts))
 
     def position(row: int) -> Place:
         return Place(reading.name_of(files[owner[row]]), f"object {row - starts[owner[row]] + 1}")
@@ -78,7 +82,8 @@ def _parsed(text: str, reading: Reading, file: Path) -> ElementTree.Element:
     try:
         root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
-        place, cause = f"{reading.name_of(file)}, line {error.position[0]}", error.msg.partition(":")[0]
+        place = f"{reading.name_of(file)}, line {error.position[0]}"
+        cause = error.msg.partition(":")[0]
         raise InputError(f"{place}: this is not whole XML ({cause}). Correct it, or export it again.") from None
     if root.tag != "annotation" or len(root.findall(".//object")) != len(root.findall("object")):
         raise InputError(

@@ -61,7 +61,9 @@ def _refuse_vast(file: Path, name: str) -> None:
     with zipfile.ZipFile(file) as archive:
         refuse_bomb(name, file.stat().st_size, sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
-            letters, height, tail = set[bytes](), 0, b""
+            letters = set[bytes]()
+            height = 0
+            tail = b""
             with archive.open(member) as stream:
                 while chunk := stream.read(_CHUNK_BYTES):
                     if cells := _FILLED_CELL.findall(tail + chunk):

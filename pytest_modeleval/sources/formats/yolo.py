@@ -63,7 +63,8 @@ def read(reading: Reading) -> Table:
 
 def _pictures(reading: Reading, root: Path) -> tuple[Path, dict[str, Path]]:
     """Their folder, and each by its id. They are among the labels, or where the path has `images` for `labels`."""
-    folder, files = root, reading.files
+    folder = root
+    files = reading.files
     if "labels" in root.parts and not any(file.suffix.lower() in PICTURES for file in files):
         last = len(root.parts) - 1 - root.parts[::-1].index("labels")
         folder = Path(*root.parts[:last], "images", *root.parts[last + 1 :])

@@ -47,7 +47,8 @@ class Confusions:
 
     @classmethod
     def of(cls, models: Sequence[ClassificationData], weights: Floats | None) -> "Confusions":
-        classes, deciding = models[0].classes, [model for model in models if model.decided is not None]
+        classes = models[0].classes
+        deciding = [model for model in models if model.decided is not None]
         return cls(
             classes, [ConfusionCells.of(model.truth, model.decision, weights, len(classes)) for model in deciding]
         )
@@ -60,7 +61,8 @@ class Confusions:
         return Confusions(self.classes, joined)
 
     def figure(self) -> Confusion:
-        count, (truth, decision, amount) = len(self.classes), self.models[0]
+        count = len(self.classes)
+        (truth, decision, amount) = self.models[0]
         wrong = amount * (truth != decision)
         confused = np.bincount(truth, wrong, count) + np.bincount(decision, wrong, count)
         chosen = np.sort(np.argsort(-confused, kind="stable")[:_MOST_DRAWN])
@@ -69,7 +71,8 @@ class Confusions:
         return Confusion(self.classes.names_at(chosen), candidate, totals, count, baseline[0] if baseline else None)
 
     def sheet(self) -> Sheet:
-        classes, cells = self.classes, self.models[0]
+        classes = self.classes
+        cells = self.models[0]
         if len(classes) > _MOST_COLUMNS:
             columns = (classes.names_at(cells.truth), classes.names_at(cells.decision), cells.amount.tolist())
             return Sheet("confusion.csv", ["truth", "prediction", "count"], lambda: zip(*columns, strict=True))

@@ -131,7 +131,8 @@ class ClassificationData:
         return self.classes.names, self.numbers
 
     def gradients(self) -> Floats:
-        probabilities, rows = self.probabilities, np.arange(len(self.truth))
+        probabilities = self.probabilities
+        rows = np.arange(len(self.truth))
         if self.numbers.shape[1] == 1:
             return two_sided_gradients(self.numbers, (self.truth == self.positive)[:, None], self.kind)
         if self.kind == "logits":

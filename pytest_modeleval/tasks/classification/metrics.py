@@ -15,7 +15,8 @@ from pytest_modeleval.tasks.classification.data import ClassificationData
 
 
 def counts(data: ClassificationData) -> Addends:
-    width, decision = len(data.classes), data.decision
+    width = len(data.classes)
+    decision = data.decision
     chosen = Terms(column=decision, width=width)
     ignored = list(data.classes.ignored)
     terms = {
@@ -28,7 +29,8 @@ def counts(data: ClassificationData) -> Addends:
 
 
 def positive_counts(data: ClassificationData) -> Addends:
-    actual, predicted = data.truth == data.positive, data.decision == data.positive
+    actual = data.truth == data.positive
+    predicted = data.decision == data.positive
     parts = {"hits": actual & predicted, "actual": actual, "predicted": predicted}
     return Addends(len(actual), {name: Terms(part[:, None]) for name, part in parts.items()})
 

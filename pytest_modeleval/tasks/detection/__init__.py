@@ -127,7 +127,8 @@ class Detection(Task[DetectionData, DetectionSchema]):
         """Each side is a table of boxes, or a list with a mapping of arrays for each image."""
         if "label" not in outputs:
             raise InputError("detection takes the detected boxes, with their labels and scores, as `label`. Pass them.")
-        split, found = _as_columns(truth, "the truth"), _as_columns(outputs["label"], "`label`")
+        split = _as_columns(truth, "the truth")
+        found = _as_columns(outputs["label"], "`label`")
         numbers = {key: values for key, values in outputs.items() if key != "label"}
         by_position = {} if set(found) & set(IMAGE_COLUMNS) else {"match": "position"}
         return {

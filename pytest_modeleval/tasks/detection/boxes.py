@@ -68,19 +68,24 @@ def overlapping(
     distinct, first, count = np.unique(groups, return_index=True, return_counts=True)
     start = np.searchsorted(queue.group, distinct)
     length = np.searchsorted(queue.group, distinct, "right") - start
-    places, first, count = ranges(start, length), np.repeat(first, length), np.repeat(count, length)
-    own, theirs = _grown(detections.shape.take(queue.rows[places], axis=1), pixel), _grown(truth.shape, pixel)
+    places = ranges(start, length)
+    first = np.repeat(first, length)
+    count = np.repeat(count, length)
+    own = _grown(detections.shape.take(queue.rows[places], axis=1), pixel)
+    theirs = _grown(truth.shape, pixel)
     by_left = None
     if count.sum() > _CROWDED * len(count):
         by_left, first, count = _within_reach(own, first, theirs, np.searchsorted(groups, groups))
     offsets = offsets_of(count)
     cuts = np.unique(np.append(np.searchsorted(offsets, np.arange(0, offsets[-1], _PAIRS_AT_ONCE)), len(count)))
     for low, high in pairwise(cuts.tolist()):
-        detection, box = np.repeat(np.arange(low, high), count[low:high]), ranges(first[low:high], count[low:high])
+        detection = np.repeat(np.arange(low, high), count[low:high])
+        box = ranges(first[low:high], count[low:high])
         box = box if by_left is None else by_left[box]
         height = _shared(own[1::2], detection, theirs[1::2], box)
         near = np.flatnonzero(height > 0)
-        detection, box = detection[near], box[near]
+        detection = detection[near]
+        box = box[near]
         shared = np.maximum(_shared(own[:4:2], detection, theirs[:4:2], box), 0) * height[near]
         area = own[4][detection]
         union = area + theirs[4][box] - shared
@@ -103,13 +108,15 @@ def _shared(own: Floats, detection: Ints, theirs: Floats, box: Ints) -> Floats:
 def _grown(shape: Floats, pixel: int) -> Floats:
     if not pixel:
         return shape
-    low, high = shape[:2], shape[2:4] + pixel
+    low = shape[:2]
+    high = shape[2:4] + pixel
     return np.vstack([low, high, (high - low).prod(0)])
 
 
 def _within_reach(own: Floats, own_group: Ints, theirs: Floats, their_group: Ints) -> tuple[Ints, Ints, Ints]:
     """The true boxes by group and left edge, and the stretch of them that can overlap each detection."""
-    low, high = theirs[0].min(), theirs[2].max()
+    low = theirs[0].min()
+    high = theirs[2].max()
 
     def along(group: Ints, x: Floats) -> Floats:
         return group + (np.clip(x, low, high) - low) / (2 * (high - low) or 1)

@@ -106,7 +106,9 @@ class DetectionData:
         """A detection's verdict does not depend on later ones, so the matches under a limit serve every lower one."""
         limit = max(limit, self.scene.max_detections)
         if (thresholds, limit) not in self._coco:
-            truth, groups, queue = self.scene.truth, self.scene.groups(self.scene.truth), self._queue
+            truth = self.scene.truth
+            groups = self.scene.groups(self.scene.truth)
+            queue = self._queue
             kept = np.flatnonzero(self._turn < limit) if len(self.beyond(limit)) else None
             queue = queue if kept is None else Queue(queue.rows[kept], queue.group[kept])
             pairs = overlapping(self.detections, queue, truth, groups, thresholds[0], crowds=True)
@@ -116,7 +118,9 @@ class DetectionData:
 
     def _coco_lanes(self, size: str, iou: float | None, limit: int) -> tuple[BoxMatches, int]:
         """The matches with only the lanes of that size and threshold (or all ten), and how many lanes that is."""
-        thresholds, first, count = COCO_THRESHOLDS, 0, len(COCO_THRESHOLDS)
+        thresholds = COCO_THRESHOLDS
+        first = 0
+        count = len(COCO_THRESHOLDS)
         if iou is not None:
             usual = [index for index, threshold in enumerate(thresholds) if abs(threshold - iou) < 1e-12]
             thresholds, first, count = (thresholds, usual[0], 1) if usual else ((min(iou, _NEARLY_ONE),), 0, 1)
@@ -125,7 +129,8 @@ class DetectionData:
         return BoxMatches(places, *((part >> shift) & ((1 << count) - 1) for part in lanes)), count
 
     def coco_verdicts(self, size: str = "all", iou: float | None = None) -> Verdicts:
-        wanted, limit = self.scene.wanted(size), self.scene.max_detections
+        wanted = self.scene.wanted(size)
+        limit = self.scene.max_detections
         counted = np.ones(len(self.detections), bool) if size == "all" else of_size(self._ranked_areas, size)
         counted[self._queued_ranks[self.beyond(limit)]] = False
         return self._verdicts(*self._coco_lanes(size, iou, limit), counted, wanted)
@@ -142,7 +147,8 @@ class DetectionData:
         """With `strict`, the IoU must be above the threshold."""
         least = min(float(np.nextafter(iou, 2)) if strict else iou, _NEARLY_ONE)
         if least not in self._voc:
-            scene, truth = self.scene, self.scene.truth
+            scene = self.scene
+            truth = self.scene.truth
             pairs = overlapping(
                 self.detections, self._queue, truth, scene.groups(truth), least, crowds=False, pixel=scene.pixel
             )
@@ -153,7 +159,8 @@ class DetectionData:
     def _verdicts(self, matches: BoxMatches, lanes: int, counted: Bools, wanted: Terms) -> Verdicts:
         """`counted` says, by rank, which detections are false unless they match."""
         ranks = self._queued_ranks[matches.places]
-        hit, false = np.zeros(len(counted), np.int16), counted * np.int16((1 << lanes) - 1)
+        hit = np.zeros(len(counted), np.int16)
+        false = counted * np.int16((1 << lanes) - 1)
         hit[ranks] = matches.hit
         false[ranks] &= ~(matches.hit | matches.excused).astype(np.int16)
         return Verdicts(Judged(*self._by_rank, hit, false, len(self.scene.classes), lanes), wanted, self.scene.images)
@@ -183,19 +190,25 @@ class DetectionData:
 
     def errors(self) -> Floats:
         """The missed boxes plus the false detections of each image, at IoU 0.5."""
-        judged, ranks, truth, images = self._judged_at_half, self._confident, self.scene.truth, self.scene.images
+        judged = self._judged_at_half
+        ranks = self._confident
+        truth = self.scene.truth
+        images = self.scene.images
         wanted = np.bincount(truth.image, ~truth.spared, images)
         return wanted + np.bincount(judged.image[ranks], np.where(judged.hit[ranks], -1.0, 1.0), images)
 
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
-        truth, (label, image, _), ranks = self.scene.truth, self._by_rank, self._confident
+        truth = self.scene.truth
+        (label, image, _) = self._by_rank
+        ranks = self._confident
         return (
             self._contents(truth.image[~truth.spared], truth.label[~truth.spared], rows),
             self._contents(image[ranks], label[ranks], rows),
         )
 
     def _contents(self, image: Ints, label: Ints, rows: Ints) -> list[str]:
-        names, shown = self.scene.classes.names, np.isin(image, rows)
+        names = self.scene.classes.names
+        shown = np.isin(image, rows)
         groups, counts = np.unique(image[shown] * len(names) + label[shown], return_counts=True)
         contents: dict[int, list[str]] = {}
         for group, count in zip(groups.tolist(), counts.tolist(), strict=True):

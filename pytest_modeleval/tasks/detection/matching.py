@@ -41,7 +41,8 @@ def match_coco(pieces: Iterator[Pairs], truth: Truth, groups: Ints, thresholds: 
     """
     pairs = joined(pieces)
     order = _best_first(pairs, len(truth) - 1 - pairs.truth)
-    place, box = pairs.detection[order], pairs.truth[order]
+    place = pairs.detection[order]
+    box = pairs.truth[order]
     starts = run_starts(place)
     choices = np.diff(starts, append=len(place))
     detection = np.repeat(np.arange(len(starts)), choices)
@@ -60,8 +61,10 @@ def match_coco(pieces: Iterator[Pairs], truth: Truth, groups: Ints, thresholds: 
     again = np.flatnonzero(later)
     bids = np.concatenate([np.arange(len(lanes)), again])
     order = order_by(detection[bids], len(starts))
-    bids, lanes = bids[order], np.concatenate([lanes, later[again]])[order]
-    detection, box = detection[bids], box[bids]
+    bids = bids[order]
+    lanes = np.concatenate([lanes, later[again]])[order]
+    detection = detection[bids]
+    box = box[bids]
 
     won = _award(detection, box, lanes, groups[box], truth.spared)
     first_bids = run_starts(detection)
@@ -73,11 +76,16 @@ def _award(detection: Ints, box: Ints, lanes: Lanes, group: Ints, reusable: Bool
     """The lanes that each bid wins. Groups do not compete, so turn k settles the k-th bid of all of them at once."""
     turn = rank_in_runs(group)
     order = order_by(turn, len(turn))
-    detection, box, won = detection[order], box[order], lanes[order]
-    settled, taken = np.zeros(len(won), np.int64), np.zeros(len(reusable), np.int64)
+    detection = detection[order]
+    box = box[order]
+    won = lanes[order]
+    settled = np.zeros(len(won), np.int64)
+    taken = np.zeros(len(reusable), np.int64)
     exclusive = np.where(reusable[box], 0, -1)
     for low, high in pairwise(offsets_of(np.bincount(turn)).tolist()):
-        bidder, wanted, bid = detection[low:high], box[low:high], won[low:high]
+        bidder = detection[low:high]
+        wanted = box[low:high]
+        bid = won[low:high]
         bid &= ~(settled[bidder] | taken[wanted])
         settled[bidder] |= bid
         taken[wanted] |= bid & exclusive[low:high]

@@ -31,7 +31,8 @@ _SIZES = {"small": "up to 32² pixels", "medium": "of 32² to 96² pixels", "lar
 def _coco_precision(ranking: RankedBoxes) -> Floats:
     """In blocks of the curves that have steps, since 101 levels for every slice and class would fill the memory."""
     curves = ranking.curves
-    values, filled = np.where(curves.positives > 0, 0.0, np.nan).ravel(), np.flatnonzero(np.diff(curves.offsets))
+    values = np.where(curves.positives > 0, 0.0, np.nan).ravel()
+    filled = np.flatnonzero(np.diff(curves.offsets))
     for start in range(0, len(filled), _CURVES_AT_ONCE):
         chosen = filled[start : start + _CURVES_AT_ONCE]
         offsets = np.append(curves.offsets[chosen], curves.offsets[chosen[-1] + 1])

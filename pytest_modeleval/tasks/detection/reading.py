@@ -148,7 +148,8 @@ def _unscored(name: str, model: DetectionData, side: BoxSide) -> list[Note]:
 
 
 def _digests(scene: Scene) -> Hashes:
-    truth, digests = scene.truth, np.zeros(scene.images, np.uint64)
+    truth = scene.truth
+    digests = np.zeros(scene.images, np.uint64)
     numbers = map(number_digests, (*truth.shape[:4], truth.area))
     np.add.at(digests, truth.image, mix(scene.classes.digests()[truth.label], *numbers, truth.crowd, truth.spared))
     return digests

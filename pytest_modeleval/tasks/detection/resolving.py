@@ -45,7 +45,8 @@ def _sides_seen(inputs: Inputs, written: frozenset[str]) -> list[_Seen]:
         counts = side.image != DROPPED
         if index == 0:
             counts &= ~spared_boxes(side, inputs.options)[1]
-        labels, geometry = side.labels, side.geometry
+        labels = side.labels
+        geometry = side.geometry
         uses = np.bincount(labels.codes[counts], minlength=len(labels.names)).tolist()
         counting = +Counter(dict(zip(labels.names, uses, strict=True)))
         reach = Highest(float(geometry.shape[:4].max(initial=0)))

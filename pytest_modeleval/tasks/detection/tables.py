@@ -21,7 +21,9 @@ BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
 IMAGE_COLUMNS = (known.IMAGE, "image", *known.FILE_NAMES, "id")
 LABEL_COLUMNS = (known.LABEL, "labels", "class", "category", known.CATEGORY)
 SCORE_COLUMNS = (known.SCORE, "scores", "confidence")
-CROWD, DIFFICULT, AREA = "iscrowd", "difficult", "area"
+CROWD = "iscrowd"
+DIFFICULT = "difficult"
+AREA = "area"
 OUTLINES = ("masks", "keypoints", "segmentation")
 _LIST_COLUMNS = ("bbox", "box", "boxes")
 _LAYOUTS: list[tuple[tuple[str, ...], BoxFormat | None]] = [
@@ -110,7 +112,8 @@ class BoxTable:
     """A source's boxes, whether it has a row per box or a row per image with lists. `row` gives each box's row."""
 
     def __init__(self, table: Table, label: str) -> None:
-        self.table, self.label = table, label
+        self.table = table
+        self.label = label
         self.nested = bool(len(table)) and table.is_list(label)
         self._lengths = self.table.explode(label)[1] if self.nested else None
         self.row = np.arange(len(table)) if self._lengths is None else owners_of(self._lengths)
@@ -168,7 +171,8 @@ class BoxTable:
         if size.min() < 0:
             rows = np.flatnonzero((size < 0).any(0))
             axis = int(size[:, rows[0]].argmin())
-            column, side = columns[min(2 + axis, len(columns) - 1)], ("width", "height")[axis]
+            column = columns[min(2 + axis, len(columns) - 1)]
+            side = ("width", "height")[axis]
             problem = f"which gives the box a negative {side}. Correct it; the coordinates are read as {meaning}."
             raise self.holding(column).error(rows, column, problem)
         largest = float(shape[:4].max())

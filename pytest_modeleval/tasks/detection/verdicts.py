@@ -68,15 +68,18 @@ class Judged:
     def layout(self) -> StepLayout:
         """Most detections are false at every threshold, and are counted once for all of them."""
         always = self.false == (1 << self.thresholds) - 1
-        plain, varied = np.flatnonzero(always), np.flatnonzero(~always & ((self.hit | self.false) != 0))
+        plain = np.flatnonzero(always)
+        varied = np.flatnonzero(~always & ((self.hit | self.false) != 0))
         bits = (1 << np.arange(self.thresholds, dtype=self.hit.dtype))[:, None]
         # A cell of these grids is a threshold and a detection that is not always false.
         is_hit, is_false = (part[varied] & bits != 0 for part in (self.hit, self.false))
-        steps, falses_before = np.flatnonzero(is_hit), offsets_of(is_false.ravel())
+        steps = np.flatnonzero(is_hit)
+        falses_before = offsets_of(is_false.ravel())
         bounds = np.searchsorted(self.cell, np.arange(self.cells))
         starts = (np.arange(self.thresholds)[:, None] * len(varied) + np.searchsorted(varied, bounds)).ravel()
         offsets = np.append(np.searchsorted(steps, starts), len(steps))
-        lengths, images = np.diff(offsets), np.tile(self.image[varied], self.thresholds)
+        lengths = np.diff(offsets)
+        images = np.tile(self.image[varied], self.thresholds)
         stepping = steps - np.repeat(np.arange(self.thresholds) * len(varied), np.diff(offsets[:: self.cells]))
         return StepLayout(
             offsets,
@@ -128,16 +131,16 @@ class RankedBoxes:
         return layout.always_false.total(self.weights) + layout.sometimes_false.total(self.weights)
 
     def _curves(self, kept: Bools | None) -> Curves:
-        offsets, gain, false_positives = self.judged.layout.offsets, self._gain, self._false_positives
+        offsets = self.judged.layout.offsets
+        gain = self._gain
+        false_positives = self._false_positives
         true_positives = self.judged.layout.hits.total(self.weights)
         if kept is not None or not gain.all():
             steps = np.flatnonzero(gain > 0 if kept is None else kept)
             gain = gain[steps] if kept is None else np.bincount(offsets_of(kept)[:-1], gain, len(steps))[: len(steps)]
-            offsets, true_positives, false_positives = (
-                np.searchsorted(steps, offsets),
-                true_positives[steps],
-                false_positives[steps],
-            )
+            offsets = np.searchsorted(steps, offsets)
+            true_positives = true_positives[steps]
+            false_positives = false_positives[steps]
         positives = np.broadcast_to(self.positives, (self.judged.thresholds, *self.positives.shape))
         # Detection has no count of negatives, so nothing that needs one (ROC) can be read from these curves.
         negatives = np.broadcast_to(np.nan, positives.shape)
@@ -180,7 +183,8 @@ class Verdicts:
 
     def _by_group(self, grouping: Grouping) -> Judged:
         """The last order is kept, since resampling asks for the same groups under many weights."""
-        judged, index = self.judged, grouping.index
+        judged = self.judged
+        index = grouping.index
         if index is None:
             return judged
         cells = grouping.count * judged.cells

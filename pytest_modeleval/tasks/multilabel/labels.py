@@ -178,7 +178,8 @@ def _cells_seen(inputs: Inputs, side: int) -> _CellsSeen:
 
 def _lists_seen(inputs: Inputs, side: int, separator: str, declared: Classes | None) -> _ListsSeen:
     _, _, labels, lengths = read_lists(inputs, side, separator, declared)
-    codes, names = labels.codes, labels.names
+    codes = labels.codes
+    names = labels.names
     pairs = offsets_of(lengths)[:-1][lengths == 2]
     neighbours = Counter[tuple[str, str]]()
     if separator == " ":

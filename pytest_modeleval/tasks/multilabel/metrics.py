@@ -26,7 +26,8 @@ def exact_rows(data: MultilabelData) -> Addends:
 
 
 def losses(data: MultilabelData) -> Addends:
-    numbers, truth = data.likelihoods, data.truth.mask
+    numbers = data.likelihoods
+    truth = data.truth.mask
 
     def of_block(rows: slice) -> Floats:
         negative = ~truth[rows]

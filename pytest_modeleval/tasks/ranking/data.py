@@ -74,7 +74,8 @@ class RankingData:
         return self._per_relevant(self._found.rank <= self.truth.relevant[self._found.query])
 
     def bpref(self) -> Floats:
-        relevant, irrelevant = self.truth.relevant[self._found.query], self.truth.irrelevant[self._found.query]
+        relevant = self.truth.relevant[self._found.query]
+        irrelevant = self.truth.irrelevant[self._found.query]
         irrelevant_above = places(self.judged.query)[self._relevant_hits] - self._found_so_far
         return self._per_relevant(1 - np.minimum(irrelevant_above, relevant) / np.clip(irrelevant, 1, relevant))
 

@@ -57,7 +57,8 @@ def is_joined(inputs: Inputs, model: Model) -> bool:
 
 def row_for_row(inputs: Inputs, model: Model) -> Model:
     """A whole run that does not name its queries and documents, in the order of the whole split."""
-    split, table = inputs.split, model.table
+    split = inputs.split
+    table = model.table
     check_match(split, model)
     if matches_by_id(split, model):
         ids, own_ids = joint_codes(*(Key(side, [str(side.id_column)]) for side in (split, table)))
@@ -71,7 +72,8 @@ def row_for_row(inputs: Inputs, model: Model) -> Model:
 @once
 def _run(inputs: Inputs, index: int) -> Run:
     model = inputs.models[index]
-    table, split = model.table, inputs.split
+    table = model.table
+    split = inputs.split
     judged = judged_queries(inputs)
     column = table.find(judged.column)
     if not is_joined(inputs, model):
@@ -102,7 +104,8 @@ def _coverage(inputs: Inputs, index: int) -> Coverage:
 
 def checked_coverage(survey: Survey, index: int) -> Coverage:
     coverage = survey.gather(_coverage, index)
-    split, table = survey.inputs.split, survey.inputs.models[index].table
+    split = survey.inputs.split
+    table = survey.inputs.models[index].table
     first = np.zeros(1, int)
     if not coverage.judged_queries:
         column = query_column(split, survey.inputs.dataset)
@@ -176,7 +179,9 @@ def _ranked(run: Run, scores: Floats, truth: Judgments) -> tuple[RankingData, No
     if (query[1:] < query[:-1]).any() or ((scores[1:] > scores[:-1]) & (query[1:] == query[:-1])).any():
         order = descending_order(scores)
         order = order[order_by(query[order], len(run.queries))]
-        query, scores, grades = query[order], scores[order], grades[order]
+        query = query[order]
+        scores = scores[order]
+        grades = grades[order]
     tied = _break_ties(run.queries.table, query, scores, grades, order)
     rule = "by document id, descending as text" if run.queries.table.id_column else "with the lowest grade first"
     text = "In {count} of {model}, documents of unlike grade tie. They go {rule}."
@@ -197,10 +202,12 @@ def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order
     differs = offsets_of(grades[pairs] != grades[pairs + 1])
     bounds = np.append(firsts, len(pairs))
     matters = differs[bounds[1:]] > differs[bounds[:-1]]
-    starts, sizes = pairs[firsts[matters]], np.diff(bounds)[matters] + 1
+    starts = pairs[firsts[matters]]
+    sizes = np.diff(bounds)[matters] + 1
     if not len(starts):
         return 0
-    at, tie = ranges(starts, sizes), np.repeat(starts, sizes)
+    at = ranges(starts, sizes)
+    tie = np.repeat(starts, sizes)
     if table.id_column is None:
         # Row order would give full marks to a constant model on a table that is sorted by grade.
         grades[at] = grades[at][np.lexsort([grades[at], tie])]

@@ -60,7 +60,8 @@ def _mape(sums: Sums) -> Floats:
 
 
 def _pinball(sums: Sums, level: float) -> Floats:
-    under, over = sums["absolute"] - sums["signed"], sums["absolute"] + sums["signed"]
+    under = sums["absolute"] - sums["signed"]
+    over = sums["absolute"] + sums["signed"]
     return ratio(level * under + (1 - level) * over, 2 * sums["weight"])
 
 

@@ -73,7 +73,9 @@ class Tagging(Task[TaggingData, TaggingSchema]):
 
 def _mistakes(data: TaggingData, weights: Floats | None) -> Floats:
     """True chunks given another type, other bounds or nothing; and predicted chunks that touch no true one."""
-    truth, predicted, given = data.truth, data.predicted, data.given_types
+    truth = data.truth
+    predicted = data.predicted
+    given = data.given_types
     touched = truth.chunks.overlap(predicted.chunks)
     owners = [
         truth.owners[(given >= 0) & (given != truth.chunks.type)],

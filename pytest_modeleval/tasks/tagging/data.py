@@ -52,12 +52,14 @@ class Annotation:
 
     @cached_property
     def lenient_chunks(self) -> Chunks:
-        chunks, ignored = Chunks.of(self.tags, self.sentences.offsets), self.sentences.classes.ignored
+        chunks = Chunks.of(self.tags, self.sentences.offsets)
+        ignored = self.sentences.classes.ignored
         return chunks.where(~np.isin(chunks.type, list(ignored))) if ignored else chunks
 
     @cached_property
     def chunks(self) -> Chunks:
-        chunks, marks = self.lenient_chunks, self.sentences.marks
+        chunks = self.lenient_chunks
+        marks = self.sentences.marks
         return chunks.where(chunks.marked(self.tags, marks)) if marks else chunks
 
     @cached_property
@@ -69,7 +71,8 @@ class Annotation:
         return Terms(example=self.owners, column=self.chunks.type, width=len(self.sentences.classes))
 
     def tags_of(self, rows: Ints) -> list[list[str]]:
-        names, offsets = self.sentences.tag_names(self.sentences.prefixed), self.sentences.offsets
+        names = self.sentences.tag_names(self.sentences.prefixed)
+        offsets = self.sentences.offsets
         return [names[self.tags[offsets[row] : offsets[row + 1]]].tolist() for row in rows.tolist()]
 
     def digests(self) -> Hashes:
@@ -96,7 +99,8 @@ class TaggingData:
 
     @cached_property
     def hits(self) -> Terms:
-        actual, found = self.truth.terms, np.flatnonzero(self.given_types == self.truth.chunks.type)
+        actual = self.truth.terms
+        found = np.flatnonzero(self.given_types == self.truth.chunks.type)
         return Terms(example=self.truth.owners[found], column=self.given_types[found], width=actual.width)
 
     def errors(self) -> Floats:

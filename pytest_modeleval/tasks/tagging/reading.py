@@ -138,7 +138,8 @@ def _refuse_tags(inputs: Inputs, widths: tuple[int, ...], side: int, problems: M
 
 
 def _reader(inputs: Inputs) -> TagReader:
-    options, declared = inputs.options, declared_classes(inputs.dataset, inputs.folder)
+    options = inputs.options
+    declared = declared_classes(inputs.dataset, inputs.folder)
     reader = TagReader(SCHEMES.get(options.scheme))
     if options.chunk_types is not None:
         if declared:

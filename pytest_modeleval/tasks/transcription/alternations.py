@@ -40,15 +40,18 @@ class Alternations:
 
     def closest(self, references: Array, outputs: Array) -> Array:
         """The references, each in the reading with the fewest word edits, and of those the shortest."""
-        references, readings = references.copy(), {}
+        references = references.copy()
+        readings = {}
         for row, choices in self._choices.items():
             if prod(map(len, choices)) > _MOST_READINGS:
                 references[row] = _searched(choices, words_of(outputs[row]))
             else:
                 readings[row] = _readings(choices)
         if readings:
-            rows, counts = np.array(list(readings)), np.array(list(map(len, readings.values())))
-            texts, owners = np.array(list(chain.from_iterable(readings.values())), object), owners_of(counts)
+            rows = np.array(list(readings))
+            counts = np.array(list(map(len, readings.values())))
+            texts = np.array(list(chain.from_iterable(readings.values())), object)
+            owners = owners_of(counts)
             edits, lengths, _ = word_distances(texts, outputs[rows[owners]])
             references[rows] = texts[np.lexsort((lengths, edits, owners))[offsets_of(counts)[:-1]]]
         return references
@@ -100,24 +103,28 @@ def _searched(choices: Choices, output: list[str]) -> str:
 
     A cell packs the edits, the words so far, and the column at which its path entered the stretch.
     """
-    words, columns = np.array(output, object), np.arange(len(output) + 1)
+    words = np.array(output, object)
+    columns = np.arange(len(output) + 1)
     word = len(columns)
     edit = word * (sum(len(wording) for stretch in choices for wording in stretch) + 1)
     inserted = columns * edit
-    costs, trail = inserted, []
+    costs = inserted
+    trail = []
     for stretch in choices:
         ends = []
         for wording in stretch:
             row = costs + columns
             for expected in words_of(wording):
-                diagonal, row = row[:-1] + edit * (words != expected), row + edit
+                diagonal = row[:-1] + edit * (words != expected)
+                row = row + edit
                 row[1:] = np.minimum(row[1:], diagonal)
                 row = np.minimum.accumulate(row - inserted) + inserted + word
             ends.append(row)
         best = np.min(ends, axis=0)
         trail.append((np.argmin(ends, axis=0), best % word))
         costs = best - best % word
-    column, chosen = len(output), []
+    column = len(output)
+    chosen = []
     for stretch, (wording_at, entered_at) in zip(choices[::-1], trail[::-1], strict=True):
         chosen.append(stretch[wording_at[column]])
         column = entered_at[column]

@@ -148,7 +148,8 @@ def _pieces(survey: Survey, side: Side, tokens: Mapping[str, str | None], spelle
 def _has_quoted_tokens(inputs: Inputs, side: Side) -> bool:
     """Digits that were given as text are symbols of a vocabulary of digits, and not indexes into it."""
     tokens = side_tokens(inputs, side)
-    table, column = tokens.table, tokens.column
+    table = tokens.table
+    column = tokens.column
     if side.width or not len(tokens.codes):
         return False
     if table.kind(column) == "list":

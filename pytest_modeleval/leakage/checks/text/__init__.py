@@ -41,7 +41,8 @@ class _Texts:
     """A column's distinct folded texts, held by DuckDB. One shorter than a gram is padded to be its own only gram."""
 
     def __init__(self, cells: Cells, table: Table, name: str) -> None:
-        self.column, self.workspace = table.require(name, "`leakage.text`"), table.workspace
+        self.column = table.require(name, "`leakage.text`")
+        self.workspace = table.workspace
         folded = f"SELECT row, {cells.folded('c0::VARCHAR')} AS text FROM ({table.sql([self.column])})"
         if table.kind(self.column) != "text":
             folded = f"SELECT row, {cells.folded('c0')} AS text FROM ({table.sql([self.column], 'text')})"
@@ -77,8 +78,10 @@ class _Search:
     """The evaluated texts, against one batch of training texts after another. A text leaves once it has a twin."""
 
     def __init__(self, own: _Batch, threshold: float) -> None:
-        self._own, self._threshold = own, threshold
-        self.training_rows, self.similarity = np.full(len(own.texts), -1), np.zeros(len(own.texts))
+        self._own = own
+        self._threshold = threshold
+        self.training_rows = np.full(len(own.texts), -1)
+        self.similarity = np.zeros(len(own.texts))
 
     @cached_property
     def _keys(self) -> Array:
@@ -91,7 +94,8 @@ class _Search:
 
     def by_bands(self, batch: _Batch) -> None:
         found = colliding(self._keys, self.training_rows < 0, band_keys(batch.texts, batch.lengths, self._threshold))
-        others, load = found.named_members(), np.bincount(found.texts, found.counts)
+        others = found.named_members()
+        load = np.bincount(found.texts, found.counts)
         members = _places(others, len(batch.texts))[found.members]
         for texts, comparison in self._comparisons(np.flatnonzero(load), batch, others):
             places = _places(texts, len(load))[found.texts]
@@ -128,7 +132,8 @@ def find(splits: Splits, check: TextCheck) -> LeakedPairs:
     own_batch = own.batch(slice(0, len(own.lengths)))
 
     def search(_: str, table: Table) -> Matches:
-        training, progress = _Texts(splits.cells, table, str(check.column)), _Search(own_batch, check.similarity)
+        training = _Texts(splits.cells, table, str(check.column))
+        progress = _Search(own_batch, check.similarity)
         is_exact = len(own.lengths) * len(training.lengths) <= EXACT_PAIRS or check.similarity < _LEAST_FOR_BANDS
         for batch in training.batches():
             (progress.exactly if is_exact else progress.by_bands)(batch)

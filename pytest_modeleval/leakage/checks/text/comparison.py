@@ -50,7 +50,9 @@ class TextComparison:
     """`twins` holds the twin of each own text, or -1."""
 
     def __init__(self, own: GramSets, other: GramSets, threshold: float) -> None:
-        self._own, self._other, self._threshold = own, other, threshold
+        self._own = own
+        self._other = other
+        self._threshold = threshold
         self.twins = np.full(len(own.sizes), -1)
         self.similarity: Floats = np.zeros(len(own.sizes))
 
@@ -62,7 +64,8 @@ class TextComparison:
             taken = np.minimum(counts, step)
             for piece in pieces(taken, _PAIRS_AT_ONCE):
                 self._try(np.repeat(texts[piece], taken[piece]), members[ranges(starts[piece], taken[piece])])
-            candidates, step = Candidates(texts, starts + taken, counts - taken, members), step * 4
+            candidates = Candidates(texts, starts + taken, counts - taken, members)
+            step = step * 4
 
     def _try(self, texts: Ints, others: Ints) -> None:
         bounds = similarity_bound(self._own, texts, self._other, others)
@@ -75,7 +78,8 @@ class TextComparison:
             values = similarities(self._own, texts[pairs], self._other, others[pairs], self._threshold)
             found = np.flatnonzero(values >= self._threshold)
             found = found[run_starts(texts[pairs[found]])]
-            self.twins[texts[pairs[found]]], self.similarity[texts[pairs[found]]] = others[pairs[found]], values[found]
+            self.twins[texts[pairs[found]]] = others[pairs[found]]
+            self.similarity[texts[pairs[found]]] = values[found]
 
     def search(self, texts: Ints, others: Ints) -> None:
         """Prefix filtering: in one order of all grams, similar sets share a gram among the first few of each.
@@ -91,13 +95,15 @@ class TextComparison:
         cost = np.ceil(4 * np.log2(1 + own_counts * counts, dtype=np.float32)).astype(np.uint8)
         own, other = (self._prefixes(sets, chosen, cost) for sets, chosen in sides)
         # The smaller text of a pair shares one of its leading grams. First the other is the smaller, then the own.
-        smaller, least = other.leading(), np.floor(self._threshold * own.sizes).astype(np.int64)
+        smaller = other.leading()
+        least = np.floor(self._threshold * own.sizes).astype(np.int64)
         self.settle(_meeting(own, least, np.minimum(own.room, own.sizes), smaller, smaller.sizes))
         smaller = own.leading()
         self.settle(_meeting(smaller, smaller.sizes, np.full_like(smaller.sizes, _LARGEST_SIZE), other, other.room))
 
     def _prefixes(self, sets: GramSets, texts: Ints, cost: Array) -> _Prefixes:
-        parts, threshold = [], self._threshold
+        parts = []
+        threshold = self._threshold
         for piece in pieces(sets.sizes[texts], 1 << 16, most=1 << 15):
             grams, owners = sets.of(texts[piece])
             sizes = sets.sizes[texts[piece]]
@@ -106,7 +112,8 @@ class TextComparison:
             keys.sort()
             counts = np.minimum(sizes - np.ceil(threshold * sizes - 1e-9).astype(np.int64) + 1, sizes)
             places = ranges(np.zeros_like(counts), counts)
-            keys, sizes = keys[np.repeat(offsets_of(sizes)[:-1], counts) + places], np.repeat(sizes, counts)
+            keys = keys[np.repeat(offsets_of(sizes)[:-1], counts) + places]
+            sizes = np.repeat(sizes, counts)
             room = ((sizes - places) * (1 + threshold) / threshold - sizes + 1e-6).astype(np.int64)
             # A gram that the other side lacks takes up a place, but meets nothing.
             shared = (keys >> _RANK_BITS) & 0xFF > 0
@@ -122,7 +129,8 @@ def _meeting(own: _Prefixes, low: Ints, high: Ints, other: _Prefixes, values: In
         return grams << _SIZE_BITS | np.minimum(sizes, _LARGEST_SIZE)
 
     keys = keyed(other.grams, values)
-    order, own_order = np.argsort(keys), np.argsort(own.grams)
+    order = np.argsort(keys)
+    own_order = np.argsort(own.grams)
     starts = np.searchsorted(keys[order], keyed(own.grams, low)[own_order])
     stops = np.searchsorted(keys[order], keyed(own.grams, high)[own_order], "right")
     return Candidates(own.texts[own_order], starts, stops - starts, other.texts[order])

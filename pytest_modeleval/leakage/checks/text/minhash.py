@@ -75,20 +75,25 @@ def _minima(grams: Array, multipliers: Array) -> Array:
         whole = np.ascontiguousarray(grams.T)
         low = whole.astype(np.uint16)
         for multiplier, out in zip(multipliers, least, strict=True):
-            out[:, 0], out[:, 1] = (low * multiplier.astype(np.uint16)).min(1), (whole * multiplier).min(1) >> 16
+            out[:, 0] = (low * multiplier.astype(np.uint16)).min(1)
+            out[:, 1] = (whole * multiplier).min(1) >> 16
     return least.transpose(0, 2, 1).reshape(-1, count)
 
 
 def colliding(own_keys: Array, wanted: Bools, other_keys: Array) -> Candidates:
     """For each `wanted` own text and each band, the other texts with the same hash."""
-    low, parts, members, filled = np.uint64(_LOW_HALF), [], [], 0
+    low = np.uint64(_LOW_HALF)
+    parts = []
+    members = []
+    filled = 0
     for ours, theirs in zip(own_keys, other_keys, strict=True):
         starts = run_starts(theirs >> np.uint64(32))
         counts = np.diff(starts, append=len(theirs))
         own_starts = np.searchsorted(ours, theirs[starts] & ~low)
         met = np.flatnonzero((ours.take(own_starts, mode="clip") ^ theirs[starts]) <= low)
         own_counts = np.searchsorted(ours, theirs[starts[met]] | low, "right") - own_starts[met]
-        starts, counts = starts[met], counts[met]
+        starts = starts[met]
+        counts = counts[met]
         members.append((theirs[ranges(starts, counts)] & low).view(np.int64))
         texts = (ours[ranges(own_starts[met], own_counts)] & low).view(np.int64)
         columns = texts, np.repeat(offsets_of(counts)[:-1] + filled, own_counts), np.repeat(counts, own_counts)
