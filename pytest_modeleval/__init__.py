@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pytest_modeleval.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from pytest_modeleval.api import evaluate, score
     from pytest_modeleval.core.errors import InputError
     from pytest_modeleval.core.results import SpecResult
     from pytest_modeleval.metrics.user_metrics import metric
 
-__version__ = "0.1.0"
 __all__ = ["InputError", "SpecResult", "evaluate", "metric", "score"]
 
 # pytest imports this package in every run, so nothing heavy may load before it is asked for.

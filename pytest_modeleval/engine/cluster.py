@@ -13,8 +13,8 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
-from pytest_modeleval import __version__
 from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.version import __version__
 from pytest_modeleval.engine.runners import Call, Done
 from pytest_modeleval.sources.workspace import Workspace
 

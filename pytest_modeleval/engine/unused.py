@@ -12,7 +12,7 @@ from pytest_modeleval.tasks.base import Task
 Unused = tuple[Location, str]
 
 _NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "inspect")
-_FILE_KEYS = ("format", "encoding", "sheet")
+_FILE_KEYS = ("format", "encoding", "header", "sheet")
 _INSPECTION_KEYS = {
     "k": ("top_k", "top_frames"),
     "dictionary": ("text",),
@@ -76,7 +76,7 @@ def _in_model(model: Predictions, role: str, written: Predictions | None) -> Ite
 def _in_source(source: Source, location: Location) -> Iterator[Unused]:
     if source.path is None:
         for key in _FILE_KEYS:
-            if source.data is not None and getattr(source, key):
+            if source.data is not None and getattr(source, key) is not None:
                 yield (*location, key), f"`{key}` is for a file, not for `data` in memory. Remove it."
         return
     if source.data is not None:

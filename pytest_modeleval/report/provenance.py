@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pytest_modeleval import __version__
+from pytest_modeleval.core.version import __version__
 
 _LIBRARIES = ("pytest", "numpy", "duckdb", "rapidfuzz")
 

@@ -39,6 +39,7 @@ class Source(Section):
     path: Name | None = Field(None, description="Relative to the spec; ${NAME} reads the environment")
     format: Name | None = Field(None, description="Needed where the extension does not tell")
     encoding: Name | None = Field(None, description="Of a text file without a BOM; default UTF-8")
+    header: bool | None = Field(None, description="`false` if the first row is data; the columns are then 1, 2, ...")
     sheet: Name | None = Field(None, description="The sheet of a workbook")
     where: dict[str, Texts] = Field({}, description="Keep only the rows with these values")
     data: Any = Field(None, description="In Python only: a table or an array in place of `path`", repr=False)
