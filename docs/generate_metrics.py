@@ -32,11 +32,11 @@ def page() -> str:
     sections = [_INTRODUCTION, "Tasks: " + ", ".join(f"[{name}](#{name})" for name in TASK_NAMES) + ".\n"]
     for name in TASK_NAMES:
         task = task_named(name)
-        if rows := [_row(metric, metric.pattern, _default(metric)) for metric in task.metrics]:
-            lead = f"An example is one {task.unit}."
-        else:
-            lead = "Aggregates of a column x. They also work beside every task that is read from a table."
-            rows = [_row(metric, f"{metric.name}(x)", "no") for metric in AGGREGATES]
+        rows = [_row(metric, metric.pattern, _default(metric)) for metric in task.metrics]
+        lead = f"An example is one {task.unit}."
+        if not task.needs_truth:
+            lead = "The aggregates of a column x also work beside every task that is read from a table."
+            rows += [_row(metric, f"{metric.name}(x)", "no") for metric in AGGREGATES]
         sections.append(f"## {name}\n\n{lead}\n\n{_table(rows)}")
     return "\n".join(sections)
 
@@ -45,7 +45,8 @@ def _row(metric: Metric, spelling: str, default: str) -> tuple[str, ...]:
     scope = "both" if metric.overall and metric.per_class else "overall" if metric.overall else "class"
     meaning = metric.summary + ("" if metric.weighted else ". It cannot use weights")
     undefined = "" if metric.undefined == Metric.undefined else metric.undefined
-    return f"`{spelling}`", meaning, scope, _BETTER[metric.better], _range(*metric.bounds), default, undefined
+    better = "neither" if metric.noise.is_of_the_data else _BETTER[metric.better]
+    return f"`{spelling}`", meaning, scope, better, _range(*metric.bounds), default, undefined
 
 
 def _default(metric: Metric) -> str:

@@ -201,7 +201,10 @@ def score(
     label: Any = None,
     probabilities: Any = None,
     logits: Any = None,
+    label_probability: Any = None,
     scores: Any = None,
+    ranks: Any = None,
+    distances: Any = None,
     metrics: Sequence[str] | None = None,
     classes: Sequence[Any] | None = None,
     weight: Any = None,
@@ -214,6 +217,7 @@ def score(
     The keywords mean what they do in a spec, with arrays in place of column names. Bad input raises `InputError`.
     """
     outputs = {"label": label, "probabilities": probabilities, "logits": logits, "scores": scores}
+    outputs |= {"label_probability": label_probability, "ranks": ranks, "distances": distances}
     spec = arrays_spec(task, truth, outputs, classes=classes, roles={"weight": weight, "query": query, "id": id})
     spec |= {"options": options, "metrics": [metrics] if isinstance(metrics, str) else metrics}
     plan = plan_of(spec)

@@ -43,7 +43,7 @@ def test_it_gets_slices_and_a_baseline():
     assert "missed" in result.headline
 
 
-@pytest.mark.parametrize(("copies", "outcome"), [(1, "passed"), (30, "failed")])
+@pytest.mark.parametrize(("copies", "outcome"), [(2, "passed"), (30, "failed")])
 def test_it_gets_noise_aware_gates(copies, outcome):
     metric(better="lower")(missed)
     table = {name: column * copies for name, column in TABLE.items()}

@@ -15,6 +15,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical, folded
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.classification.resolving import USUAL_PAIRS
+from pytest_modeleval.tasks.columns import key_by_name
 
 TRUTH_NAMES = (
     "label", "y_true", "true_label", "ground_truth", "truth", "target", "actual", "gold", "y", "y_test", "labels",
@@ -237,7 +238,9 @@ def _outputs(
     task = task_named(guess.task)
     if task.takes_scores:
         others = [name for name in free if name != decision]
-        lone = _named(outputs, NUMBER_NAMES, among=others) or _only(
+        # In a split, a column `distance` or `rank` is more likely a feature than a classifier's output.
+        usual = (*NUMBER_NAMES, "rank", "distance") if task.has_queries else NUMBER_NAMES
+        lone = _named(outputs, usual, among=others) or _only(
             [
                 name
                 for name in others
@@ -302,8 +305,11 @@ def _numbers(outputs: Table, named: str | list[str], guess: Guess) -> None:
     elif not task.has_queries and values.min() >= 0 and values.max() <= 1 and sums_fit:
         key = "probabilities"
         reason = ", since they lie between 0 and 1"
+        if "label" in guess.predictions and values.shape[1] == 1 and values.min() >= 0.5:
+            key = "label_probability"
+            reason = ", the probability of the predicted class, since they lie between 0.5 and 1"
     else:
-        key = "scores"
+        key = key_by_name(named if isinstance(named, str) else named[0])
         reason = ": numbers that only rank"
     guess.predictions[key] = "*" if outputs.is_array else named
     where = (

@@ -6,6 +6,7 @@ import re
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.core.results import SpecResult, digits
 from pytest_modeleval.engine.plan import Plan, make_plan
+from pytest_modeleval.metrics.registry import EXAMPLES
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, format_by_extension
 from pytest_modeleval.sources.opening import Sources
@@ -57,6 +59,8 @@ def write_spec(given: Namespace) -> Iterator[str]:
     # A model that never finds the positive class has nothing but its accuracy to lose.
     if not (gates := list(_gates(usual, plan, result)) or list(_gates(["accuracy"], plan, result))):
         raise InputError("no metric has a value that a limit could protect, so nothing was written. Check the data.")
+    fewest = ceil(result.examples * (1 - _RELATIVE_SLACK))
+    gates.append(f"  - {{metric: {EXAMPLES.name}, min: {fewest}}}  # now {result.examples}")
     _create(path, "\n".join([head, "", "gates:", *gates, "", *_tail(guess, gates)]) + "\n")
     yield from map(printable, _account(path, guess, gates, result))
 

@@ -15,8 +15,7 @@ def metric_lines(tasks: Iterable[str]) -> Iterator[str]:
     broken = load_installed()
     for task in tasks:
         metrics = [*task_named(task).metrics, *(as_metric(entry) for entry in registered(task))]
-        if metrics:
-            yield from _table(task, [(metric.pattern, metric) for metric in metrics])
+        yield from _table(task, [(metric.pattern, metric) for metric in metrics])
     yield from _table("any column x", [(f"{metric.name}(x)", metric) for metric in AGGREGATES])
     yield from (f"{str(error).partition(' Its traceback')[0]}" for error in broken)
 
@@ -25,7 +24,8 @@ def _table(title: str, metrics: Sequence[tuple[str, Metric]]) -> Iterator[str]:
     rows = [(title, "better", "value", "meaning")]
     for spelling, metric in metrics:
         scope = " and ".join(["overall"] * bool(metric.overall) + ["per class"] * bool(metric.per_class))
-        rows.append((f"  {spelling}", _DIRECTIONS[metric.better], scope, metric.summary.replace("`", "")))
+        better = "neither" if metric.noise.is_of_the_data else _DIRECTIONS[metric.better]
+        rows.append((f"  {spelling}", better, scope, metric.summary.replace("`", "")))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     yield ""

@@ -11,8 +11,8 @@ from pytest_modeleval.tasks import TASK_NAMES, task_named
 
 Schema = dict[str, Any]
 
-# YAML 1.1 reads 1e-3 as text.
-_NUMBER_AS_TEXT = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+# YAML 1.1 reads 1e-3 as text, and a limit may be a percentage.
+_NUMBER_AS_TEXT = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+| ?%)?$"
 _LISTS = ("anyOf", "allOf", "prefixItems")
 
 

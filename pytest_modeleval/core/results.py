@@ -75,7 +75,10 @@ class Finding:
 
 @dataclass
 class Check:
-    """The verdict on one item. `details` is a traceback, which only the terminal shows."""
+    """The verdict on one item. `details` is a traceback, which only the terminal shows.
+
+    `unjudged` counts the classes and slices of a gate that had too few examples to be judged.
+    """
 
     kind: CheckKind
     name: str
@@ -85,6 +88,7 @@ class Check:
     count: int | None = None
     findings: list[Finding] = field(default_factory=list)
     details: str = ""
+    unjudged: int = 0
 
 
 @dataclass

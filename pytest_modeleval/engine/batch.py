@@ -17,7 +17,7 @@ from pytest_modeleval.sources.digests import id_digests, number_digests
 from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks import task_named
-from pytest_modeleval.tasks.aggregates import column_name, column_numbers
+from pytest_modeleval.tasks.aggregates import aggregated_column, column_name, column_numbers
 from pytest_modeleval.tasks.base import Examples, Schema
 from pytest_modeleval.tasks.inputs import Inputs
 
@@ -117,7 +117,7 @@ class Batch:
         name = column_name(expression)
         if table is None:
             raise NotApplicable(f"{self.inputs.models[model].table.name} lacks some of the examples. Add them there.")
-        if not table.find(name) and (model or self.table.find(name)):
+        if not aggregated_column(table, expression) and (model or self.table.find(name)):
             raise NotApplicable(
                 f"{table.name} has no column {name!r}. An aggregate reads the model's own columns, so add it "
                 "there; gate a column of the split in a spec without `predictions`."

@@ -49,6 +49,8 @@ def load(plan: Plan, sources: Sources, notes: list[str]) -> Measurements:
         raise InputError(
             f"{inputs.split.name}: every weight in column {shown(inputs.dataset.weight)} is 0. Name another column."
         )
+    for objection in found.objections:
+        objection.check()
     notes += dict.fromkeys(str(note) for note in found.notes if note.count)
     return measurements
 
@@ -98,9 +100,10 @@ def _open(plan: Plan, task: Task[Any, Any], sources: Sources) -> Inputs:
             else:
                 table = with_found_id(table, dataset.id_columns)
             models.append(Model(role, spec, table, sources.format_of(spec, split_format)))
-    return Inputs(dataset, plan.options, sources.folder, split_format, split, models)
+    outputs = [*plan.prediction_columns, *plan.aggregated_columns, CALL_SECONDS]
+    return Inputs(dataset, plan.options, sources.folder, split_format, split, models, output_columns=outputs)
 
 
 def _same_table(sources: Sources, first: Predictions, second: Predictions) -> bool:
-    keys = ("where", "id", "format", "encoding")
+    keys = ("where", "id", "format", "encoding", "header")
     return sources.same_rows(first, second) and all(getattr(first, key) == getattr(second, key) for key in keys)

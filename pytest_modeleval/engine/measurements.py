@@ -18,6 +18,7 @@ from pytest_modeleval.engine.queries import InMemory, Partitions, PerExample, Qu
 from pytest_modeleval.engine.slices import WHOLE, Slices, View
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.metrics.tally import Tally
+from pytest_modeleval.tasks.aggregates import refuse_unreduced_list
 from pytest_modeleval.tasks.base import Task
 from pytest_modeleval.tasks.inputs import Inputs
 
@@ -192,6 +193,8 @@ class Measurements:
         slice_names = self.slices(view).names
         classes = self.classes
         name = request.name
+        for model in self.inputs.models if request.metric.column else ():
+            refuse_unreduced_list(model.table, request.metric)
         values = self.values(request, 0, view, per_class)
         baseline = np.full(values.shape, np.nan)
         no_baseline = self._shared_column(request)

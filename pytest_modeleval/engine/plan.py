@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.results import CheckKind, Direction
+from pytest_modeleval.engine.gate_faults import gate_faults
 from pytest_modeleval.engine.slices import View
 from pytest_modeleval.engine.unused import refuse_unused_keys
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.spec.document import Document, Location
 from pytest_modeleval.spec.leakage import CHECKS, LeakageCheck
-from pytest_modeleval.spec.model import BASELINE_LIMITS, Gate, Predictions, Spec
+from pytest_modeleval.spec.model import Gate, Predictions, Spec
 from pytest_modeleval.spec.roles import compared_models, evaluated_split, training_splits
-from pytest_modeleval.spec.section import names_in
+from pytest_modeleval.spec.section import is_percentage, names_in
 from pytest_modeleval.spec.validation import validated
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.aggregates import column_name
@@ -102,6 +103,11 @@ class Plan:
         return ["prediction", *names_in(*keys)]
 
     @property
+    def aggregated_columns(self) -> list[str]:
+        expressions = [request.metric.column for request in self.requests if request.metric.column]
+        return list(dict.fromkeys([*map(column_name, expressions), *expressions]))
+
+    @property
     def slice_columns(self) -> list[str]:
         return list(dict.fromkeys(names_in(*self.spec.slices, *(gate.view.columns for gate in self.gates))))
 
@@ -112,8 +118,7 @@ class Plan:
         names = [dataset.id_columns, dataset.label or "label", dataset.weight, dataset.group, dataset.query]
         names += [list(source.where) for source in (*dataset.splits.values(), *self.models)]
         names += [model.id for model in self.models] + [getattr(c.check, "column", None) for c in self.leakage]
-        names += [column_name(request.metric.column) for request in self.requests if request.metric.column]
-        return names_in(*names, self.slice_columns, self.prediction_columns)
+        return names_in(*names, self.aggregated_columns, self.slice_columns, self.prediction_columns)
 
 
 def make_plan(document: Document) -> Plan:
@@ -155,8 +160,9 @@ def _gates(spec: Spec, task: Task[Any, Any], document: Document) -> list[Planned
     for index, gate in enumerate(spec.gates):
         location = ("gates", index)
         request = _request(task, gate.metric, document, (*location, "metric"))
-        if fault := _fault(gate, request, spec):
-            raise document.error((*location, fault[0]), fault[1])
+        percentages = {key for key, written in document.tree["gates"][index].items() if is_percentage(written)}
+        for key, reason in gate_faults(gate, request, spec, percentages):
+            raise document.error((*location, key), reason)
         name = gate.name or _unused(_default_name(gate, request), uses)
         if uses[name] > 1 or "::" in name:
             raise document.error(
@@ -179,56 +185,6 @@ def _unused(name: str, uses: Counter[str | None]) -> str:
         unused = f"{name}-{number}"
     uses[unused] += 1
     return unused
-
-
-def _fault(gate: Gate, request: Request, spec: Spec) -> tuple[str, str] | None:
-    """The key at fault and why, for a gate that could not be judged on any data."""
-    metric = request.metric
-    name = request.name
-    if gate.classes is not None and metric.per_class is None:
-        return "classes", f"{name} has no value per class. Remove `classes`, or use a metric such as recall."
-    if gate.classes is None and metric.overall is None:
-        average = name.replace(metric.name, f"{metric.name}_macro", 1)
-        return "metric", f"{name} has a value per class. Add `classes: all` to judge each, or use {average}."
-    if gate.better and metric.column is None:
-        return "better", f"`better` is for column aggregates only; {name} knows its direction. Remove it."
-    low, high = metric.bounds
-    for key in ("min", "max"):
-        bound = gate.limits.get(key)
-        # A `max: 5` meant as 5% could never fail.
-        if bound is not None and high == 1 and not low <= bound <= high:
-            return key, f"{key} is {bound:g}, but {name} lies between {low:g} and {high:g}. Write 5% as 0.05."
-    for key in ("max_regression", "min_improvement", "max_gap"):
-        if high == 1 and gate.limits.get(key, 0) > high - low:
-            return (
-                key,
-                f"{key} is {gate.limits[key]:g}, but {name} lies between {low:g} and {high:g}. Write 5% as 0.05.",
-            )
-    if (low, high, metric.better) == (0, 1, "higher") and (share := gate.max_relative_regression or 0) > 1:
-        return "max_relative_regression", f"{name} cannot lose {share:g} times its value. Write 5% as 0.05."
-    if metric.noise.quantile in (0, 1) and gate.fail_when != "observed":
-        # One example can show that an extreme is beyond a limit, but no sample can show that it is not.
-        undecidable = "max" if (metric.noise.quantile == 1) == (gate.fail_when == "unproven") else "min"
-        if undecidable in gate.limits:
-            return "fail_when", (
-                f"no sample can tell what lies beyond its extremes, so `{undecidable}` on {name} cannot be judged with "
-                f"`fail_when: {gate.fail_when}`. Remove `fail_when`, or gate a percentile."
-            )
-    if not (relative := next((key for key in BASELINE_LIMITS if key in gate.limits), None)):
-        return None
-    if spec.baseline is None:
-        return (
-            relative,
-            f"{relative} needs a `baseline`. Add the other model's predictions, or {{snapshot: FILE.json}}.",
-        )
-    if not (gate.better or metric.better):
-        return relative, f"{relative} needs to know which way {name} gets better. Add `better: higher` or `lower`."
-    if spec.baseline.snapshot and gate.fail_when != "observed":
-        return "fail_when", (
-            f"`fail_when: {gate.fail_when}` compares the models example by example, which a snapshot cannot do. "
-            "Use the baseline's predictions, or remove `fail_when`."
-        )
-    return None
 
 
 def _leakage(spec: Spec, document: Document) -> list[PlannedLeakage]:

@@ -69,7 +69,11 @@ def _model(value: Any, lists_name_labels: bool) -> Any:
     if not isinstance(value, Mapping) or any(value.get(key) is not None for key in _ORIGINS):
         return _source(value)
     naming = (*OUTPUT_KEYS, "label") if lists_name_labels else OUTPUT_KEYS
-    arrays = {key: part for key, part in value.items() if _is_array(part) and not (key in naming and _is_names(part))}
+    arrays = {
+        key: part
+        for key, part in value.items()
+        if _is_array(part) and key != "threshold" and not (key in naming and _is_names(part))
+    }
     if not arrays:
         return value
     settings = {key: part for key, part in value.items() if key not in arrays}

@@ -17,6 +17,7 @@ from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Grouping, Tally, joined
 from pytest_modeleval.sources.digests import label_digests
 from pytest_modeleval.tasks.inputs import Inputs
+from pytest_modeleval.tasks.objections import Objection
 
 Answer = TypeVar("Answer")
 
@@ -69,12 +70,13 @@ class Overview(NamedTuple):
     has_weight: bool
     has_model_tables: bool
     notes: list[Note]
+    objections: list[Objection]
 
 
 def overview(batch: Batch) -> Overview:
     examples = batch.examples
     has_weight = examples.weights is None or bool(examples.weights.any())
-    return Overview(len(examples), has_weight, bool(examples.sources), list(examples.notes))
+    return Overview(len(examples), has_weight, bool(examples.sources), list(examples.notes), list(examples.objections))
 
 
 def of_inputs(batch: Batch, look: Callable[..., Answer], *arguments: Any) -> Answer:

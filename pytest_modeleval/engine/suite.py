@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from pytest_modeleval.core.errors import InputError, NotApplicable, counted, listed
 from pytest_modeleval.core.results import SpecResult
 from pytest_modeleval.engine import queries
+from pytest_modeleval.engine.batch import Batch
 from pytest_modeleval.engine.distributions import distribution_plots, plotted_medians
 from pytest_modeleval.engine.measurements import TOO_MANY_TO_GATHER, Measurements, Wanted
 from pytest_modeleval.engine.plan import Plan
@@ -16,6 +19,9 @@ from pytest_modeleval.engine.slices import WHOLE, View
 from pytest_modeleval.engine.spreads import noise_groundwork
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.tasks.base import Task
+
+# On fewer examples, a good model may well make no mistake.
+_FEWEST_TO_SUSPECT = 100
 
 
 def _forms(request: Request, view: View, per_class: bool = True) -> list[Wanted]:
@@ -50,12 +56,12 @@ def prepare_suite(plan: Plan, measurements: Measurements) -> None:
 
 
 def _other_queries(plan: Plan, measurements: Measurements) -> Iterator[Query[Any]]:
-    yield from (Query(queries.overview), Query(queries.task_summary))
+    yield from (Query(queries.overview), Query(queries.task_summary), Query(_differs_from_truth))
     for column in [None, *(plan.slice_columns if plan.snapshot else ())]:
         yield Query(queries.fingerprint_of, (column,))
     if measurements.model_count > 1 and not measurements.task.has_cutoffs:
         yield Query(regressions, ((),))
-    for gate in plan.gates:
+    for gate in (gate for gate in plan.gates if not gate.request.metric.noise.is_of_the_data):
         with suppress(InputError):
             yield from noise_groundwork(measurements, Wanted(gate.request, gate.view, gate.per_class))
 
@@ -129,6 +135,21 @@ def describe(result: SpecResult, plan: Plan, measurements: Measurements, request
 
             result.sheets.append(saved_outputs(model.role, model.table))
     result.notes += _left_out(measurements)
+    if measurements.count >= _FEWEST_TO_SUSPECT and not measurements.get(Query(_differs_from_truth)):
+        result.notes.insert(
+            0,
+            f"The predictions equal the truth in every one of {counted(measurements.count, task.unit)}. Check that "
+            "`predictions` does not name a copy of the truth.",
+        )
+
+
+def _differs_from_truth(batch: Batch) -> bool:
+    candidate = batch.examples.models[0]
+    with suppress(NotApplicable):
+        return bool(candidate.errors().any())
+    with suppress(InputError):
+        return not (batch.task.takes_scores and np.array_equal(*candidate.arrays("scores")))
+    return True
 
 
 def _left_out(measurements: Measurements) -> Iterator[str]:

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pytest_modeleval.core.errors import shown, suggestion
+from pytest_modeleval.core.errors import listed, shown, suggestion
 from pytest_modeleval.sources.formats import FORMATS, format_by_extension
 from pytest_modeleval.spec.document import Document, Location
-from pytest_modeleval.spec.model import MODEL_ROLES, Predictions, Source, Spec
+from pytest_modeleval.spec.model import LOWEST_FIRST, MODEL_ROLES, Predictions, Source, Spec
+from pytest_modeleval.tasks import TASK_NAMES, task_named
 from pytest_modeleval.tasks.base import Task
 
 Unused = tuple[Location, str]
 
 _NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "inspect")
 _FILE_KEYS = ("format", "encoding", "header", "sheet")
+_OF_SOME_TASKS = (*LOWEST_FIRST, "label_probability", "threshold")
 _INSPECTION_KEYS = {
     "k": ("top_k", "top_frames"),
     "dictionary": ("text",),
@@ -39,6 +41,10 @@ def _unused(spec: Spec, task: Task[Any, Any] | None, models: Sequence[Prediction
         return
     for role, model in zip(MODEL_ROLES, models, strict=False):
         yield from _in_model(model, role, getattr(spec, role))
+        for key in _OF_SOME_TASKS:
+            if getattr(model, key) is not None and key not in task.model_keys:
+                served = [name for name in TASK_NAMES if key in task_named(name).model_keys]
+                yield (role, key), f"`{key}` is for the tasks {listed(served)}, not for {task.name}. Remove it."
     if spec.dataset.query and not task.has_queries:
         yield ("dataset", "query"), "`query` is for `task: ranking`. For rows that belong together, use `group`."
     if spec.dataset.classes is not None and not task.has_classes:

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from pytest_modeleval.core.errors import InputError, NotApplicable, listed, shown
 from pytest_modeleval.core.results import Finding, MetricValue, Outcome
 from pytest_modeleval.engine.measurements import Measurements, key_of
 from pytest_modeleval.engine.plan import PlannedGate
+from pytest_modeleval.gates.baselines import refuse_as_baseline
 from pytest_modeleval.gates.limits import Excess, is_float32_of
 from pytest_modeleval.gates.snapshot import UPDATE, Snapshot
 from pytest_modeleval.spec.model import BASELINE_LIMITS
@@ -26,7 +29,10 @@ class Comparison:
 
 @dataclass
 class GateResult:
-    """`columns` counts the values per slice. `unjudged` rows lack `min_support`; `errors` tell of undefined ones."""
+    """`columns` counts the values per slice. `unjudged` rows lack `min_support`; `errors` tell of undefined ones.
+
+    `passed_over` counts the other classes that are not judged, of which the `remarks` tell.
+    """
 
     gate: PlannedGate
     columns: int
@@ -35,6 +41,12 @@ class GateResult:
     unjudged: list[MetricValue] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    passed_over: int = 0
+
+    @property
+    def unjudged_count(self) -> int:
+        powerless = {comparison.cell for comparison in self.comparisons if comparison.powerless}
+        return len(self.unjudged) + len(powerless) + self.passed_over
 
     def outcome_if(self, broken: bool) -> Outcome:
         return "passed" if not broken else "warned" if self.gate.spec.severity == "warn" else "failed"
@@ -47,19 +59,25 @@ def compare_with_limits(
         measured = measurements.measure(gate.request, gate.view, gate.per_class)
     except NotApplicable as reason:
         raise InputError(f"{gate.request.name} cannot be computed: {reason}") from None
+    metric = gate.request.metric
+    if measurements.schema.uninformative and metric.column is None and not metric.noise.is_of_the_data:
+        raise InputError(measurements.schema.uninformative)
     result = GateResult(gate, len(measurements.classes or ()) if gate.per_class else 1)
-    judged = _supported(result, _chosen(gate, measurements, list(zip(measured.rows, measured.cells, strict=True))))
+    judged = _supported(result, _chosen(result, measurements, list(zip(measured.rows, measured.cells, strict=True))))
     if undefined := [row for row, _ in judged if row.value is None]:
         result.errors.append(_undefined(gate, gate.request.name, undefined))
         judged = [(row, cell) for row, cell in judged if row.value is not None]
     limits = gate.spec.limits
     compared = result.judged = judged
     if skip_baseline and set(limits) & set(BASELINE_LIMITS):
+        refuse_as_baseline(0, gate.request, measurements)
         result.remarks.append("The limits against the baseline are not judged while it is being updated.")
         compared = []
     elif set(limits) & set(BASELINE_LIMITS):
         if measured.no_baseline:
             raise InputError(f"{gate.request.name} cannot be compared with the baseline: {measured.no_baseline}")
+        if measurements.model_count > 1:
+            refuse_as_baseline(1, gate.request, measurements)
         compared = _with_baseline(result, judged, snapshot)
     for limit, bound in limits.items():
         if limit == "max_gap":
@@ -71,15 +89,22 @@ def compare_with_limits(
 
 
 def _chosen(
-    gate: PlannedGate, measurements: Measurements, rows: list[tuple[MetricValue, Cell]]
+    result: GateResult, measurements: Measurements, rows: list[tuple[MetricValue, Cell]]
 ) -> list[tuple[MetricValue, Cell]]:
+    gate = result.gate
     classes = measurements.classes
     named = gate.spec.classes
     if named is None or classes is None:
         return rows
     if named == "all":
         counts = measurements.class_counts(gate.view)
-        return [(row, cell) for row, cell in rows if counts[cell]]
+        rows = [(row, cell) for row, cell in rows if counts[cell]]
+        if absent := set(range(len(classes))) - classes.ignored - {cell[1] for _, cell in rows}:
+            result.remarks.append(
+                f"Not judged, with no examples: {listed(classes.names_at(np.array(sorted(absent))))}."
+            )
+            result.passed_over += len(absent)
+        return rows
     wanted = {classes.require(name, "`classes`") for name in ([named] if isinstance(named, str) else named)}
     rows = [(row, cell) for row, cell in rows if cell[1] in wanted]
     if absent := wanted - {cell[1] for _, cell in rows}:
@@ -99,7 +124,15 @@ def _supported(result: GateResult, rows: list[tuple[MetricValue, Cell]]) -> list
             f"Nothing is left to judge: min_support is {needed:,}, and the largest support is {most:,}. "
             "Lower min_support, or evaluate more examples."
         )
-    return [(row, cell) for row, cell in rows if row.support >= needed]
+    supported = [(row, cell) for row, cell in rows if row.support >= needed]
+    judged_classes = {row.class_name for row, _ in supported}
+    dropped = dict.fromkeys(shown(row.class_name) for row in result.unjudged if row.class_name not in judged_classes)
+    if dropped and result.gate.spec.classes != "all":
+        result.errors.append(
+            f"`classes` names {listed(list(dropped))}, with fewer examples than the min_support of {needed:,}. Lower "
+            "min_support, evaluate more examples, or remove it from `classes`."
+        )
+    return supported
 
 
 def _undefined(gate: PlannedGate, subject: str, rows: list[MetricValue]) -> str:
@@ -157,4 +190,5 @@ def _gaps(result: GateResult, bound: float, rows: list[tuple[MetricValue, Cell]]
     if gaps and alone:
         said = result.remarks if result.gate.spec.classes == "all" else result.errors
         said.append(f"max_gap is not judged for the classes that are in one slice only: {listed(alone)}.")
+        result.passed_over += len(alone)
     return gaps

@@ -35,14 +35,15 @@ def judge_gates(
     for gate in plan.gates:
         with judging(gate):
             result = compare_with_limits(gate, measurements, snapshot, skip_baseline)
-            estimate = estimate_for(result, measurements)
-            queries += [estimate.query] if result.judged and estimate.query else []
+            estimate = None if gate.request.metric.noise.is_of_the_data else estimate_for(result, measurements)
+            queries += [estimate.query] if estimate and result.judged and estimate.query else []
             compared.append((result, estimate))
     results = []
     for result, estimate in compared:
         with judging(result.gate):
-            measurements.ask(queries)
-            add_p_values(result, estimate, level)
+            if estimate:
+                measurements.ask(queries)
+                add_p_values(result, estimate, level)
             results.append(result)
     decide(results, level)
     checks |= {result.gate.name: _check(result, plan.spec.confidence) for result in results}
@@ -52,4 +53,13 @@ def judge_gates(
 def _check(result: GateResult, confidence: float) -> Check:
     findings = [comparison.finding for comparison in result.comparisons]
     outcome: Outcome = "error" if result.errors else worst(f.outcome for f in findings) if findings else "skipped"
-    return Check("gate", result.gate.name, outcome, message(result, confidence), result.gate.line, findings=findings)
+    unjudged = 0 if result.errors else result.unjudged_count
+    return Check(
+        "gate",
+        result.gate.name,
+        outcome,
+        message(result, confidence),
+        result.gate.line,
+        findings=findings,
+        unjudged=unjudged,
+    )

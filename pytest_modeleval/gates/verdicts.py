@@ -17,6 +17,10 @@ from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 # Where the best and the worst slice may be told apart, as shares of the way between them.
 _GAP_CUTS = np.linspace(0.02, 0.98, 25)
+_NEVER_SIGNIFICANT = (
+    "With `fail_when: significant`, this gate could not fail however bad the model were: there are too few examples, "
+    "or groups of them, to tell anything from noise. Evaluate more, or remove `fail_when`."
+)
 
 
 def estimate_for(result: GateResult, measurements: Measurements) -> Estimate:
@@ -71,7 +75,10 @@ def decide(results: Sequence[GateResult], level: float) -> None:
             finding.within_noise = p_value > level if past else None
             if result.gate.spec.fail_when == "significant":
                 finding.outcome = result.outcome_if(past and p_value <= level)
-                comparison.powerless = comparison.least_p_value * len(tested) > level
+                comparison.powerless = comparison.least_p_value * len(tested) > level and p_value > level
+    for result in significant:
+        if result.comparisons and all(comparison.powerless for comparison in result.comparisons):
+            result.errors.append(_NEVER_SIGNIFICANT)
     for result in (result for result in results if result.gate.spec.fail_when == "unproven"):
         for finding in (comparison.finding for comparison in result.comparisons):
             proven = (finding.excess or 0) <= 0 and finding.p_value is not None and finding.p_value <= level
@@ -169,8 +176,10 @@ def _test_gap(result: GateResult, comparison: Comparison, spread: Spread, level:
     forms[:, 2] = np.r_[cuts, -cuts - finding.bound]
     p_values = _margins(result, spread, [lowest] * len(cuts) + [highest] * len(cuts), forms).p_values()
     finding.p_value = min(1.0, 2 * len(slices) * float(p_values.reshape(2, -1).max(0).min()))
+    few, many = spread.units[[group * result.columns + column for _, (group, column) in (lowest, highest)]]
+    least = 0.5 ** min(few, many)
     if result.gate.request.metric.bounds == (0, 1):
         # The most damning data of a rate have one slice all wrong and the other all right.
-        few, many = spread.units[[group * result.columns + column for _, (group, column) in (lowest, highest)]]
         room = (1 - finding.bound) * _GAP_CUTS
-        comparison.least_p_value = 2 * len(slices) * np.maximum((1 - room) ** few, (room + finding.bound) ** many).min()
+        least = np.maximum((1 - room) ** few, (room + finding.bound) ** many).min()
+    comparison.least_p_value = 2 * len(slices) * least

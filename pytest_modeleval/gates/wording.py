@@ -22,6 +22,10 @@ def message(result: GateResult, confidence: float) -> str:
     elif by_excess and not result.errors:
         closest = f"All {len(by_excess):,} comparisons pass. The closest: " if len(by_excess) > 1 else ""
         lines += [closest + _statement(result, by_excess[0].finding, confidence), *_caveats(result)]
+    powerless = [comparison.finding.measured for comparison in result.comparisons if comparison.powerless]
+    if powerless and not result.errors:
+        scopes = listed(list(dict.fromkeys(f"({row.scope})" for row in powerless if row.scope)))
+        lines.append(f"Not judged, with too few examples ever to fail{scopes and ': '}{scopes}.")
     if result.unjudged:
         scopes = listed([f"({row.scope})" for row in result.unjudged], 20)
         lines.append(f"Not judged, with fewer than {counted(result.gate.spec.min_support, 'example')}: {scopes}.")
@@ -53,6 +57,8 @@ def _on_noise(result: GateResult, finding: Finding) -> str:
 
 def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
     mode = result.gate.spec.fail_when
+    if result.gate.request.metric.noise.is_of_the_data:
+        return
     if mode == "unproven" and any((finding.excess or 0) <= 0 for finding in broken):
         yield "`fail_when: unproven` asks for proof: evaluate more examples, or allow a wider limit."
     elif mode == "observed" and any(finding.within_noise for finding in broken):
@@ -65,9 +71,6 @@ def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
 
 def _caveats(result: GateResult) -> Iterator[str]:
     """What a pass does not show."""
-    if powerless := [comparison.finding.measured for comparison in result.comparisons if comparison.powerless]:
-        scopes = listed(list(dict.fromkeys(f"({row.scope})" for row in powerless if row.scope)))
-        yield f"There are too few examples for this ever to fail{scopes and ' for '}{scopes}."
     doubts = [doubt for comparison in result.comparisons if (doubt := _doubt(result, comparison))]
     if doubts and result.gate.spec.fail_when != "unproven":
         yield max(doubts)[1]

@@ -63,7 +63,7 @@ def _on_host(values: Any) -> Any:
 
 def _named(values: Array, spec: Predictions) -> dict[str, Array]:
     """A bare array becomes the columns that the spec's one key looks for."""
-    if spec.label is not None and spec.output_key:
+    if (spec.label is not None and spec.output_key) or spec.label_probability:
         raise InputError(f"returned one array, but the spec names `label` and `{spec.output_key}`. Return a dict.")
     key = spec.output_key or "label"
     wanted = getattr(spec, key) or "prediction"

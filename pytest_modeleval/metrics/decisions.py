@@ -188,7 +188,17 @@ def _family(name: str, evidence: Callable[..., Evidence]) -> list[Metric]:
 
     noise = NoiseTraits(shares=partial(_class_shares, formula))
     base, macro_average, *pooled = with_averages(
-        Metric(name, summary, evidence, None, per_class, parameter=parameter, undefined=undefined, noise=noise),
+        Metric(
+            name,
+            summary,
+            evidence,
+            None,
+            per_class,
+            parameter=parameter,
+            undefined=undefined,
+            noise=noise,
+            judges_decisions=True,
+        ),
         macro=lambda sums, *at: macro(formula, Counts.of(sums), *at),
         micro=lambda sums, *at: formula(Counts.of(sums).pooled(), *at),
         weighted=lambda sums, *at: defined_mean(per_class(sums, *at), sums["actual"]),

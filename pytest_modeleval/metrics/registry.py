@@ -1,15 +1,16 @@
 """What a metric is, and how its one spelling, `name[_average][@parameter]`, is read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats
-from pytest_modeleval.core.errors import InputError, shown, suggestion
+from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.results import Direction
-from pytest_modeleval.metrics.sums import Sums
+from pytest_modeleval.metrics.sums import Count, Sums
+from pytest_modeleval.metrics.synonyms import metric_hint
 from pytest_modeleval.metrics.tally import Evidence, Tally
 
 Formula = Callable[..., Floats]
@@ -62,6 +63,8 @@ class NoiseTraits:
     influence: Callable[..., tuple[Floats, Floats]] | None = None
     # For a quantile of the first array of `Rows`: which one.
     quantile: float | None = None
+    # The value describes the evaluation set itself, so it has no noise and is the same for every model.
+    is_of_the_data: bool = False
 
     @property
     def is_extreme(self) -> bool:
@@ -92,6 +95,10 @@ class Metric:
     undefined: str = "there are no examples with weight"
     default: bool = True
     weighted: bool = True
+    # It is usually read as a percentage, though it can pass 1.
+    is_rate: bool = False
+    # It looks at which classes were chosen, and not at the numbers behind that.
+    judges_decisions: bool = False
     # What `min_support` counts for the overall value. `rarer` is the rarer side of a class, and holds per class too.
     support: Literal["examples", "positives", "negatives", "rarer"] = "examples"
     noise: NoiseTraits = NoiseTraits()
@@ -142,11 +149,27 @@ class Request:
         return np.where(np.isfinite(values), values, np.nan)
 
 
+def _count(data: Sized) -> Count:
+    return Count(len(data))
+
+
+EXAMPLES = Metric(
+    "examples",
+    "The number of examples, without those of weight 0",
+    _count,
+    lambda sums: sums["count"],
+    better=None,
+    bounds=NON_NEGATIVE,
+    default=False,
+    noise=NoiseTraits(additive=True, is_of_the_data=True),
+)
+
+
 class Registry:
-    """The metrics of one task. `hints` answers names that people try but that the task does not have."""
+    """The metrics of one task. `hints` answers the names for which no synonym would be enough."""
 
     def __init__(self, metrics: Iterable[Metric], hints: dict[str, str] | None = None) -> None:
-        self._metrics = list(metrics)
+        self._metrics = [*metrics, EXAMPLES]
         self._hints = hints or {}
 
     def __iter__(self) -> Iterator[Metric]:
@@ -176,5 +199,6 @@ class Registry:
         if namesakes:
             forms = " or ".join(metric.pattern for metric in namesakes)
             raise InputError(f"unknown metric {shown(spelling)}. Write it as {forms}.")
-        hint = self._hints.get(name) or suggestion(spelling, [metric.pattern for metric in self._metrics], "metrics")
+        patterns = [metric.pattern for metric in self._metrics]
+        hint = self._hints.get(name) or metric_hint(spelling, patterns)
         raise InputError(f"unknown metric {shown(spelling)}. {hint}")

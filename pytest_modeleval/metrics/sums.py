@@ -118,6 +118,20 @@ class Addends:
         return tally
 
 
+@dataclass(frozen=True)
+class Count:
+    """Evidence for the number of examples. One of weight 0 is as good as absent, and other weights do not matter."""
+
+    examples: int
+
+    def tally(self, grouping: Grouping) -> Sums:
+        present = None if grouping.weights is None else grouping.weights > 0
+        return Sums(count=Terms(present).total(Grouping(grouping.index, grouping.count), self.examples))
+
+    def digests(self) -> Iterator[Hashes]:
+        return iter(())
+
+
 def per_example(values: Array) -> Addends:
     """Evidence for `mean`."""
     return Addends(len(values), {"sum": Terms(values)})

@@ -50,6 +50,8 @@ def _check(check: Check) -> dict[str, Any]:
     record = {key: getattr(check, key) for key in ("kind", "name", "outcome", "message", "line")}
     if faults := [finding for finding in check.findings if finding.outcome != "passed"]:
         record["faults"] = list(map(_fault, faults))
+    if check.unjudged:
+        record["unjudged"] = check.unjudged
     return record if check.count is None else record | {"count": check.count}
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pytest_modeleval.core.errors import counted, listed
+from pytest_modeleval.core.guard import NOT_JUDGED
 from pytest_modeleval.core.results import Check, Finding, Outcome, RunResult, SpecResult
 from pytest_modeleval.report.phrases import clipped, is_past_limit, message_lines
 from pytest_modeleval.report.rendering import fitted, render, size
@@ -27,7 +28,7 @@ class Verdict:
     @classmethod
     def of(cls, run: RunResult) -> "Verdict":
         checks = [check for spec in run.specs for check in spec.checks]
-        title = f"Model evaluation {_VERDICTS[run.outcome]}{shortfall(checks) if run.outcome != 'error' else ''}"
+        title = f"Model evaluation {_VERDICTS[run.outcome]}{shortfall(checks, run.outcome)}"
         where = clipped(run.specs[0].path) if len(run.specs) == 1 else counted(len(run.specs), "spec")
         problems = [clipped(problem, 500) for problem in run.problems[:_MOST_PROBLEMS]]
         if len(run.problems) > _MOST_PROBLEMS:
@@ -40,15 +41,20 @@ def _is_deselected(check: Check) -> bool:
     return check.outcome == "skipped" and check.message.startswith("Deselected")
 
 
-def shortfall(checks: list[Check]) -> str:
+def shortfall(checks: list[Check], outcome: Outcome) -> str:
     """The clause that keeps a verdict from claiming more than was judged."""
-    if deselected := sum(map(_is_deselected, checks)):
-        return f", with {counted(deselected, 'check')} deselected"
-    if skipped := sum(check.kind == "gate" and check.outcome == "skipped" for check in checks):
-        return f", with {counted(skipped, 'gate')} not judged"
-    if all(check.outcome == "skipped" for check in checks if check.kind in ("gate", "leakage")):
-        return ", with no gate or leakage check judged"
-    return ""
+    deselected = sum(map(_is_deselected, checks))
+    skipped = sum(check.outcome == "skipped" for check in checks) - deselected
+    unjudged = sum(check.unjudged for check in checks)
+    is_idle = all(check.outcome == "skipped" for check in checks if check.kind in ("gate", "leakage"))
+    clauses = {
+        "no gate or leakage check judged": is_idle and outcome != "error",
+        f"{counted(deselected, 'check')} deselected": deselected,
+        f"{counted(skipped, 'check')} skipped": skipped,
+        f"{unjudged:,} {'class or slice' if unjudged == 1 else 'classes or slices'} not judged": unjudged,
+    }
+    said = [clause for clause, applies in clauses.items() if applies]
+    return ", with " + " and ".join(filter(None, [", ".join(said[:-1]), said[-1]])) if said else ""
 
 
 def tally(checks: list[Check]) -> str:
@@ -124,7 +130,7 @@ def _by_cause(spec: SpecResult, checks: list[Check]) -> Iterator[Concern]:
     """Data that cannot be read stop every check of a spec, which is worth saying once."""
     causes: dict[str, list[Check]] = {}
     for check in checks:
-        causes.setdefault(check.message.removeprefix("Not judged. "), []).append(check)
+        causes.setdefault(check.message.removeprefix(NOT_JUDGED), []).append(check)
     return (Concern(spec, same, []) for same in causes.values())
 
 

@@ -126,6 +126,12 @@ def stem(file_name: str) -> str:
     return before if dot + after.lower() in PICTURES else name
 
 
+def numbered_stem(file_name: str) -> str:
+    """Exporters write the picture 000042.jpg as the number 42."""
+    name = stem(file_name)
+    return (name.lstrip("0") or "0") if name.isdecimal() else name
+
+
 def _are_counted(names: Array) -> bool:
     """Also where a name is missing, since images without one would all look alike."""
     if not all(names):

@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
+from typing import get_args
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Ints
 from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.notes import Note, RowsError
+from pytest_modeleval.sources.column import CellForm
 from pytest_modeleval.sources.identity import Key, codes_of, joint_codes, refuse_empty, repeats_in
 from pytest_modeleval.sources.table import INDEX, Table
+from pytest_modeleval.sources.values.dates import DayOrder, moment_sql
+from pytest_modeleval.sources.values.text import MISSING_WORDS
 from pytest_modeleval.sources.workspace import Workspace
 
 _AS_FLOAT = re.compile(r"\d+[.,]0+|\d([.,]\d+)?[eE]\+\d+")
+_HAS_WORDS = re.compile(r"[^\W\d_]{2}")
+_FLOAT32_ERROR = 1e-7
 _IDS_LISTED = 8
 _OVERRIDE = "or add `match: position` if the rows do correspond."
 
@@ -66,16 +73,15 @@ def refuse_other_order(split: Table, predictions: Table, shared: Sequence[str]) 
 
     `shared` names columns of both tables that hold neither the truth nor outputs.
     """
-    for name in shared[:4]:
-        ours = split.require(name, "matching")
-        theirs = predictions.require(name, "matching")
-        if "list" not in (split.kind(ours), predictions.kind(theirs)) and _is_reordered(
-            split.workspace, split.sql([ours], "name"), predictions.sql([theirs], "name")
-        ):
-            raise InputError(
-                f"{predictions.name} has the same values in column {shown(theirs)} as {split.name}, in another order. "
-                f"Match by them with `dataset.id: {ours}`, {_OVERRIDE}"
+    for name in _differing_columns(split, predictions, shared):
+        if (row := _first_disagreement(split, predictions, name)) is not None:
+            (expected,) = split.texts(split.require(name, "matching"), np.array([row]))
+            key = shared[0] if len(shared) == 1 else f"[{', '.join(shared[:4])}]"
+            problem = (
+                f"but {split.position(row)} has {shown(expected)}. Rows without ids match by position. Match them by "
+                f"the columns that name a row, as in `dataset.id: {key}`, {_OVERRIDE}"
             )
+            raise predictions.first_error(name, problem, row)
     column = predictions.id_column or predictions.find(INDEX)
     if column is None or len(predictions) < 2:
         return
@@ -91,6 +97,48 @@ def refuse_other_order(split: Table, predictions: Table, shared: Sequence[str]) 
             f"{predictions.name}: its {what} shows that its rows were shuffled, and {split.name} has no ids to "
             f"match them by. Sort the rows, add an id column to both, {_OVERRIDE}"
         )
+
+
+def _side_by_side(split: Table, predictions: Table, names: Sequence[str], *forms: CellForm) -> str:
+    """A relation in which `a` has the split's cells and `b` those of the predictions."""
+    ours = split.sql([split.require(name, "matching") for name in names], *forms)
+    return f"({ours}) a JOIN ({predictions.sql(names, *forms)}) b USING (row)"
+
+
+def _differing_columns(split: Table, predictions: Table, shared: Sequence[str]) -> list[str]:
+    """Those whose cells are not spelt alike in every row. One quick pass clears most files."""
+    # Lists of numbers are too large to compare, and are printed with too many different digits.
+    names = [
+        name for name in shared if not predictions.is_list(name) or any(map(_HAS_WORDS.search, predictions.head(name)))
+    ]
+    if not names:
+        return []
+    differs = ", ".join(f"bool_or(a.c{index} <> b.c{index})" for index in range(len(names)))
+    (found,) = split.workspace.rows(f"SELECT {differs} FROM {_side_by_side(split, predictions, names, 'text')}")
+    return list(compress(names, found))
+
+
+def _first_disagreement(split: Table, predictions: Table, name: str) -> int | None:
+    """A tool that copies a column may round it or respell it, which says nothing of the order of the rows."""
+    cells = ("a.c0", "b.c0")
+    formats = (split.number_format(split.require(name, "matching")), predictions.number_format(name))
+    ours, theirs = (own.sql(cell) for own, cell in zip(formats, cells, strict=True))
+    places = [rf"length(regexp_extract({cell}, '[.,](\d+)$', 1))" for cell in cells]
+    # Whole numbers must be equal, but a 3 beside decimals may be a rounded 3.0.
+    rounding = f"0.51 * pow(10, -greatest(1, least({places[0]}, {places[1]})))"
+    alike = [
+        " = ".join(rf"""regexp_replace(lower({cell}), '[][\s''"]', '', 'g')""" for cell in cells),
+        " AND ".join(f"lower({cell}) IN {('', *MISSING_WORDS)}" for cell in cells),
+        " AND ".join(f"lower({cell}) IN ('1', '1.0', 'true')" for cell in cells),
+        " AND ".join(f"lower({cell}) IN ('0', '0.0', 'false')" for cell in cells),
+        f"abs({ours}) < 1e15 AND {ours} = {theirs}",
+        f"({ours} % 1 <> 0 OR {theirs} % 1 <> 0) AND abs({ours} - {theirs}) <= "
+        f"greatest({rounding}, {_FLOAT32_ERROR} * abs({ours}))",
+        *(f"{moment_sql('a.c0', order)} = {moment_sql('b.c0', order)}" for order in get_args(DayOrder)),
+    ]
+    cases = " ".join(f"WHEN {condition} THEN false" for condition in ["a.c0 = b.c0", *alike])
+    relation = _side_by_side(split, predictions, [name], "name")
+    return split.workspace.rows(f"SELECT min(row) FROM {relation} WHERE CASE {cases} ELSE true END")[0][0]
 
 
 def _row_numbers(table: Table, column: str) -> str:

@@ -8,12 +8,22 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from pytest_modeleval.core.errors import shown
 from pytest_modeleval.spec.leakage import Leakage
-from pytest_modeleval.spec.section import Columns, Name, Section, Severity, Texts
+from pytest_modeleval.spec.section import Columns, Limit, Margin, Name, Section, Severity, Texts, Threshold
 
 LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
 BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
 MODEL_ROLES = ("predictions", "baseline")
-OUTPUT_KEYS = ("probabilities", "logits", "scores")
+# The keys that name a model's numbers, each with what those are to a metric.
+OUTPUT_KEYS = {
+    "probabilities": "probabilities",
+    "label_probability": "probabilities",
+    "logits": "logits",
+    "scores": "scores",
+    "ranks": "scores",
+    "distances": "scores",
+}
+# These become scores by a change of sign.
+LOWEST_FIRST = ("ranks", "distances")
 _REFERENCE = r"[\w-]+(\.[\w-]+)*(?<!\.py):\w+(\.\w+)*"
 
 
@@ -51,7 +61,11 @@ class Predictions(Source):
     label: Columns | None = Field(None, description="The column of decisions")
     probabilities: Columns | None = Field(None, description="A column, a list or a pattern with values in [0, 1]")
     logits: Columns | None = Field(None, description="Raw outputs, before softmax or sigmoid")
-    scores: Columns | None = Field(None, description="Any numbers that rank")
+    label_probability: Name | None = Field(None, description="The column with the probability of the predicted class")
+    scores: Columns | None = Field(None, description="Any numbers that rank, the highest first")
+    ranks: Columns | None = Field(None, description="Places in an order, the lowest first")
+    distances: Columns | None = Field(None, description="Numbers that rank, the lowest first")
+    threshold: Threshold | None = Field(None, description="This model's own, in place of `options.threshold`")
     call: Call = Field(None, description="module:function, a model to run in place of `path`")
     batch_size: int | None = Field(None, ge=1, description="Rows per call; default 256")
     id: Texts | None = Field(None, description="The id column or columns, if named otherwise than the split's")
@@ -84,7 +98,7 @@ class Baseline(Predictions):
     def _one_kind(self) -> Self:
         if self.snapshot and len(self.model_fields_set) > 1:
             raise ValueError("a baseline is either a `snapshot` or predictions. Remove the other keys.")
-        if not (self.snapshot or self.has_origin or self.label or self.output_key):
+        if not (self.snapshot or self.has_origin or self.label or self.output_key or self.threshold is not None):
             raise ValueError(
                 "the baseline would be the candidate itself. Give its `path`, its columns or a `snapshot`."
             )
@@ -123,12 +137,12 @@ class Gate(Section):
 
     metric: Name = Field(description="What is judged")
     name: Name | None = Field(None, description="The pytest item's name")
-    min: float | None = Field(None, description="The lowest value allowed")
-    max: float | None = Field(None, description="The highest value allowed")
-    max_regression: float | None = Field(None, ge=0, description="How much worse than the baseline it may be")
-    max_relative_regression: float | None = Field(None, ge=0, description="The same, as a share of the baseline")
-    min_improvement: float | None = Field(None, ge=0, description="How much better than the baseline it must be")
-    max_gap: float | None = Field(None, ge=0, description="How far apart the best and the worst slice may be")
+    min: Limit | None = Field(None, description="The lowest value allowed")
+    max: Limit | None = Field(None, description="The highest value allowed")
+    max_regression: Margin | None = Field(None, description="How much worse than the baseline it may be")
+    max_relative_regression: Margin | None = Field(None, description="The same, as a share of the baseline")
+    min_improvement: Margin | None = Field(None, description="How much better than the baseline it must be")
+    max_gap: Margin | None = Field(None, description="How far apart the best and the worst slice may be")
     classes: Columns | None = Field(None, description="`all`, or a list: judge each class")
     slice: Texts | None = Field(None, description="A column or a list of columns: judge each value or combination")
     where: dict[str, Texts] = Field({}, description="Judge only the examples with these values")

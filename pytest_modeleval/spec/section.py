@@ -1,8 +1,12 @@
 """What the sections of a spec are made of."""
 
+import math
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from pytest_modeleval.core.errors import shown
 
 Severity = Literal["fail", "warn"]
 
@@ -11,10 +15,36 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def is_percentage(value: object) -> bool:
+    return isinstance(value, str) and value.rstrip().endswith("%")
+
+
+def _from_percentage(value: Any) -> Any:
+    """Moving the decimal point keeps `7%` exactly the number that `0.07` is."""
+    with suppress(ValueError):
+        return float(value.rstrip("% ") + "e-2") if is_percentage(value) else value
+    return value
+
+
+def _numbers_only(value: Any) -> Any:
+    """One message, where pydantic would give one for each form."""
+    for entry in value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]:
+        try:
+            finite = math.isfinite(float(entry))
+        except (TypeError, ValueError):
+            finite = False
+        if not finite:
+            raise ValueError(f"`threshold` holds {shown(entry)}. Give a number, or one per class: {{cat: 0.3}}.")
+    return value
+
+
+Threshold = Annotated[float | list[float] | dict[str, float], BeforeValidator(_numbers_only)]
 Name = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[str], Field(min_length=1), BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])]
 Columns = Name | list[str]
-Share = Annotated[float, Field(ge=0, le=1)]
+Limit = Annotated[float, BeforeValidator(_from_percentage)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_from_percentage)]
+Margin = Annotated[float, Field(ge=0), BeforeValidator(_from_percentage)]
 
 
 class Section(BaseModel):

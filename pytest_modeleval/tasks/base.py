@@ -10,7 +10,7 @@ from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.core.notes import Note
 from pytest_modeleval.core.results import Sheet
-from pytest_modeleval.metrics.registry import Registry, Request
+from pytest_modeleval.metrics.registry import Metric, Registry, Request
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Tally
 from pytest_modeleval.metrics.user_metrics import OutputKind
@@ -20,6 +20,7 @@ from pytest_modeleval.spec.section import Section
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.columns import Outputs, check_matching, matches_by_id, read_weights, truth_columns
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
+from pytest_modeleval.tasks.objections import Objection
 
 
 class NoOptions(Section):
@@ -33,10 +34,15 @@ class Schema:
     classes: Classes | None = field(default=None, kw_only=True)
     # The class that a per-class metric's bare name stands for.
     positive: int | None = field(default=None, kw_only=True)
+    # Why any model would get the same values of the task's metrics, so that no gate on them could fail.
+    uninformative: str | None = field(default=None, kw_only=True)
 
 
 class Scored(Protocol):
     """One model's outputs beside the truth, as arrays. The evidence functions of the task's metrics take it."""
+
+    def __len__(self) -> int:
+        """The number of examples."""
 
     def errors(self) -> Floats:
         """How wrong each example is: 0 when right, and more when worse."""
@@ -77,8 +83,8 @@ class Examples(Generic[Data]):
     `table` has a row per example, with its id and the columns to slice and group by. `models` follows `Inputs.models`,
     as does `sources`: each model's own table in the examples' order, or None where it has no row per example.
     `class_support` counts each class's examples (or chunks, or boxes). `truth_digests` hashes each example's truth, in
-    a way that no file format, row order or release may change. Every partition gives the same `notes`, in one order,
-    even where they count nothing.
+    a way that no file format, row order or release may change. Every partition gives the same `notes` and `objections`,
+    in one order, even where they have nothing to say.
     """
 
     table: Table
@@ -88,6 +94,7 @@ class Examples(Generic[Data]):
     class_support: Terms | None = None
     sources: Sequence[Table | None] = ()
     notes: Sequence[Note] = ()
+    objections: Sequence[Objection] = ()
 
     def __len__(self) -> int:
         return len(self.table)
@@ -127,6 +134,8 @@ class Task(ABC, Generic[Data, Resolved]):
     # Without one, the aggregated columns are the model's outputs.
     needs_truth = True
     label_may_be_columns = False
+    # The keys of `predictions` that it takes beyond those that every task does.
+    model_keys: frozenset[str] = frozenset()
     # The numbers of a row rank its classes or its document.
     takes_scores = False
     # A row's scores are decoded into text.
@@ -171,6 +180,10 @@ class Task(ABC, Generic[Data, Resolved]):
         """What the figures need of a partition beside the metrics' tallies. It must merge."""
         return None
 
+    def baseline_fault(self, measured: Measured[Resolved], model: int, metric: Metric) -> str | None:
+        """Why no candidate could do worse than this model on that metric, if so. It follows the source's name."""
+        return None
+
     def figures(self, measured: Measured[Resolved]) -> list[Figure]:
         return []
 
@@ -207,6 +220,14 @@ class Task(ABC, Generic[Data, Resolved]):
         }
 
 
+def shares_no_class(measured: Measured[Any], model: int, metric: Metric) -> bool:
+    """Whether a metric of decisions has a model that never chooses any of the truth's classes."""
+    if not metric.judges_decisions or len(tallies := measured.tallies("f1")) <= model:
+        return False
+    is_true = tallies[model]["actual"] > 0
+    return bool(is_true.any() and not tallies[model]["predicted"][is_true].any())
+
+
 def row_examples(
     inputs: Inputs,
     outputs: Sequence[Outputs],
@@ -214,6 +235,7 @@ def row_examples(
     truth_digests: Callable[[], Hashes],
     class_support: Terms | None = None,
     notes: Sequence[Note] = (),
+    objections: Sequence[Objection] = (),
 ) -> Examples[Data]:
     """For a task whose examples are the split's rows."""
     return Examples(
@@ -224,4 +246,5 @@ def row_examples(
         class_support,
         [model.table for model in outputs],
         [*(model.unused for model in outputs), *notes],
+        objections,
     )

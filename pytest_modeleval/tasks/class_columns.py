@@ -14,8 +14,9 @@ from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.sources.labels import Labels, in_order, label_order
 from pytest_modeleval.sources.table import Table, usual_length
 from pytest_modeleval.sources.values.text import canonical
+from pytest_modeleval.spec.section import Threshold
 from pytest_modeleval.tasks.classes import Classes
-from pytest_modeleval.tasks.columns import Outputs, Selected, model_outputs
+from pytest_modeleval.tasks.columns import Selected, model_outputs
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 
 
@@ -111,6 +112,7 @@ def output_columns(survey: Survey) -> list[ClassColumns | None]:
         if (selected := model.numeric) is None:
             found.append(None)
             continue
+        model.refuse_lowest_first()
         width = len(selected.columns)
         if width == 1 and model.source.is_list(selected.columns[0]):
             width = usual_length(survey.gather(_list_lengths, index, selected.columns[0]))
@@ -122,15 +124,29 @@ def _list_lengths(inputs: Inputs, model: int, column: str) -> Counter[int]:
     return model_outputs(inputs)[model].table.list_lengths(column)
 
 
-def check_thresholds(thresholds: Sequence[float], models: Sequence[Outputs]) -> None:
-    deciding = [model.key for model in models if model.key and model.spec.label is None]
-    if not deciding:
-        raise InputError("`options.threshold` has no effect, since the predictions give a `label`. Remove one of them.")
-    for key in set(deciding) - {"scores"}:
-        if outside := [threshold for threshold in thresholds if not 0 <= threshold <= 1]:
-            raise InputError(
-                f"`options.threshold` is {outside[0]:g}, but with `{key}` it is a probability. Use 0 to 1."
-            )
+def given_thresholds(inputs: Inputs) -> list[tuple[str, Threshold | None]]:
+    """Each model's key for its threshold, and its value: its own, or else that of the options."""
+    models = model_outputs(inputs)
+    found = []
+    for model in models:
+        key = f"`{model.role}.threshold`"
+        given = model.spec.threshold
+        if given is not None and model.decisions:
+            raise InputError(f"{key} has no effect, since the model gives a `label`. Remove one of them.")
+        if given is None and not model.decisions:
+            key = "`options.threshold`"
+            given = inputs.options.threshold
+        values = given.values() if isinstance(given, dict) else given if isinstance(given, list) else [given or 0]
+        if model.kind != "scores" and (outside := [value for value in values if not 0 <= value <= 1]):
+            raise InputError(f"{key} is {outside[0]:g}, but with `{model.key}` it is a probability. Use 0 to 1.")
+        found.append((key, given))
+    is_used = any(model.spec.threshold is None and not model.decisions for model in models)
+    if inputs.options.threshold is not None and not is_used:
+        raise InputError(
+            "`options.threshold` has no effect, since the predictions give a `label`, or a `threshold` of their own. "
+            "Remove one of them."
+        )
+    return found
 
 
 def with_headers(spec: dict[str, Any]) -> dict[str, Any]:

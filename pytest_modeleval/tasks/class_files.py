@@ -13,11 +13,14 @@ from pytest_modeleval.sources.labels import distinct_labels
 from pytest_modeleval.sources.paths import files_of
 from pytest_modeleval.sources.text import read_text
 from pytest_modeleval.sources.values.text import canonical
+from pytest_modeleval.spec.document import parse_document
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes
 
 _HEADING = re.compile(r"((class|label|category)[ _]?)?(names?)?|classes|labels|categories|x", re.IGNORECASE)
 _INDEX_HEADING = re.compile(r"((class|label|category)[ _]?)?(index|idx|id)", re.IGNORECASE)
+# Where Ultralytics' data.yaml and Hugging Face's config.json keep their classes.
+_CLASS_LIST_KEYS = ("names", "id2label")
 _INDEXED_LINE = re.compile(r'"?(\d{1,9}(?:\.0+)?|\d(?:\.\d+)?[eE]\+?0?\d)"?\s*[,;\t:]\s*(.*)')
 
 
@@ -29,8 +32,8 @@ def declared_classes(dataset: Dataset, folder: Path) -> Classes | None:
         return _numbered(list(enumerate(dataset.classes)), "`dataset.classes`")
     text = "\n".join(read_text(file, dataset.classes) for file in files_of(dataset.classes, folder))
     suffix = Path(dataset.classes.lower().removesuffix(".gz")).suffix
-    if suffix == ".json":
-        return _numbered(_json_entries(text, dataset.classes), dataset.classes)
+    if suffix in (".json", ".yaml", ".yml"):
+        return _numbered(_document_entries(text, suffix, dataset.classes), dataset.classes)
     lines = [line.strip().rstrip(",;\t ") for line in text.split("\n") if line.strip().strip(" \t,;")]
     lines = lines[1:] if lines and lines[0].lower().startswith("sep=") else lines
     if suffix in (".csv", ".tsv") and (entries := _table_entries(lines)):
@@ -67,19 +70,25 @@ def _table_entries(lines: Sequence[str]) -> list[tuple[int, str]] | None:
     return None
 
 
-def _json_entries(text: str, origin: str) -> list[tuple[int, str]]:
-    """A list of names, or a mapping from index to name or from name to index."""
+def _document_entries(text: str, suffix: str, origin: str) -> list[tuple[int, str]]:
+    """A list of names, or a mapping from index to name or from name to index. It may stand under a usual key."""
     try:
-        parsed = json.loads(text, parse_int=str, parse_float=str)
+        if suffix == ".json":
+            parsed = json.loads(text, parse_int=str, parse_float=str)
+        else:
+            parsed = parse_document(text.encode(), origin, Path()).tree
     except (ValueError, RecursionError):
         parsed = None
+    for key in _CLASS_LIST_KEYS:
+        if isinstance(parsed, dict) and isinstance(parsed.get(key), dict | list):
+            parsed = parsed[key]
     pairs = list(parsed.items() if isinstance(parsed, dict) else enumerate(parsed if isinstance(parsed, list) else ()))
     for entries in (pairs, [(index, name) for name, index in pairs]):
         if entries and all(
             re.fullmatch(r"[0-9]{1,9}", str(index)) and isinstance(name, str) for index, name in entries
         ):
             return sorted((int(index), str(name)) for index, name in entries)
-    raise InputError(f'{origin} is not a JSON list of class names. Write ["cat", "dog"] or {{"0": "cat", "1": "dog"}}.')
+    raise InputError(f'{origin} holds no list of class names. Write ["cat", "dog"] or {{"0": "cat", "1": "dog"}}.')
 
 
 def _numbered(entries: Sequence[tuple[int, str]], origin: str) -> Classes:

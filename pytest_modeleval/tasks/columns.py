@@ -1,6 +1,8 @@
 """Finding the truth, the weights and a model's outputs in tables that have a row per example."""
 
+import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,12 +16,16 @@ from pytest_modeleval.sources.labels import distinct_labels
 from pytest_modeleval.sources.matching import check_ids, matched_by_id, refuse_other_length, refuse_other_order
 from pytest_modeleval.sources.table import CALL_SECONDS, WHOLE_ARRAY, Table
 from pytest_modeleval.sources.values.text import folded
-from pytest_modeleval.spec.model import Dataset, Predictions
+from pytest_modeleval.spec.model import LOWEST_FIRST, OUTPUT_KEYS, Dataset, Predictions
 from pytest_modeleval.spec.section import Columns, names_in
 from pytest_modeleval.tasks.inputs import Inputs, Model
 
 # Exported probabilities are often rounded, or computed in half precision.
 _PROBABILITY_SLACK = 1e-3
+# Words that turn a rank or a distance into a score.
+_HIGHEST_FIRST = re.compile(
+    r"scores?|sim(ilarity)?|neg(ative|ated)?|minus|inv(erse)?|reciprocal|signed|page|percentile"
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ def read_weights(split: Table, dataset: Dataset) -> Floats | None:
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """One model's columns. `key` is `probabilities`, `logits`, `scores` or None.
+    """One model's columns. `key` names its numbers, if it has any, and `kind` says what `matrix` makes of them.
 
     `source` is the model's table as it is. `table` has the split's rows in the split's order, and is matched only when
     its cells are needed.
@@ -135,16 +141,21 @@ class Outputs:
     def key(self) -> str | None:
         return self.spec.output_key
 
+    @property
+    def kind(self) -> str | None:
+        return OUTPUT_KEYS.get(self.key or "")
+
     @cached_property
     def decisions(self) -> Selected | None:
         """The `label` columns; None when the decision is to be made from the numbers."""
         if self.spec.label is not None:
             return select(self.source, self.spec.label, f"{self.role}.label", self.reserved)
-        if self.key:
+        if self.key and not self.spec.label_probability:
             return None
         if (column := self.source.find("prediction")) and column not in self.reserved:
             return Selected([column])
-        others = [column for column in _own_columns(self.source) if column not in self.reserved]
+        taken = {*self.reserved, *(self.numeric.columns if self.numeric else ())}
+        others = [column for column in _own_columns(self.source) if column not in taken]
         if not self.model.in_split and len(others) == 1:
             return Selected(others)
         raise InputError(
@@ -171,14 +182,37 @@ class Outputs:
         values = table.matrix(columns, width)
         low = -_PROBABILITY_SLACK
         high = 1 + _PROBABILITY_SLACK
-        if self.key == "probabilities" and (values.min() < low or values.max() > high):
+        if self.kind == "probabilities" and (values.min() < low or values.max() > high):
             outside = (values < low) | (values > high)
             column = int(outside.any(0).argmax()) if len(columns) > 1 else slice(None)
             rows = np.flatnonzero(outside[:, column].reshape(len(values), -1).any(1))
             advice = "Declare raw outputs as `logits`, and other numbers as `scores`."
             name = columns[column if isinstance(column, int) else 0]
             raise table.error(rows, name, f"but probabilities lie between 0 and 1. {advice}")
-        return values
+        return -values if self.key in LOWEST_FIRST else values
+
+    def refuse_lowest_first(self) -> None:
+        """For a task that takes the highest score for the best."""
+        if self.key not in (None, "scores") or not (selected := self.numeric or self.decisions):
+            return
+        # A pattern's `*` stands for a class, whose name says nothing of the numbers.
+        names = names_in(self.spec.scores) if selected.names else selected.columns
+        if len(keys := set(map(key_by_name, names))) == 1 and (key := keys.pop()) != "scores":
+            raise InputError(
+                f"{self.source.name}: {shown(names[0])} looks like {key}, of which the lowest comes first, but it is "
+                f"read as scores. Name it with `{self.role}.{key}`; if the highest does come first, add `_score` to "
+                "its name."
+            )
+
+
+def key_by_name(column: str) -> str:
+    """`ranks`, `distances` or `scores`: what numbers under such a header most likely are."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column).lower())
+    if any(map(_HIGHEST_FIRST.fullmatch, words)):
+        return "scores"
+    if words in (["pos"], ["position"]) or {"rank", "ranks", "ranking"}.intersection(words):
+        return "ranks"
+    return "distances" if {"dist", "dists", "distance", "distances"}.intersection(words) else "scores"
 
 
 def matches_by_id(split: Table, model: Model) -> bool:
@@ -192,9 +226,21 @@ def check_matching(inputs: Inputs, truth: Selected | None) -> None:
     require_id(split, inputs.dataset)
     for model in inputs.models:
         check_match(split, model)
-        is_unsure = not (split.id_column or model.in_split or model.spec.match or model.table.is_array)
-        if is_unsure and model.spec.path:
-            refuse_other_order(split, model.table, _shared_columns(split, model.table, truth, model.spec))
+        check_order(inputs, model, truth.columns if truth else ())
+
+
+def check_order(inputs: Inputs, model: Model, aside: Sequence[str]) -> None:
+    """Rows that match by position, though the spec does not say so, must agree in the columns that are not `aside`."""
+    split = inputs.split
+    table = model.table
+    is_settled = split.id_column or model.in_split or model.spec.match or model.spec.call is not None
+    # The columns of a file of tokens have no names, and the task compares the tokens.
+    is_unnamed = table.is_array or inputs.format.rows_are_sentences or model.format.rows_are_sentences
+    if is_settled or is_unnamed:
+        return
+    apart = table.named([*inputs.output_columns, *aside, *model.spec.where])
+    shared = _unambiguous_names(split) & _unambiguous_names(table) if len(table.columns) > 1 else set()
+    refuse_other_order(split, table, [name for name in table.columns if folded(name) in shared and name not in apart])
 
 
 def require_id(split: Table, dataset: Dataset) -> None:
@@ -233,15 +279,6 @@ def _reserved(model: Model, dataset: Dataset, truth: Selected | None) -> dict[st
     if model.in_split or (has_others and truth.names is None and not is_named):
         reserved |= dict.fromkeys(filter(None, map(table.find, truth.columns)), "the truth")
     return reserved
-
-
-def _shared_columns(split: Table, table: Table, truth: Selected | None, spec: Predictions) -> list[str]:
-    """The columns of both tables that could name rows, those called like an id first."""
-    outputs = names_in(spec.label or "prediction", getattr(spec, spec.output_key or "label"))
-    taken = {folded(column) for name in outputs for column in (table.matching(name) if "*" in name else [name])}
-    taken.update(map(folded, truth.columns if truth else ()))
-    both = _unambiguous_names(split) & _unambiguous_names(table) - taken if len(table.columns) > 1 else set()
-    return sorted((c for c in table.columns if folded(c) in both), key=lambda c: not folded(c).endswith("id"))
 
 
 def _unambiguous_names(table: Table) -> set[str]:

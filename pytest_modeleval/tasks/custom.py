@@ -39,7 +39,7 @@ def request_for(task: Task[Any, Any], spelling: str) -> Request:
         raise InputError(f"{name} is a metric of {listed(elsewhere)}, not of {task.name}. Add that to its `tasks`.")
     if broken:
         raise InputError(f"unknown metric {shown(spelling)}. {broken[0]}") from broken[0].__cause__
-    if near := get_close_matches(name, [entry.name for entry in registered(task.name)], n=1, cutoff=0.8):
+    if near := get_close_matches(name, [entry.name for entry in registered(task.name)], n=1, cutoff=0.85):
         raise InputError(f"unknown metric {shown(spelling)}. Did you mean {shown(near[0])}?")
     return task.metrics.request(spelling)
 
@@ -71,6 +71,7 @@ def as_metric(entry: UserMetric) -> Metric:
         undefined="its function returned NaN or an infinite number",
         default=False,
         weighted=weight_name is not None,
+        judges_decisions=entry.outputs == "decisions",
         merging="gathered",
     )
 

@@ -40,6 +40,8 @@ class Inputs:
     models: Sequence[Model]
     attached: Sequence[Table] = ()
     original: "Inputs | None" = None
+    # The names and patterns of every model's outputs, aggregated columns included. Only the whole sources have them.
+    output_columns: Sequence[str] = ()
     memo: dict[object, Any] = field(default_factory=dict, init=False)
 
 

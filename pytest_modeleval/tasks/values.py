@@ -41,6 +41,9 @@ class ValuesData:
     outputs: Outputs
     texts: frozenset[str]
 
+    def __len__(self) -> int:
+        return len(self.split)
+
     def errors(self) -> Floats:
         raise NotApplicable(_NO_TRUTH)
 
@@ -90,8 +93,10 @@ def _is_numeric(table: Table, column: str) -> bool:
 
 class _OnlyAggregates(Registry):
     def request(self, spelling: str) -> Request:
+        with suppress(InputError):
+            return super().request(spelling)
         raise InputError(
-            f"unknown metric {shown(spelling)}. The `values` task has aggregates of a column x: "
+            f"unknown metric {shown(spelling)}. The `values` task has `examples`, and aggregates of a column x: "
             "sum(x), mean(x), min(x), max(x), and percentiles such as p95(x)."
         )
 

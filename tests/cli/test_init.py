@@ -102,7 +102,7 @@ def test_the_suggested_gates_are_valid(init):
     spec = Path("t.eval.yaml")
     spec.write_text(spec.read_text().replace("#  - ", "  - ").replace("# baseline:", "baseline:"))
     assert evaluate(spec, update_baseline=True).outcome == "passed"
-    assert len(written()["gates"]) == 5
+    assert len(written()["gates"]) == 6
 
 
 def test_arrays_and_aggregates(init):
@@ -113,7 +113,10 @@ def test_arrays_and_aggregates(init):
     assert (
         init({"t.jsonl": lines({"id": 1, "cost, $": 2}, {"id": 2, "cost, $": 4})}, "t.jsonl", "--task=values")[0] == 0
     )
-    assert written()["gates"] == [{"metric": "mean(cost, $)", "min": "2.85", "max": "3.15"}]
+    assert written()["gates"] == [
+        {"metric": "mean(cost, $)", "min": "2.85", "max": "3.15"},
+        {"metric": "examples", "min": "2"},
+    ]
 
 
 def test_names_stay_text(init):
@@ -154,4 +157,4 @@ def test_it_never_overwrites(init):
 
 def test_a_model_that_never_says_yes_gets_a_gate(init):
     assert init({"t.csv": "label,prediction\n0,0\n0,0\n1,0\n"}, "t.csv")[0] == 0
-    assert [gate["metric"] for gate in written()["gates"]] == ["accuracy"]
+    assert [gate["metric"] for gate in written()["gates"]] == ["accuracy", "examples"]

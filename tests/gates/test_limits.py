@@ -47,7 +47,7 @@ def test_a_failure_names_each_class_with_its_numbers(run_spec):
 
 
 def test_any_rise_from_a_zero_baseline_is_a_relative_regression(run_spec):
-    gates = "gates: [{metric: error_rate, max_relative_regression: 10}]"
+    gates = "gates: [{metric: error_rate, max_relative_regression: 1000%}]"
     assert run_spec(START + gates, {"t.csv": "label,new,old\na,a,a\nb,a,b\n"}).outcome == "failed"
 
 

@@ -246,11 +246,11 @@ def test_costly_resampling_is_skipped_only_where_it_decides_nothing(mode, bound,
     assert (found.p_value is not None, found.measured.interval is not None) == (tested, tested)
 
 
-@pytest.mark.parametrize(("metric", "outcome"), [("p1(x)", "passed"), ("p50(x)", "failed"), ("p99(x)", "passed")])
+@pytest.mark.parametrize(("metric", "outcome"), [("p1(x)", "error"), ("p50(x)", "failed"), ("p99(x)", "error")])
 def test_only_the_values_beyond_a_percentile_tell_where_it_lies(metric, outcome):
     old = np.arange(100.0)
     check = gate(aggregated(old + 500, {"metric": metric, "better": "lower", **SIGNIFICANT}, old))
-    assert (check.outcome, "too few examples" in check.message) == (outcome, outcome == "passed")
+    assert (check.outcome, "too few examples" in check.message) == (outcome, outcome == "error")
 
 
 @pytest.mark.parametrize("rows", [8, 20])

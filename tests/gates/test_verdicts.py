@@ -81,10 +81,11 @@ def test_a_value_on_its_limit_is_neither_broken_nor_proven(mode):
         ({"min": 0.2}, 14, "a", False),
     ],
 )
-def test_a_pass_says_when_no_data_of_its_size_could_fail(limit, rows, slices, powerless):
+def test_a_gate_that_no_data_of_its_size_could_fail_is_an_error(limit, rows, slices, powerless):
     table = sliced(**dict.fromkeys(slices, answers(rows)))
-    message = gate(judged(table, {"metric": "accuracy", "slice": "site", "fail_when": "significant"} | limit)).message
-    assert ("too few examples for this ever to fail for (site=a)" in message) == powerless
+    check = gate(judged(table, {"metric": "accuracy", "slice": "site", "fail_when": "significant"} | limit))
+    assert check.outcome == ("error" if powerless else "passed")
+    assert ("could not fail however bad" in check.message) == powerless
 
 
 def test_intervals_keep_to_the_metrics_range():
@@ -207,4 +208,4 @@ def test_a_gap_says_when_no_data_of_its_size_could_fail(rows, powerless):
     """At best the p-value is 4 * 0.55 ** rows."""
     limit = GAP | {"max_gap": 0.1, "fail_when": "significant"}
     assert ("too few examples" in gate(judged(sliced(a=answers(rows), b=answers(rows)), limit)).message) == powerless
-    assert judged(sliced(a=answers(rows), b=answers(lost=rows)), limit).outcome == ("passed" if powerless else "failed")
+    assert judged(sliced(a=answers(rows), b=answers(lost=rows)), limit).outcome == ("error" if powerless else "failed")

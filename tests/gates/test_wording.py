@@ -90,6 +90,6 @@ def test_a_long_list_of_faults_starts_with_the_worst_and_counts_the_rest():
 
 def test_a_bias_of_the_other_sign_is_told_by_its_size_too():
     table = {"label": [0, 0], "new": [-4, -6], "old": [1, 3]}
-    message = gate(judged(table, {"metric": "bias", "max_relative_regression": 2}, task="regression")).message
+    message = gate(judged(table, {"metric": "bias", "max_relative_regression": "200%"}, task="regression")).message
     assert "a change in size of +3.0000 (+150.00%), within" in message
     assert "could have missed" not in message

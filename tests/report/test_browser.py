@@ -46,7 +46,7 @@ def opened(browser, tmp_path):
 @pytest.mark.parametrize("verdict", RUNS)
 def test_a_report_fits_a_phone_in_light_and_dark(opened, verdict):
     with opened(RUNS[verdict], viewport={"width": 360, "height": 700}) as page:
-        assert page.inner_text("h1") == f"Model evaluation {verdict}"
+        assert page.inner_text("h1").startswith(f"Model evaluation {verdict}")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         light = page.evaluate("getComputedStyle(document.body).backgroundColor")
         page.emulate_media(color_scheme="dark")

@@ -53,12 +53,19 @@ def test_no_row_content():
 @pytest.mark.parametrize(
     ("checks", "verdict"),
     [
-        ([Check("gate", "a", "passed", ""), Check("leakage", "id", "skipped", "Not checked: no ids.")], "passed"),
+        (
+            [Check("gate", "a", "passed", ""), Check("leakage", "id", "skipped", "Not checked: no ids.")],
+            "passed, with 1 check skipped",
+        ),
+        ([Check("gate", "a", "failed", "", unjudged=3)], "failed, with 3 classes or slices not judged"),
         (
             [Check("gate", "a", "passed", ""), Check("gate", "b", "skipped", "Deselected.")],
             "passed, with 1 check deselected",
         ),
-        ([Check("gate", "a", "skipped", "The baseline is being updated.")], "passed, with 1 gate not judged"),
+        (
+            [Check("gate", "a", "skipped", "The baseline is being updated.")],
+            "passed, with no gate or leakage check judged and 1 check skipped",
+        ),
         ([], "passed, with no gate or leakage check judged"),
         ([Check("gate", "a", "warned", "")], "passed with warnings"),
         ([Check("gate", "a", "error", ""), Check("gate", "b", "failed", "")], "ended in an error"),
@@ -72,7 +79,7 @@ def test_a_deselected_gate_reaches_the_verdict(run_plugin, pytester):
     spec = "{task: multiclass, dataset: {splits: {test: t.csv}}, gates: [{metric: accuracy, min: 1}]}"
     run_plugin({"m.eval.yaml": spec, "t.csv": "label,prediction\na,b\nb,b\n"}, "-k", "not accuracy")
     verdict = (pytester.path / "model-eval-report" / "summary.md").read_text(encoding="utf-8").splitlines()[0]
-    assert verdict.endswith("passed, with 1 check deselected")
+    assert verdict.endswith("passed, with no gate or leakage check judged, 1 check deselected and 3 checks skipped")
 
 
 def test_a_pass_within_noise_is_shown_and_is_no_failure():

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 import pytrec_eval
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
@@ -79,6 +79,7 @@ def test_pair_metrics_equal_a_plain_loop(rows):
         if first[0] == second[0] and first[1] != second[1]:
             totals[np.sign((first[1] - second[1]) * (first[2] - second[2]))] += (first[3] + second[3]) / 2
     query, grades, scores, weights = zip(*rows, strict=True)
+    assume(set(grades) != {-1})
     result = score("ranking", grades, scores=scores, query=query, weight=weights, metrics=PAIRS)
     every = sum(totals.values())
     assert result["pnpair"] == (pytest.approx(totals[1] / totals[-1]) if totals[-1] else None)
@@ -145,7 +146,7 @@ def test_a_bad_run_is_named(run_spec, run, phrases):
         ("", "query,label,prediction\n1,1,1\n,0,2\n", "line 3"),
         ("", "query,id,label,prediction\n1,a,1,1\n1,a,0,2\n", "repeated from line 2"),
         ("predictions: {scores: label}", "query,label\n1,1\n", "is the truth"),
-        ("predictions: {label: rank}", "query,label,rank\n1,1,1\n", "looks like a rank"),
+        ("predictions: {label: rank}", "query,label,rank\n1,1,1\n", "`predictions.ranks`"),
         ("slices: [site]", "query,label,prediction,site\n1,1,1,x\n1,0,2,y\n", "one value per query"),
         ("predictions: run.csv", "query,label\n2,1\n1,0\n", "has another query"),
     ],

@@ -26,8 +26,8 @@ def test_aggregates_equal_numpy_on_repeated_rows(size):
 
 @pytest.mark.parametrize(("weight", "expected"), [(None, [7, 4]), ([1, 0, 3], [9, 5])])
 def test_paddles_sum_and_column_sum(weight, expected):
-    result = score("values", {"x": [[1, 2], [3, 4], [5, 6]]}, weight=weight, metrics=["mean(x)", "mean(x[-1])"])
-    assert [result["mean(x)"], result["mean(x[-1])"]] == expected
+    result = score("values", {"x": [[1, 2], [3, 4], [5, 6]]}, weight=weight, metrics=["mean(sum(x))", "mean(x[-1])"])
+    assert [result["mean(sum(x))"], result["mean(x[-1])"]] == expected
 
 
 def test_each_model_is_read_from_its_own_file(run_spec):
@@ -73,6 +73,6 @@ def test_faults_are_named(run_spec, keys, phrase):
 
 
 def test_a_missing_list_is_not_a_zero(run_spec):
-    spec = "task: values\ndataset: {splits: {test: test.jsonl}}\nmetrics: [mean(x)]"
-    assert run_spec(spec, {"test.jsonl": '{"x": [1, 3]}\n{"x": []}\n'})["mean(x)"] == 2
+    spec = "task: values\ndataset: {splits: {test: test.jsonl}}\nmetrics: [mean(sum(x))]"
+    assert run_spec(spec, {"test.jsonl": '{"x": [1, 3]}\n{"x": []}\n'})["mean(sum(x))"] == 2
     assert_error(run_spec(spec, {"test.jsonl": '{"x": [1, 3]}\n{"x": null, "y": 1}\n'}), "would count as 0")

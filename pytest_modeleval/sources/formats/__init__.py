@@ -50,6 +50,8 @@ class Format:
     has_alternations: bool = False
     # Boxes are judged by Pascal VOC's rules, and both their edges count as pixels.
     has_voc_rules: bool = False
+    # A file holds the boxes of the picture that it is named after, and a class number counts from 0.
+    is_file_per_image: bool = False
 
     def read(self, reading: "Reading") -> Table:
         table: Table = import_module(f"{__name__}.{self.module}").read(reading)
@@ -80,8 +82,8 @@ FORMATS = {
         _utterances("kaldi", "kaldi"),
         _utterances("trn", "trn", usual_extensions=(".trn",), ids_ignore_case=True, has_alternations=True),
         Format("coco", "coco", implies_task="detection", written_in="json"),
-        Format("voc", "voc", implies_task="detection", has_voc_rules=True),
-        Format("yolo", "yolo", implies_task="detection"),
+        Format("voc", "voc", implies_task="detection", has_voc_rules=True, is_file_per_image=True),
+        Format("yolo", "yolo", implies_task="detection", is_file_per_image=True),
         Format("image-list", "image_list", labels_are_indexes=True),
     )
 }

@@ -16,7 +16,16 @@ from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.array_column import as_array
 from pytest_modeleval.sources.building import from_arrays, table_of
 from pytest_modeleval.sources.formats import Reading
-from pytest_modeleval.sources.images import CATEGORY, CORNER_AND_SIZE, IMAGE, SCORE, Annotations, images_of, rows_named
+from pytest_modeleval.sources.images import (
+    CATEGORY,
+    CORNER_AND_SIZE,
+    FILE_NAMES,
+    IMAGE,
+    SCORE,
+    Annotations,
+    images_of,
+    rows_named,
+)
 from pytest_modeleval.sources.matching import check_ids
 from pytest_modeleval.sources.table import Position, Table
 from pytest_modeleval.sources.text import read_text, text_chunks
@@ -24,6 +33,7 @@ from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.sources.workspace import blaming_file
 
 _TRUTH_NUMBERS = ("area", "iscrowd")
+_FILE_NAME = FILE_NAMES[0]
 _NEEDED = (IMAGE, CATEGORY, "bbox")
 _LARGE = 4_000_000
 _PIECE = 1 << 20
@@ -47,19 +57,20 @@ def _read_results(reading: Reading, file: Path) -> Table:
     first = next((chunk.lstrip() for chunk in chunks if chunk.strip()), "")
     if first.startswith("{"):
         return _boxes(reading, file, _parts(reading, file, (SCORE,))[0], (SCORE,), "annotation")
+    extras = (SCORE, _FILE_NAME) if f'"{_FILE_NAME}"' in first else (SCORE,)
     if not first.startswith("["):
-        raise _fault(reading, file, (SCORE,))
+        raise _fault(reading, file, extras)
 
     # A cut that fell inside a record leaves a piece that is not JSON, and then the file is read in one piece.
     try:
         pieces = _in_pieces(reading, chain([first], chunks), name, _CHUNKS_PER_PIECE)
-        return _boxes(reading, None, _listed_in(reading, pieces, (SCORE,)), (SCORE,), "record", name)
+        return _boxes(reading, None, _listed_in(reading, pieces, extras), extras, "record", name)
     except InputError:
         try:
             pieces = _in_pieces(reading, text_chunks(file, name, reading.source.encoding), name, None)
         except InputError:
-            raise _fault(reading, file, (SCORE,)) from None
-        return _boxes(reading, file, _listed_in(reading, pieces, (SCORE,)), (SCORE,), "record")
+            raise _fault(reading, file, extras) from None
+        return _boxes(reading, file, _listed_in(reading, pieces, extras), extras, "record")
 
 
 def _in_pieces(reading: Reading, chunks: Iterator[str], name: str, chunks_each: int | None) -> list[Path]:
@@ -85,29 +96,31 @@ def _in_pieces(reading: Reading, chunks: Iterator[str], name: str, chunks_each: 
     return pieces
 
 
-def _types(numbers: Sequence[str]) -> dict[str, str]:
-    return {IMAGE: "VARCHAR", CATEGORY: "VARCHAR", "bbox": "DOUBLE[]"} | dict.fromkeys(numbers, "DOUBLE")
+def _types(extras: Sequence[str]) -> dict[str, str]:
+    return {IMAGE: "VARCHAR", CATEGORY: "VARCHAR", "bbox": "DOUBLE[]"} | {
+        key: "VARCHAR" if key == _FILE_NAME else "DOUBLE" for key in extras
+    }
 
 
-def _listed_in(reading: Reading, files: Sequence[Path], numbers: Sequence[str]) -> str:
+def _listed_in(reading: Reading, files: Sequence[Path], extras: Sequence[str]) -> str:
     paths = reading.workspace.bind([glob.escape(str(file)) for file in files])
-    columns = ", ".join(f"{key}: '{kind}'" for key, kind in _types(numbers).items())
+    columns = ", ".join(f"{key}: '{kind}'" for key, kind in _types(extras).items())
     return f"read_json({paths}, format = 'array', columns = {{{columns}}})"
 
 
-def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, Any, Any]:
+def _parts(reading: Reading, file: Path, extras: Sequence[str]) -> tuple[str, Any, Any]:
     """An instances file's annotations as a relation, its images and its categories."""
     name = reading.name_of(file)
     workspace = reading.workspace
     text = read_text(file, name, reading.source.encoding)
     copy = workspace.scratch_file()
     if not re.match(r"\s*\{", text):
-        raise _fault(reading, file, numbers)
+        raise _fault(reading, file, extras)
     if len(text) > _LARGE and (rest := _without_annotations(text, copy)):
-        return _listed_in(reading, [copy], numbers), rest.get("images"), rest.get("categories")
+        return _listed_in(reading, [copy], extras), rest.get("images"), rest.get("categories")
     copy.write_text(text, "utf-8", newline="")
     del text
-    record = ", ".join(f"{key} {kind}" for key, kind in _types(numbers).items())
+    record = ", ".join(f"{key} {kind}" for key, kind in _types(extras).items())
     columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
     try:
         with blaming_file(name):
@@ -116,10 +129,10 @@ def _parts(reading: Reading, file: Path, numbers: Sequence[str]) -> tuple[str, A
                 f"columns = {columns}, maximum_object_size = {copy.stat().st_size + 1024})"
             )
     except InputError as unreadable:
-        raise _fault(reading, file, numbers, unreadable) from None
+        raise _fault(reading, file, extras, unreadable) from None
     found = workspace.rows(f"SELECT images, categories, annotations IS NULL FROM {whole}")
     if len(found) != 1 or found[0][2]:
-        raise _fault(reading, file, numbers)
+        raise _fault(reading, file, extras)
     images, categories = (json.loads(part or "null") for part in found[0][:2])
     return f"(SELECT entry.* FROM (SELECT unnest(annotations) AS entry FROM {whole}))", images, categories
 
@@ -143,26 +156,30 @@ def _without_annotations(text: str, copy: Path) -> dict[str, Any] | None:
 
 
 def _boxes(
-    reading: Reading, file: Path | None, relation: str, numbers: Sequence[str], noun: str, name: str = ""
+    reading: Reading, file: Path | None, relation: str, extras: Sequence[str], noun: str, name: str = ""
 ) -> Table:
     """Given the `file`, a failure is traced to its record."""
     name = reading.name_of(file) if file else name
     ids = (IMAGE, CATEGORY)
     whole = [f"CASE WHEN try_cast({key} AS BIGINT)::VARCHAR = {key} THEN try_cast({key} AS BIGINT) END" for key in ids]
     complete = f"coalesce(len(bbox) = 4 AND {IMAGE} IS NOT NULL AND {CATEGORY} IS NOT NULL, false)"
-    cells = [complete, *whole, *(f"bbox[{index}]" for index in range(1, 5)), *numbers]
+    cells = [complete, *whole, *(f"bbox[{index}]" for index in range(1, 5)), *extras]
     try:
         with blaming_file(name):
             is_complete, *fetched = reading.workspace.arrays(f"SELECT {', '.join(cells)} FROM {relation}")
         if not is_complete.all():
             raise InputError(f"{name}, {noun} {is_complete.argmin() + 1}: it is incomplete. Export the file again.")
     except InputError as error:
-        raise (_fault(reading, file, numbers, error) if file else error) from None
+        raise (_fault(reading, file, extras, error) if file else error) from None
     arrays: dict[str, Array] = {}
-    for key, values in zip((*ids, *CORNER_AND_SIZE, *numbers), fetched, strict=True):
+    for key, values in zip((*ids, *CORNER_AND_SIZE, *extras), fetched, strict=True):
         if hasattr(values, "mask"):
             as_text = f"SELECT {key} FROM {relation}"
-            values = reading.workspace.arrays(as_text)[0] if key in ids else np.ma.filled(values, np.nan)
+            values = (
+                reading.workspace.arrays(as_text)[0]
+                if key in ids
+                else np.ma.filled(values, "" if key == _FILE_NAME else np.nan)
+            )
         arrays[key] = values
     return from_arrays(name, reading.workspace, arrays, position=_counting(name, noun))
 
@@ -179,7 +196,8 @@ def _read_instances(reading: Reading, file: Path) -> Table:
     images = _records(images, name, "images")
     categories = _records(categories, name, "categories")
     ids = as_array([image["id"] for image in images])
-    order = np.argsort(ids, kind="stable") if ids.dtype.kind in "iu" else np.arange(len(ids))
+    # pycocotools breaks ties between scores by this order.
+    order = np.argsort(ids if ids.dtype.kind in "iuf" else ids.astype(str), kind="stable")
     keys = dict.fromkeys(chain.from_iterable(images))
     fields = {key.strip(): as_array([image.get(key) for image in images])[order] for key in keys}
     position = _counting(name, "image", order)
@@ -221,7 +239,7 @@ def _category_names(reading: Reading, categories: list[dict[str, Any]], name: st
     return {key: f"{text} ({key})" if text in shared else text for key, text in zip(ids, names, strict=True)}
 
 
-def _fault(reading: Reading, file: Path, numbers: Sequence[str], otherwise: InputError | None = None) -> InputError:
+def _fault(reading: Reading, file: Path, extras: Sequence[str], otherwise: InputError | None = None) -> InputError:
     """What is wrong with a file that the quick reader refused."""
     name = reading.name_of(file)
     if not (text := read_text(file, name, reading.source.encoding)).strip():
@@ -239,12 +257,12 @@ def _fault(reading: Reading, file: Path, numbers: Sequence[str], otherwise: Inpu
         wanted = "a list of detections" if reading.is_predictions else "an object with images, annotations, categories"
         return InputError(f"{name} is not what COCO has here, which is {wanted}. Check that it is the right file.")
     for number, record in enumerate(records, 1):
-        if problem := _problem(record, numbers):
+        if problem := _problem(record, extras):
             return InputError(f"{name}, {'record' if is_results else 'annotation'} {number}: {problem} Correct it.")
     return otherwise or InputError(f"{name} cannot be read as COCO. Export it again.")
 
 
-def _problem(record: Any, numbers: Sequence[str]) -> str | None:
+def _problem(record: Any, extras: Sequence[str]) -> str | None:
     if not isinstance(record, dict):
         return f"{shown(record)} is not an object."
     if lacking := [key for key in _NEEDED if record.get(key) is None]:
@@ -252,7 +270,7 @@ def _problem(record: Any, numbers: Sequence[str]) -> str | None:
     box = record["bbox"]
     if not isinstance(box, list) or len(box) != 4 or not all(map(_is_number, box)):
         return f"`bbox` is {shown(box)}, not the four numbers x, y, width and height."
-    odd = [key for key in numbers if record.get(key) is not None and not _is_number(record[key])]
+    odd = [key for key in extras if key != _FILE_NAME and record.get(key) is not None and not _is_number(record[key])]
     return f"`{odd[0]}` is {shown(record[odd[0]])}, not a number." if odd else None
 
 

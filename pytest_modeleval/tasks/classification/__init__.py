@@ -4,9 +4,10 @@ from typing import Any
 
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.core.results import Sheet
-from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.metrics.registry import Metric, Request
+from pytest_modeleval.spec.model import LOWEST_FIRST
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.base import Examples, Measured, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Task, shares_no_class
 from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.classification.confusion import Confusions
 from pytest_modeleval.tasks.classification.data import ClassificationData
@@ -27,9 +28,11 @@ class Multiclass(Task[ClassificationData, ClassificationSchema]):
     usual_gates: tuple[str, ...] = ("accuracy", "f1_macro", "log_loss")
     largest_metrics = ("roc_auc_micro",)
     has_classes = True
+    model_keys = frozenset({*LOWEST_FIRST, "label_probability"})
     takes_scores = True
     plotted_curve = "roc_auc_micro"
     curve_title = " (all classes pooled)"
+    silent_model_fault = "never predicts any class that the truth has. Check its columns, and how it names the classes."
 
     def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
         inputs = super().arrange(inputs, notes)
@@ -50,6 +53,9 @@ class Multiclass(Task[ClassificationData, ClassificationSchema]):
 
     def summary(self, examples: Examples[ClassificationData]) -> Confusions | None:
         return None if examples.models[0].decided is None else Confusions.of(examples.models, examples.weights)
+
+    def baseline_fault(self, measured: Measured[ClassificationSchema], model: int, metric: Metric) -> str | None:
+        return self.silent_model_fault if shares_no_class(measured, model, metric) else None
 
     def figures(self, measured: Measured[ClassificationSchema]) -> list[Figure]:
         figures: list[Figure] = []
@@ -74,8 +80,12 @@ class Binary(Multiclass):
     headline = ("log_loss", "accuracy", "precision", "recall", "f1", "roc_auc", "precision_macro", "recall_macro")
     usual_gates = ("roc_auc", "average_precision", "precision", "recall", "log_loss")
     has_positive_class = True
+    model_keys = Multiclass.model_keys | {"threshold"}
     plotted_curve = "roc_auc"
     curve_title = ""
+    silent_model_fault = (
+        "never predicts the positive class. Give it a `threshold` of its own under `baseline`, or gate a `min`."
+    )
 
 
 TASKS = {task.name: task for task in (Binary(), Multiclass())}

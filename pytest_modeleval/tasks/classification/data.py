@@ -1,7 +1,7 @@
 """A classifier's outputs beside the truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,8 @@ from pytest_modeleval.tasks.classes import Classes
 @dataclass(frozen=True, eq=False)
 class ClassificationData:
     """`outputs` are as given, of the `kind` probabilities, logits or scores: a column per class, or, where the task is
-    binary and has a `positive` class, maybe that class's alone. `labelled` holds decisions that the model gave itself.
+    binary and has a `positive` class, maybe that class's alone. `labelled` holds decisions that the model gave itself,
+    and `label_probability` their probabilities, if that is all that a model of many classes gives.
     """
 
     classes: Classes
@@ -28,6 +29,16 @@ class ClassificationData:
     kind: str | None = None
     positive: int | None = None
     threshold: float | None = None
+    label_probability: Floats | None = None
+
+    def with_label_probability(self, probability: Floats) -> "ClassificationData":
+        if self.positive is None:
+            return replace(self, label_probability=probability)
+        of_positive = np.where(self.decision == self.positive, probability, 1 - probability.astype(np.float64))
+        return replace(self, outputs=of_positive[:, None], kind="probabilities")
+
+    def __len__(self) -> int:
+        return len(self.truth)
 
     @cached_property
     def decided(self) -> Ints | None:

@@ -55,6 +55,8 @@ def squared_errors(data: ClassificationData) -> Addends:
 
 
 def calibration(data: ClassificationData) -> Addends:
+    if data.label_probability is not None:
+        return probabilities.calibration(data.label_probability, data.decision == data.truth)
     if data.positive is not None:
         return probabilities.calibration(data.positive_probability, data.truth == data.positive)
     return probabilities.calibration(
@@ -80,7 +82,7 @@ _EACH_CLASS_ALIKE = NoiseTraits(shares=decisions.shares_of_each_class)
 def _of_all_classes(
     name: str, summary: str, formula: Formula, noise: NoiseTraits = _EACH_CLASS_ALIKE, **traits: Any
 ) -> Metric:
-    return Metric(name, summary, counts, formula, noise=noise, **traits)
+    return Metric(name, summary, counts, formula, noise=noise, judges_decisions=True, **traits)
 
 
 # It adds up the sizes of noisy gaps.
@@ -90,9 +92,9 @@ _ONE_CLASS = "the truth has only one class"
 
 _PER_CLASS = [*decisions.decision_metrics(counts), *curve_metrics(class_scores, pooled_scores)]
 _OVERALL = [
-    Metric("accuracy", "Share of right decisions", right_decisions, mean),
+    Metric("accuracy", "Share of right decisions", right_decisions, mean, judges_decisions=True),
     Metric("accuracy", "Share of rows with the true class among the top k", top_hits, mean, parameter=_TOP),
-    Metric("error_rate", "1 - `accuracy`", right_decisions, complement, better="lower"),
+    Metric("error_rate", "1 - `accuracy`", right_decisions, complement, better="lower", judges_decisions=True),
     Metric("error_rate", "1 - `accuracy@k`", top_hits, complement, better="lower", parameter=_TOP),
     _of_all_classes(
         "balanced_accuracy",
@@ -135,9 +137,6 @@ def _of_positive_class(metric: Metric) -> Metric:
     )
 
 
-_HINTS = dict.fromkeys(("auc", "auroc"), "Use roc_auc, or roc_auc_macro for many classes.") | {
-    "loss": "Use log_loss.",
-    "acc": "Use accuracy.",
-}
+_HINTS = {"loss": "Use log_loss."}
 MULTICLASS_METRICS = Registry([*_OVERALL, *_PER_CLASS], _HINTS)
 BINARY_METRICS = Registry([*_OVERALL, *map(_of_positive_class, _PER_CLASS)], _HINTS)

@@ -1,7 +1,7 @@
 """From a classifier's columns to arrays of class indexes and outputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from pytest_modeleval.sources.values.lists import is_written_list
 from pytest_modeleval.tasks.base import Examples, Schema, row_examples
 from pytest_modeleval.tasks.class_columns import ClassColumns, as_indexes, in_class_order
 from pytest_modeleval.tasks.classes import Classes, Coding
+from pytest_modeleval.tasks.classification.agreement import Agreement
 from pytest_modeleval.tasks.classification.data import ClassificationData
-from pytest_modeleval.tasks.classification.options import BinaryOptions
 from pytest_modeleval.tasks.columns import Outputs, model_outputs, truth_column
 from pytest_modeleval.tasks.inputs import Inputs
 
@@ -29,6 +29,7 @@ class ModelSchema(NamedTuple):
     coding: Coding | None
     numbers: ClassColumns | None
     order: Sequence[int]
+    threshold: float | None
 
 
 @dataclass(frozen=True)
@@ -68,18 +69,24 @@ def read_examples(inputs: Inputs, schema: ClassificationSchema) -> Examples[Clas
     assert classes is not None
     labels = true_labels(inputs, schema.declared, classes.written)
     truth = schema.truth.encode(labels, inputs.split, truth_column(inputs))
-    threshold = inputs.options.threshold if isinstance(inputs.options, BinaryOptions) else None
     outputs = model_outputs(inputs)
     models = []
+    objections = []
     for model, own in zip(outputs, schema.models, strict=True):
         decided = decided_labels(model, classes.written)
-        decisions = (
-            own.coding.encode(decided, model.table, str(model.decision_column)) if own.coding and decided else None
-        )
-        numbers = _numbers(model, own.numbers, own.order) if own.numbers else None
-        models.append(ClassificationData(classes, truth, decisions, numbers, model.key, schema.positive, threshold))
+        data = ClassificationData(classes, truth, positive=schema.positive, threshold=own.threshold)
+        if own.coding and decided:
+            data = replace(data, labelled=own.coding.encode(decided, model.table, str(model.decision_column)))
+        if own.numbers and model.spec.label_probability:
+            data = data.with_label_probability(model.matrix(own.numbers.selected.columns, 1)[:, 0])
+        elif own.numbers:
+            data = replace(data, outputs=_numbers(model, own.numbers, own.order), kind=model.kind)
+            if decided and model.kind == "probabilities" and own.numbers.width == 1:
+                column = own.numbers.selected.columns[0]
+                objections.append(Agreement.of(model, column, data.positive_score, data.decision == schema.positive))
+        models.append(data)
     support = Terms(column=truth, width=len(classes))
-    return row_examples(inputs, outputs, models, lambda: classes.digests()[truth], support)
+    return row_examples(inputs, outputs, models, lambda: classes.digests()[truth], support, objections=objections)
 
 
 def _numbers(model: Outputs, columns: ClassColumns, order: Sequence[int]) -> Floats:

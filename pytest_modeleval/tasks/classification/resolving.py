@@ -14,13 +14,16 @@ from pytest_modeleval.core.errors import InputError, counted, listed, shown, sug
 from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.matching import check_ids
 from pytest_modeleval.sources.values.text import canonical
-from pytest_modeleval.tasks.class_columns import ClassColumns, check_thresholds, output_columns
+from pytest_modeleval.spec.model import LOWEST_FIRST
+from pytest_modeleval.spec.section import Threshold
+from pytest_modeleval.tasks.class_columns import ClassColumns, given_thresholds, output_columns
 from pytest_modeleval.tasks.class_files import declared_classes
 from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes
 from pytest_modeleval.tasks.classification.options import BinaryOptions
 from pytest_modeleval.tasks.classification.reading import ClassificationSchema, ModelSchema, decided_labels, true_labels
-from pytest_modeleval.tasks.columns import matches_by_id, model_outputs
+from pytest_modeleval.tasks.columns import Outputs, matches_by_id, model_outputs
 from pytest_modeleval.tasks.inputs import Inputs, Survey
+from pytest_modeleval.tasks.objections import refuse_hidden_labels
 
 _PADDING = re.compile(r"(-\d+)?")
 # Each pair is (negative, positive).
@@ -59,28 +62,33 @@ def resolve_classes(survey: Survey) -> ClassificationSchema:
     scored = next((columns for columns in numbers if columns and columns.width > 1), None)
     named = declared or Classes((scored and scored.selected.names) or [])
     seen = survey.gather(_labels_seen, declared, named.written)
+    refuse_hidden_labels(inputs.split, seen.truth)
     is_settled = bool(declared or (scored and scored.settles_order()))
     classes = declared or (Classes(scored.own_classes(list(seen.truth))) if scored else _seen_classes(survey, seen))
+    outputs = model_outputs(inputs)
     positive = None
+    thresholds: list[float | None] = [None] * len(outputs)
     if isinstance(options, BinaryOptions):
         as_given = ("0", "1") if inputs.format.labels_are_indexes else seen.truth
         classes, positive = _two_classes(classes, options, as_given, inputs.split.name)
-        if options.threshold is not None:
-            check_thresholds([options.threshold], model_outputs(inputs))
+        thresholds = [_threshold(*given, model) for given, model in zip(given_thresholds(inputs), outputs, strict=True)]
     if inputs.original:
         every_label = true_labels(inputs.original, declared, classes.written).names
         classes = _with_ignored(classes, options.ignore, every_label, declared)
         if positive in classes.ignored:
             raise InputError(f"`options.ignore` drops the positive class, {shown(classes.names[positive])}. Remove it.")
-    models = [
-        ModelSchema(
-            None if decided is None else classes.coding(decided),
-            columns,
-            _class_order(columns, classes, is_settled, positive) if columns else [],
-        )
-        for decided, columns in zip(seen.decisions, numbers, strict=True)
-    ]
+    models = []
+    for model, decided, columns, threshold in zip(outputs, seen.decisions, numbers, thresholds, strict=True):
+        is_per_class = not model.spec.label_probability
+        order = _class_order(columns, classes, is_settled, positive) if columns and is_per_class else []
+        models.append(ModelSchema(None if decided is None else classes.coding(decided), columns, order, threshold))
     return ClassificationSchema(declared, classes.coding(seen.truth), models, classes=classes, positive=positive)
+
+
+def _threshold(key: str, given: Threshold | None, model: Outputs) -> float | None:
+    if isinstance(given, list | dict):
+        raise InputError(f"{key} has a value per class, but a binary model has one. Give the positive class's.")
+    return -given if given is not None and model.key in LOWEST_FIRST else given
 
 
 def _labels_seen(inputs: Inputs, declared: Classes | None, written: frozenset[str]) -> _Seen:

@@ -9,7 +9,7 @@ from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.influence import Sketch
 from pytest_modeleval.metrics.ranked import Curves, Entries, steps_of
-from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.metrics.registry import Metric, Request
 from pytest_modeleval.sources.building import frame_columns
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import folded
@@ -89,6 +89,9 @@ class Detection(Task[DetectionData, DetectionSchema]):
             )
             for image, score, hit in (model.at_half for model in examples.models)
         ]
+
+    def baseline_fault(self, measured: Measured[DetectionSchema], model: int, metric: Metric) -> str | None:
+        return measured.schema.sides[1 + model].fault
 
     def figures(self, measured: Measured[DetectionSchema]) -> list[Figure]:
         schema = measured.schema

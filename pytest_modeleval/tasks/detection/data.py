@@ -62,6 +62,9 @@ class DetectionData:
     _coco: dict[tuple[tuple[float, ...], int], BoxMatches] = field(default_factory=dict)
     _voc: dict[float, Verdicts] = field(default_factory=dict)
 
+    def __len__(self) -> int:
+        return self.scene.images
+
     @cached_property
     def _ranked(self) -> Ints:
         """The detections by class, falling score, image and place in the file. A position in this is a rank."""

@@ -1,12 +1,14 @@
 """Which image each box is on."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Ints
 from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.sources.images import Images, rows_named, stem
+from pytest_modeleval.sources.images import FILE_NAMES, Images, numbered_stem, rows_named, stem
 from pytest_modeleval.sources.matching import check_ids, refuse_other_length
 from pytest_modeleval.sources.table import HIDDEN, Table
 from pytest_modeleval.sources.values.text import canonical
@@ -16,6 +18,8 @@ from pytest_modeleval.tasks.inputs import Inputs, Model
 
 # The image's row in the whole split, before any `where`.
 IMAGE_ROW = HIDDEN + "image"
+# Each makes more names alike than the one before.
+_SPELLINGS: list[Callable[[str], str]] = [canonical, stem, numbered_stem]
 
 
 def link_boxes(inputs: Inputs, notes: list[str]) -> Inputs:
@@ -57,23 +61,61 @@ def _linked(model: Model, images: Images, image_rows: Ints, options: Options) ->
     else:
         usual = [name for name in [images.id_column] if name and name != "id"]
         column = tables.named_or_usual(table, None, (*usual, *tables.IMAGE_COLUMNS), f"{model.role}.id")
-    table = table.with_integers(IMAGE_ROW, _images_named(images, table, column))
+    table = table.with_integers(IMAGE_ROW, _images_named(images, model, column))
     rows = tables.with_boxes(table, label, options)
     return table.take(rows) if len(rows) < len(table) else table
 
 
-def _images_named(images: Images, table: Table, column: str) -> Ints:
+def _images_named(images: Images, model: Model, column: str) -> Ints:
     """By id; or else, as many exporters write them, all by file name or all by its stem."""
+    table = model.table
     keys = list(dict.fromkeys(filter(None, (images.id_column, images.annotations.key, images.file_column))))
     if not keys:
         raise InputError(f"{images.name} has no ids by which {table.name} could name its images. Add `dataset.id`.")
+    by_picture = _by_picture(images, model, column)
+    says_picture = model.format.is_file_per_image or tables.first_found(table, FILE_NAMES)
+    if by_picture is not None and says_picture:
+        return by_picture
     tries = []
-    for spell in (canonical, stem):
-        for key in keys:
-            tries.append(rows_named(images.whole, key, table, column, spell))
-            if tries[-1].min() >= 0:
-                return tries[-1]
-    unknown = np.flatnonzero(max(tries, key=lambda rows: np.count_nonzero(rows >= 0)) < 0)
-    advice = " ".join(images.annotations.notes) or "Drop such detections, or add the image to the split without boxes."
-    problem = f"not an image of {images.name}, whose ids look like {shown(images.ids(np.zeros(1, int))[0])}. {advice}"
-    raise table.error(unknown, column, problem)
+    for spell, key in product(_SPELLINGS[:2], keys):
+        tries.append(rows_named(images.whole, key, table, column, spell))
+        if tries[-1].min() >= 0:
+            break
+    rows = max(tries, key=lambda rows: np.count_nonzero(rows >= 0))
+    if len(unknown := np.flatnonzero(rows < 0)):
+        if by_picture is not None:
+            return by_picture
+        advice = (
+            " ".join(images.annotations.notes) or "Drop such detections, or add the image to the split without boxes."
+        )
+        problem = (
+            f"not an image of {images.name}, whose ids look like {shown(images.ids(np.zeros(1, int))[0])}. {advice}"
+        )
+        raise table.error(unknown, column, problem)
+    if by_picture is not None and len(differing := np.flatnonzero(rows != by_picture)):
+        first = differing[0]
+        names = images.whole.texts(str(images.file_column), np.array([rows[first], by_picture[first]]))
+        problem = (
+            f"which is both the id of {shown(names[0])} and the number in the name {shown(names[1])}. If these are "
+            f"ids, add `match: id` under `{model.role}`; otherwise give each detection its `file_name`."
+        )
+        raise table.first_error(column, problem, first)
+    return rows
+
+
+def _by_picture(images: Images, model: Model, column: str) -> Ints | None:
+    """Each box's image, if every box can be taken to name a picture's file and the spec does not rule that out."""
+    if images.file_column is None or model.spec.match == "id":
+        return None
+    table = model.table
+    named = (None if model.spec.id else tables.first_found(table, FILE_NAMES)) or column
+    whole = images.whole
+    # One box rules out most sources, and spares a pass over all of them.
+    if numbered_stem(table.texts(named, np.zeros(1, int))[0]) not in map(
+        numbered_stem, whole.texts(images.file_column)
+    ):
+        return None
+    for spell in _SPELLINGS:
+        if (rows := rows_named(whole, images.file_column, table, named, spell)).min() >= 0:
+            return rows
+    return None

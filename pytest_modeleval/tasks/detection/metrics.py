@@ -129,10 +129,4 @@ _VOC = [
 ]
 VOC_NAMES = tuple(name for name, *_ in _VOC_STYLE)
 
-_HINTS = (
-    dict.fromkeys(("ap", "mAP", "map_macro", "average_precision"), "Use map; `classes` judges it per class.")
-    | dict.fromkeys(("map50", "map_50", "mAP50", "ap50"), "Use map@0.5.")
-    | dict.fromkeys(("map75", "map_75", "ap75"), "Use map@0.75.")
-    | dict.fromkeys(("recall", "ar", "mar_100"), "Use mar@100.")
-)
-METRICS = Registry([*_COCO, *_VOC], _HINTS)
+METRICS = Registry([*_COCO, *_VOC])

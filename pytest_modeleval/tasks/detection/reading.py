@@ -32,6 +32,8 @@ class BoxSchema(NamedTuple):
 
     coding: Coding
     scaled: bool = False
+    # Why a model could find no box at all.
+    fault: str | None = None
 
 
 @dataclass(frozen=True)

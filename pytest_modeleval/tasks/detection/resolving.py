@@ -18,10 +18,12 @@ from pytest_modeleval.tasks.class_files import declared_classes
 from pytest_modeleval.tasks.classes import Classes, Coding
 from pytest_modeleval.tasks.detection.linking import label_column
 from pytest_modeleval.tasks.detection.reading import DROPPED, BoxSchema, DetectionSchema, read_sides, spared_boxes
-from pytest_modeleval.tasks.inputs import Inputs, Survey
+from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
+from pytest_modeleval.tasks.objections import refuse_hidden_labels
 
 # Boxes with a coordinate beyond this are surely in pixels.
 _PIXELS = 8
+_DECLARE = "List the names in the order of their numbers in `dataset.classes`."
 
 
 class _Seen(NamedTuple):
@@ -73,11 +75,16 @@ def resolve_boxes(survey: Survey) -> DetectionSchema:
         survey.gather(_refuse, written, side, label, problem)
 
     seen = survey.gather(_sides_seen, written)
+    refuse_hidden_labels(images, seen[0].labels)
     # A category may also be ignored by its id.
     ignored = {
         n if n in categories.values() else categories.get(n, n) for n in map(canonical, inputs.options.ignore or ())
     }
-    names = [_class_names(inputs, index, side.labels, categories, ignored, refuse) for index, side in enumerate(seen)]
+    names = [
+        _class_names(inputs, index, side.labels, categories, declared, ignored, refuse)
+        for index, side in enumerate(seen)
+    ]
+    _refuse_counting_from_one(inputs, seen, refuse)
     classes = declared or Classes(list(dict.fromkeys(categories.values())))
     if not len(classes):
         _refuse_other_spelling(names, ignored, refuse)
@@ -89,7 +96,10 @@ def resolve_boxes(survey: Survey) -> DetectionSchema:
     sides = [BoxSchema(codings[0])]
     wanted = {codings[0].indexes.get(label) for label in seen[0].counting} | {DROPPED, None}
     for model, side, coding in zip(inputs.models, seen[1:], codings[1:], strict=True):
-        sides.append(BoxSchema(coding, _is_scaled(seen[0], side, images, model.table.name)))
+        fault = None
+        if not {coding.indexes.get(label) for label in side.counting} & wanted - {DROPPED, None}:
+            fault = "has no detections of any class that the truth has. Check that the step which writes it has run."
+        sides.append(BoxSchema(coding, _is_scaled(seen[0], side, images, model.table.name), fault))
         if unscored := [label for label in side.counting if coding.indexes.get(label) not in wanted]:
             count = counted(sum(side.counting[label] for label in unscored), "detection")
             absent = classes.names_at(np.unique([coding.indexes[label] for label in unscored]))
@@ -104,24 +114,60 @@ Refuse = Callable[[int, str, str], None]
 
 
 def _class_names(
-    inputs: Inputs, side: int, labels: Iterable[str], categories: Mapping[str, str], ignored: set[str], refuse: Refuse
+    inputs: Inputs,
+    side: int,
+    labels: Iterable[str],
+    categories: Mapping[str, str],
+    declared: Classes | None,
+    ignored: set[str],
+    refuse: Refuse,
 ) -> dict[str, str]:
-    """The class name that each label stands for. A category's name may be a number too, so a `category_id` is only
-    ever an id.
-    """
+    """The class name that each label stands for. A number may be a category's id or name, or a class's index."""
     labels = in_order(labels)
     as_written = dict(zip(labels, labels, strict=True))
     if not (labels and categories):
         return as_written
     model = inputs.models[side - 1]
-    only_ids = side == 0 or label_column(model) == model.table.find(CATEGORY)
     strays = [label for label in labels if label not in categories and label not in ignored]
-    if not only_ids and (strays or set(labels) <= set(categories.values())):
+    by_id = {label: categories.get(label, label) for label in labels}
+    if side == 0 or _has_category_ids(model):
+        if strays:
+            hint = f"Their ids are {listed(list(categories), 12)}; a model's class numbers may need mapping to them."
+            refuse(side, strays[0], f"not a category of {inputs.split.name}. {hint}")
+        return by_id
+    counts_from_zero = model.format.is_file_per_image
+    if strays or set(labels) <= set(categories.values()) or (declared and counts_from_zero):
         return as_written
-    if strays:
-        hint = f"Their ids are {listed(list(categories), 12)}; a model's class numbers may need mapping to them."
-        refuse(side, strays[0], f"not a category of {inputs.split.name}. {hint}")
-    return {label: categories.get(label, label) for label in labels}
+    if not (declared or counts_from_zero):
+        return by_id
+    in_class_order = declared.names if declared else [categories[key] for key in in_order(categories)]
+    by_index = {str(index): name for index, name in enumerate(in_class_order)}
+    if by_index.keys() >= set(labels) and (unsure := [label for label in labels if by_index[label] != by_id[label]]):
+        problem = (
+            f"which is {shown(by_id[unsure[0]])} as a category's id and {shown(by_index[unsure[0]])} counted from 0. "
+            + ("Write the names, or head a column of ids `category_id`." if declared else _DECLARE)
+        )
+        refuse(side, unsure[0], problem)
+    return by_id
+
+
+def _has_category_ids(model: Model) -> bool:
+    return label_column(model) == model.table.find(CATEGORY)
+
+
+def _refuse_counting_from_one(inputs: Inputs, seen: Sequence[_Seen], refuse: Refuse) -> None:
+    """Beside class numbers from 0, exporters write category ids that count from 0 or from 1."""
+    truth = seen[0].labels
+    if not (inputs.format.is_file_per_image and "0" in truth):
+        return
+    for side, model in enumerate(inputs.models, 1):
+        labels = in_order(seen[side].labels)
+        if labels and _has_category_ids(model) and "0" not in labels and all(map(str.isdecimal, labels)):
+            problem = (
+                f"and none is 0, so they seem to count from 1 while the classes of {inputs.split.name} count from 0. "
+                "Subtract 1 from each, or save the detections in YOLO's format."
+            )
+            refuse(side, labels[0], problem)
 
 
 def _refuse_other_spelling(names: Sequence[Mapping[str, str]], ignored: set[str], refuse: Refuse) -> None:
@@ -129,11 +175,7 @@ def _refuse_other_spelling(names: Sequence[Mapping[str, str]], ignored: set[str]
     true_kinds, *kinds = ({name.isdecimal() for name in own if name not in ignored} for own in names)
     for side, own_kinds in enumerate(kinds, 1):
         if true_kinds and own_kinds and not true_kinds & own_kinds:
-            problem = (
-                f"but the truth has classes such as {shown(next(iter(names[0])))}. List the names in the order of "
-                "their "
-                "numbers in `dataset.classes`."
-            )
+            problem = f"but the truth has classes such as {shown(next(iter(names[0])))}. {_DECLARE}"
             refuse(side, next(name for name in names[side] if name not in ignored), problem)
 
 

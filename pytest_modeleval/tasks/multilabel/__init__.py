@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.metrics.registry import Metric
+from pytest_modeleval.spec.model import LOWEST_FIRST
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.base import Examples, Measured, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Task, shares_no_class
 from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.multilabel.data import MultilabelData
@@ -42,6 +44,7 @@ class Multilabel(Task[MultilabelData, MultilabelSchema]):
     largest_metrics = ("roc_auc_micro",)
     has_classes = True
     label_may_be_columns = True
+    model_keys = frozenset({*LOWEST_FIRST, "threshold"})
     takes_scores = True
 
     def resolve(self, survey: Survey) -> MultilabelSchema:
@@ -52,6 +55,10 @@ class Multilabel(Task[MultilabelData, MultilabelSchema]):
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         return with_headers(super().in_memory(truth, outputs, columns))
+
+    def baseline_fault(self, measured: Measured[MultilabelSchema], model: int, metric: Metric) -> str | None:
+        fault = "never predicts any class that the truth has. Check how it names the classes, and its `threshold`."
+        return fault if shares_no_class(measured, model, metric) else None
 
     def figures(self, measured: Measured[MultilabelSchema]) -> list[Figure]:
         assert measured.schema.classes is not None

@@ -104,6 +104,9 @@ class MultilabelData:
     kind: str | None = None
     thresholds: Floats | None = None
 
+    def __len__(self) -> int:
+        return self.truth.rows
+
     @cached_property
     def decision(self) -> Marks:
         if self.given is not None:

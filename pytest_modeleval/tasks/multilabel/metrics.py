@@ -1,5 +1,7 @@
 """The metrics of `multilabel`, and the evidence that they share."""
 
+from functools import partial
+
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, in_threads
@@ -50,11 +52,12 @@ def _eleven_points(ranked: Ranked) -> Floats:
     return eleven_point_precision(ranked.curves)
 
 
+_of_decisions = partial(Metric, judges_decisions=True)
 METRICS = Registry(
     [
-        Metric("hamming_accuracy", "Share of the (row, class) cells decided rightly", wrong_shares, complement),
-        Metric("hamming_loss", "1 - `hamming_accuracy`", wrong_shares, mean, better="lower"),
-        Metric("subset_accuracy", "Share of the rows with every class decided rightly", exact_rows, mean),
+        _of_decisions("hamming_accuracy", "Share of the (row, class) cells decided rightly", wrong_shares, complement),
+        _of_decisions("hamming_loss", "1 - `hamming_accuracy`", wrong_shares, mean, better="lower"),
+        _of_decisions("subset_accuracy", "Share of the rows with every class decided rightly", exact_rows, mean),
         Metric(
             "log_loss",
             "Mean binary cross-entropy of the cells, in nats",

@@ -1,22 +1,22 @@
 """From a multi-label model's columns to marks and outputs in one class order."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from pytest_modeleval.core.arrays import Floats, owners_of
 from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.sources.labels import in_order
-from pytest_modeleval.spec.section import Name, Section
+from pytest_modeleval.spec.model import LOWEST_FIRST
+from pytest_modeleval.spec.section import Name, Section, Threshold
 from pytest_modeleval.tasks.base import Examples, Schema, row_examples
 from pytest_modeleval.tasks.class_columns import (
     ClassColumns,
-    check_thresholds,
+    given_thresholds,
     in_class_order,
     output_columns,
     unsettled_order,
@@ -33,25 +33,11 @@ from pytest_modeleval.tasks.multilabel.labels import (
     read_indicators,
     read_lists,
 )
-
-Threshold = float | list[float] | dict[str, float]
-
-
-def _numbers_only(value: Any) -> Any:
-    """One message, where pydantic would give one for each form."""
-    value = value.tolist() if isinstance(value, np.ndarray) else value
-    for entry in value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]:
-        try:
-            finite = math.isfinite(float(entry))
-        except (TypeError, ValueError):
-            finite = False
-        if not finite:
-            raise ValueError(f"options.threshold holds {shown(entry)}. Give a number, or one per class: {{cat: 0.3}}.")
-    return value
+from pytest_modeleval.tasks.objections import refuse_hidden_labels
 
 
 class MultilabelOptions(Section):
-    threshold: Annotated[Threshold | None, BeforeValidator(_numbers_only)] = Field(
+    threshold: Threshold | None = Field(
         None, description="A class is chosen from this probability (default 0.5) or score up; one, or one per class"
     )
     separator: Name | None = Field(None, description="What separates the labels in a cell of text")
@@ -69,6 +55,7 @@ class ModelLayout(NamedTuple):
     decisions: SideSchema | None
     numbers: ClassColumns | None
     order: Sequence[int]
+    thresholds: Floats | None
 
 
 @dataclass(frozen=True)
@@ -76,7 +63,6 @@ class MultilabelSchema(Schema):
     declared: Classes | None
     truth: SideSchema
     models: Sequence[ModelLayout]
-    thresholds: Floats
 
 
 def resolve_layouts(survey: Survey) -> MultilabelSchema:
@@ -88,6 +74,7 @@ def resolve_layouts(survey: Survey) -> MultilabelSchema:
     known = declared.names if declared else (scored and scored.selected.names) or []
     width = len(declared) if declared else scored.width if scored else None
     truth = LayoutFinder(survey, declared, known, width).find(TRUTH, "dataset.label")
+    refuse_hidden_labels(inputs.split, truth.labels)
     if truth.columns:
         known = known or next(iter(truth.columns.spellings()), [])
         width = width or truth.columns.width
@@ -106,16 +93,11 @@ def resolve_layouts(survey: Survey) -> MultilabelSchema:
     def resolved(layout: LabelLayout) -> SideSchema:
         return SideSchema(layout, order_of(layout.columns), classes.coding(layout.labels))
 
-    return MultilabelSchema(
-        declared,
-        resolved(truth),
-        [
-            ModelLayout(resolved(own) if own else None, columns, order_of(columns))
-            for own, columns in zip(decisions, numbers, strict=True)
-        ],
-        _thresholds(inputs.options.threshold, outputs, classes, is_settled),
-        classes=classes,
-    )
+    models = []
+    for model, own, columns, threshold in zip(outputs, decisions, numbers, given_thresholds(inputs), strict=True):
+        thresholds = _thresholds(*threshold, model, classes, is_settled)
+        models.append(ModelLayout(resolved(own) if own else None, columns, order_of(columns), thresholds))
+    return MultilabelSchema(declared, resolved(truth), models, classes=classes)
 
 
 def read_examples(inputs: Inputs, schema: MultilabelSchema) -> Examples[MultilabelData]:
@@ -133,10 +115,9 @@ def read_examples(inputs: Inputs, schema: MultilabelSchema) -> Examples[Multilab
     truth = marks(schema.truth)
     outputs = model_outputs(inputs)
     models = []
-    for model, (decisions, columns, order) in zip(outputs, schema.models, strict=True):
+    for model, (decisions, columns, order, thresholds) in zip(outputs, schema.models, strict=True):
         numbers = in_class_order(model.matrix(columns.fetch_order(), columns.width), order) if columns else None
-        thresholds = None if model.key == "scores" and inputs.options.threshold is None else schema.thresholds
-        models.append(MultilabelData(classes, truth, decisions and marks(decisions), numbers, model.key, thresholds))
+        models.append(MultilabelData(classes, truth, decisions and marks(decisions), numbers, model.kind, thresholds))
     return row_examples(inputs, outputs, models, lambda: truth.digests(classes), truth.terms)
 
 
@@ -158,40 +139,39 @@ def _classes(
         if len(seen) and len(seen) + len(names) > 2 and names and all(seen.find(name) is None for name in names):
             raise InputError(
                 f"{model.table.name} predicts {listed([*map(shown, names)], 4)}, but the classes in "
-                f"{inputs.split.name} "
-                f"are {listed([*map(shown, seen.names)], 4)}. List `dataset.classes` in order if one side holds "
-                "indexes, "
-                "and set `options.separator` if a cell holds several labels."
+                f"{inputs.split.name} are {listed([*map(shown, seen.names)], 4)}. List `dataset.classes` in order if "
+                "one side holds indexes, and set `options.separator` if a cell holds several labels."
             )
     classes = Classes.seen_in(seen.names, chain.from_iterable(predicted))
     if not len(seen) or len(classes) > MAX_CLASSES:
         raise InputError(
             f"{inputs.split.name} and the predictions have {counted(len(classes), 'different label')}, "
-            f"{len(seen):,} in "
-            f"the truth, where 1 to {MAX_CLASSES:,} are expected. Check `dataset.label` and `options.separator`."
+            f"{len(seen):,} in the truth, where 1 to {MAX_CLASSES:,} are expected. Check `dataset.label` and "
+            "`options.separator`."
         )
     return classes, False
 
 
-def _thresholds(given: Threshold | None, models: Sequence[Outputs], classes: Classes, settled: bool) -> Floats:
+def _thresholds(key: str, given: Threshold | None, model: Outputs, classes: Classes, settled: bool) -> Floats | None:
+    """None for scores, which have no default."""
     thresholds = np.full(len(classes), 0.5)
+    if given is None:
+        return None if model.kind == "scores" else thresholds
     if isinstance(given, dict):
-        named = {classes.require(name, "`options.threshold`"): value for name, value in given.items()}
+        named = {classes.require(name, key): value for name, value in given.items()}
         if len(named) < len(given):
-            raise InputError("`options.threshold` names a class twice. Give each one threshold.")
-        if len(named) < len(classes) and any(model.key == "scores" and not model.spec.label for model in models):
+            raise InputError(f"{key} names a class twice. Give each one threshold.")
+        if len(named) < len(classes) and model.kind == "scores":
             missing = [shown(name) for index, name in enumerate(classes.names) if index not in named]
-            raise InputError(f"`options.threshold` lacks {listed(missing)}, and `scores` have no default. Add them.")
+            raise InputError(f"{key} lacks {listed(missing)}, and `{model.key}` have no default. Add them.")
         thresholds[list(named)] = list(named.values())
     elif isinstance(given, list) and len(given) != len(classes):
         raise InputError(
-            f"`options.threshold` lists {counted(len(given), 'number')} for {counted(len(classes), 'class')} "
+            f"{key} lists {counted(len(given), 'number')} for {counted(len(classes), 'class')} "
             f"({listed(classes.names)}). Give one per class, or one for all."
         )
     elif isinstance(given, list) and not settled:
-        raise unsettled_order("`options.threshold`", classes)
-    elif given is not None:
+        raise unsettled_order(key, classes)
+    else:
         thresholds[:] = given
-    if given is not None:
-        check_thresholds(thresholds.tolist(), models)
-    return thresholds
+    return -thresholds if model.key in LOWEST_FIRST else thresholds

@@ -12,20 +12,34 @@ from pytest_modeleval.core.arrays import Array, Floats
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
 from pytest_modeleval.core.merging import Highest
+from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.spec.model import Dataset
+from pytest_modeleval.spec.model import LOWEST_FIRST, Dataset
 from pytest_modeleval.spec.section import Section
 from pytest_modeleval.tasks.base import Examples, Measured, Schema, Task
-from pytest_modeleval.tasks.columns import require_id
+from pytest_modeleval.tasks.columns import require_id, truth_column
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
+from pytest_modeleval.tasks.objections import HiddenTruth
 from pytest_modeleval.tasks.ranking.data import RankingData
 from pytest_modeleval.tasks.ranking.judgments import Judgments, judged_queries, query_column, weights_vary
 from pytest_modeleval.tasks.ranking.leakage import query_view
 from pytest_modeleval.tasks.ranking.metrics import METRICS
 from pytest_modeleval.tasks.ranking.queries import QueryTable
-from pytest_modeleval.tasks.ranking.runs import checked_coverage, is_joined, query_table, read_run, row_for_row
+from pytest_modeleval.tasks.ranking.runs import (
+    Coverage,
+    checked_coverage,
+    is_joined,
+    query_table,
+    read_run,
+    row_for_row,
+)
 
 _PLOTTED_CUTOFFS = (1, 2, 3, 5, 10, 20, 50, 100)
+_ONLY_RELEVANT = (
+    "Every document in {split} is relevant, and the model ranks only those, so any order would score well. Add "
+    "irrelevant candidates with the grade 0, raise `options.min_grade`, or give the model's run over all documents as "
+    "a file."
+)
 _CURVES: dict[str, Callable[[RankingData, int], Floats]] = {"nDCG": RankingData.ndcg, "Recall": RankingData.recall}
 
 
@@ -35,10 +49,10 @@ class RankingOptions(Section):
 
 @dataclass(frozen=True)
 class RankingSchema(Schema):
-    """`complete` says of each model whether it answers every judged query."""
+    """A model has no `coverage` if its rows are the split's."""
 
     weighs_documents: bool
-    complete: Sequence[bool]
+    coverage: Sequence[Coverage | None]
 
 
 class Ranking(Task[RankingData, RankingSchema]):
@@ -49,6 +63,7 @@ class Ranking(Task[RankingData, RankingSchema]):
     headline = ("ndcg@10", "map", "mrr", "precision@10", "recall@100")
     usual_gates = ("ndcg@10", "map", "mrr")
     has_queries = True
+    model_keys = frozenset(LOWEST_FIRST)
     takes_scores = True
 
     def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
@@ -66,14 +81,24 @@ class Ranking(Task[RankingData, RankingSchema]):
 
     def resolve(self, survey: Survey) -> RankingSchema:
         inputs = survey.inputs
-        complete = [
-            not (is_joined(inputs, model) and checked_coverage(survey, index).lacking.count)
+        coverage = [
+            checked_coverage(survey, index) if is_joined(inputs, model) else None
             for index, model in enumerate(inputs.models)
         ]
+        is_live = any(model.spec.call is not None for model in inputs.models)
+        uninformative = None
+        if is_live or coverage[0] is None:
+            negated_lowest, highest = survey.gather(_grade_range)
+            if -negated_lowest.value >= inputs.options.min_grade and (
+                is_live or highest.value == -negated_lowest.value
+            ):
+                uninformative = _ONLY_RELEVANT.format(split=inputs.split.name)
+        if is_live and uninformative:
+            raise InputError(uninformative)
         weighs_documents = inputs.dataset.weight is not None and survey.gather(weights_vary)
         if weighs_documents:
             survey.notes.append("The weights vary within a query, so only pnpair and pair_accuracy can be computed.")
-        return RankingSchema(weighs_documents, complete)
+        return RankingSchema(weighs_documents, coverage, uninformative=uninformative)
 
     def example_table(self, inputs: Inputs) -> Table:
         return QueryTable(judged_queries(inputs))
@@ -81,13 +106,18 @@ class Ranking(Task[RankingData, RankingSchema]):
     def read(self, inputs: Inputs, schema: RankingSchema) -> Examples[RankingData]:
         truth = Judgments.of(inputs, schema.weighs_documents)
         models, ties = zip(*(read_run(inputs, index, truth) for index in range(len(inputs.models))), strict=True)
-        sources = [query_table(inputs, index) if is_whole else None for index, is_whole in enumerate(schema.complete)]
+        sources = [
+            None if coverage and coverage.lacking.count else query_table(inputs, index)
+            for index, coverage in enumerate(schema.coverage)
+        ]
         text = (
             f"No document has a grade of {truth.min_grade:g} or more in {{count}}, which the metrics of relevant "
             "documents score as 0: {examples}."
         )
         notes = [*ties, truth.queries.note(text, np.flatnonzero(truth.relevant == 0))]
-        return Examples(self.example_table(inputs), models, truth.digests, truth.query_weights, None, sources, notes)
+        hidden = HiddenTruth.of(inputs.split, truth.grades)
+        table = self.example_table(inputs)
+        return Examples(table, models, truth.digests, truth.query_weights, None, sources, notes, [hidden])
 
     def summary(self, examples: Examples[RankingData]) -> tuple[Highest, float, Floats]:
         """The longest list, the queries' weight, and the weighted sums by curve, model and cutoff."""
@@ -96,6 +126,17 @@ class Ranking(Task[RankingData, RankingSchema]):
             [[values(m, k) @ weights for k in _PLOTTED_CUTOFFS] for m in examples.models] for values in _CURVES.values()
         ]
         return Highest(max(model.depth for model in examples.models)), float(weights.sum()), np.array(sums)
+
+    def baseline_fault(self, measured: Measured[RankingSchema], model: int, metric: Metric) -> str | None:
+        coverage = measured.schema.coverage[model]
+        if coverage and not coverage.judged_documents:
+            return "has no document that is judged for its query. Give its documents the ids that the judgments use."
+        if coverage and coverage.lacking.count:
+            text = (
+                "lacks {count}: {examples}. Run it on every query; where it finds nothing, list any unjudged document."
+            )
+            return str(replace(coverage.lacking, text=text))
+        return None
 
     def figures(self, measured: Measured[RankingSchema]) -> list[Figure]:
         depth, weight, sums = measured.summary()
@@ -124,6 +165,11 @@ class Ranking(Task[RankingData, RankingSchema]):
             outputs = {key: _matrix(values, key, grades.shape).ravel() for key, values in outputs.items()}
             truth = grades.ravel()
         return super().in_memory(truth, outputs, columns)
+
+
+def _grade_range(inputs: Inputs) -> tuple[Highest, Highest]:
+    grades = inputs.split.numbers(truth_column(inputs))
+    return Highest(-float(grades.min())), Highest(float(grades.max()))
 
 
 def _matrix(values: Any, name: str, shape: tuple[int, ...] | None = None) -> Array:

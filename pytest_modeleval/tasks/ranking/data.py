@@ -26,6 +26,9 @@ class RankingData:
     scores: Floats
     depth: int
 
+    def __len__(self) -> int:
+        return len(self.truth.queries)
+
     def _total(self, hits: Hits, values: Floats | None, k: int | None) -> Floats:
         within = slice(None) if k is None or k >= hits.depth else np.flatnonzero(hits.rank <= k)
         totals = np.bincount(hits.query[within], None if values is None else values[within], len(self.truth.queries))

@@ -63,11 +63,5 @@ METRICS = Registry(
             default=False,
         ),
     ],
-    {
-        "recip_rank": "Use mrr.",
-        "average_precision": "Use map.",
-        "P": "Use precision@k.",
-        "Rprec": "Use r_precision.",
-        **dict.fromkeys(("success", "hits", "accuracy"), "Use hit_rate@k."),
-    },
+    {"accuracy": "Use hit_rate@k."},
 )

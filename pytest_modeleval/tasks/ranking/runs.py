@@ -13,9 +13,15 @@ from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.sources.identity import Key, joint_codes, repeats_in
 from pytest_modeleval.sources.matching import matched_by_id
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.spec.model import Dataset
-from pytest_modeleval.tasks.columns import Outputs, check_match, matches_by_id, only
+from pytest_modeleval.tasks.columns import (
+    Outputs,
+    check_match,
+    check_order,
+    matches_by_id,
+    only,
+    truth_column,
+)
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 from pytest_modeleval.tasks.ranking.data import RankingData
 from pytest_modeleval.tasks.ranking.judgments import Hits, Judgments, judged_queries, query_column
@@ -60,6 +66,8 @@ def row_for_row(inputs: Inputs, model: Model) -> Model:
     split = inputs.split
     table = model.table
     check_match(split, model)
+    # The queries are compared later, with advice that suits them.
+    check_order(inputs, model, [truth_column(inputs), query_column(split, inputs.dataset)])
     if matches_by_id(split, model):
         ids, own_ids = joint_codes(*(Key(side, [str(side.id_column)]) for side in (split, table)))
         if not np.array_equal(ids, own_ids):
@@ -158,11 +166,7 @@ def _scores(model: Model, truth: Judgments, dataset: Dataset) -> Floats:
     selected = outputs.numeric or outputs.decisions
     assert selected is not None
     column = only(selected, f"{model.role}.{outputs.key or 'label'}")
-    if outputs.key is None and folded(column) in ("rank", "ranks", "ranking", "position", "pos"):
-        raise InputError(
-            f"{table.name}: column {shown(column)} looks like a rank, but the highest number comes first here. "
-            f"Give scores, or the negated rank, and name that column with `{model.role}.scores`."
-        )
+    outputs.refuse_lowest_first()
     scores = outputs.matrix([column], table=table) if len(table) else np.zeros((0, 1))
     if scores.shape[1] != 1:
         raise table.first_error(column, "a list where one score is expected. Give a row per document.")

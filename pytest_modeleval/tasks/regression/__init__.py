@@ -15,6 +15,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Measured, Schema, Task, row_examples
 from pytest_modeleval.tasks.columns import Outputs, model_outputs, only, truth_column
 from pytest_modeleval.tasks.inputs import Inputs, Survey
+from pytest_modeleval.tasks.objections import HiddenTruth
 from pytest_modeleval.tasks.regression.data import RegressionData
 from pytest_modeleval.tasks.regression.metrics import METRICS
 
@@ -50,7 +51,7 @@ class Regression(Task[RegressionData, Schema]):
         kind = "id" if split.id_column else "row"
         text = "mape is undefined, since the target is 0 in {count} of {split}: {kind} {examples}."
         note = Note(text, len(zeros), "row", split.first_ids(zeros), {"split": split.name, "kind": kind})
-        return replace(examples, notes=[*examples.notes, note])
+        return replace(examples, notes=[*examples.notes, note], objections=[HiddenTruth.of(split, truth)])
 
     def summary(self, examples: Examples[RegressionData]) -> tuple[int, list[Top[Point]]]:
         """The number of rows; a seeded sample of them, and each model's largest errors, which a sample would miss."""

@@ -20,6 +20,9 @@ class RegressionData:
     predicted: Floats
     column: str
 
+    def __len__(self) -> int:
+        return len(self.predicted)
+
     @property
     def truth(self) -> Floats:
         return self.truth_ranks.values

@@ -100,6 +100,7 @@ METRICS = Registry(
             relative_errors,
             _mape,
             undefined="a target is 0 (a note names the rows)",
+            is_rate=True,
         ),
         Metric(
             "r2",
@@ -122,13 +123,5 @@ METRICS = Registry(
             parameter=Parameter("q", (0, 1), defaults=(0.9,)),
         ),
     ],
-    {
-        "mean_absolute_error": "Use mae.",
-        "mean_squared_error": "Use mse.",
-        "root_mean_squared_error": "Use rmse.",
-        "mean_absolute_percentage_error": "Use mape.",
-        "max_error": "Use max_absolute_error.",
-        "r2_score": "Use r2.",
-        "loss": "Use mse, mae or pinball@q.",
-    },
+    {"loss": "Use mse, mae or pinball@q."},
 )

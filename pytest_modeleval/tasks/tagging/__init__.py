@@ -4,11 +4,12 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.formats import FORMATS
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
-from pytest_modeleval.tasks.base import Examples, Measured, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Task, shares_no_class
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.plots import model_bars
 from pytest_modeleval.tasks.sequences import read_sequences
@@ -55,6 +56,10 @@ class Tagging(Task[TaggingData, TaggingSchema]):
 
     def summary(self, examples: Examples[TaggingData]) -> list[Floats]:
         return [_mistakes(model, examples.weights) for model in examples.models]
+
+    def baseline_fault(self, measured: Measured[TaggingSchema], model: int, metric: Metric) -> str | None:
+        fault = "has no chunk of any type that the truth has. Give its types the truth's names."
+        return fault if shares_no_class(measured, model, metric) else None
 
     def figures(self, measured: Measured[TaggingSchema]) -> list[Figure]:
         assert measured.schema.classes is not None

@@ -137,6 +137,7 @@ METRICS = Registry(
             token_counts,
             lambda sums: ratio(sums["right"], sums["tokens"]),
             undefined="there are no tokens",
+            judges_decisions=True,
         ),
     ],
     hints={"accuracy": "Use token_accuracy for tags, or f1_micro for chunks."},

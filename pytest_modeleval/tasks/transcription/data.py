@@ -24,6 +24,9 @@ class TranscriptionData:
     indexed: bool = False
     symbols_are_letters: bool = False
 
+    def __len__(self) -> int:
+        return len(self.references)
+
     @cached_property
     def words(self) -> Distances:
         return word_distances(self.references, self.outputs)
@@ -85,6 +88,7 @@ def _rate(
         lambda sums: ratio(sums[count], sums["length"]),
         better="lower",
         bounds=bounds,
+        is_rate=True,
         undefined="every reference is empty",
     )
 

@@ -18,6 +18,7 @@ from pytest_modeleval.spec.section import Section
 from pytest_modeleval.tasks.base import Examples, Schema, row_examples
 from pytest_modeleval.tasks.columns import Outputs, model_outputs, truth_column
 from pytest_modeleval.tasks.inputs import Inputs
+from pytest_modeleval.tasks.objections import HiddenTruth
 from pytest_modeleval.tasks.sequences import Sequences, read_sequences, read_texts, split_texts, top_indexes
 from pytest_modeleval.tasks.transcription.alternations import Alternations, rows_with_braces
 from pytest_modeleval.tasks.transcription.data import TranscriptionData
@@ -99,7 +100,10 @@ def read_examples(inputs: Inputs, schema: TranscriptionSchema) -> Examples[Trans
         TranscriptionData(*pair, schema.indexed, schema.symbols_are_letters)
         for pair in zip(closest, outputs, strict=True)
     ]
-    return row_examples(inputs, models, data, lambda: digests_of(map(" ".join, map(str.split, written))))
+    hidden = HiddenTruth(inputs.split.name, all(text == "-1" for text in written))
+    return row_examples(
+        inputs, models, data, lambda: digests_of(map(" ".join, map(str.split, written))), objections=[hidden]
+    )
 
 
 def normalised(texts: Array, steps: Sequence[Step]) -> Array:
