@@ -59,9 +59,13 @@ def compare_with_limits(
         measured = measurements.measure(gate.request, gate.view, gate.per_class)
     except NotApplicable as reason:
         raise InputError(f"{gate.request.name} cannot be computed: {reason}") from None
-    metric = gate.request.metric
-    if measurements.schema.uninformative and metric.column is None and not metric.noise.is_of_the_data:
-        raise InputError(measurements.schema.uninformative)
+    if fault := measurements.task.gate_fault(measurements, gate.request):
+        raise InputError(fault)
+    for column in gate.view.by:
+        if not any(names[column] for names in measurements.slices(gate.view).names):
+            raise InputError(
+                f"The column {shown(column)} is empty in every row, so there are no slices to judge. Fill it in."
+            )
     result = GateResult(gate, len(measurements.classes or ()) if gate.per_class else 1)
     judged = _supported(result, _chosen(result, measurements, list(zip(measured.rows, measured.cells, strict=True))))
     if undefined := [row for row, _ in judged if row.value is None]:

@@ -34,8 +34,6 @@ class Schema:
     classes: Classes | None = field(default=None, kw_only=True)
     # The class that a per-class metric's bare name stands for.
     positive: int | None = field(default=None, kw_only=True)
-    # Why any model would get the same values of the task's metrics, so that no gate on them could fail.
-    uninformative: str | None = field(default=None, kw_only=True)
 
 
 class Scored(Protocol):
@@ -178,6 +176,10 @@ class Task(ABC, Generic[Data, Resolved]):
 
     def summary(self, examples: Examples[Data]) -> Any:
         """What the figures need of a partition beside the metrics' tallies. It must merge."""
+        return None
+
+    def gate_fault(self, measured: Measured[Resolved], request: Request) -> str | None:
+        """Why every model would get the same value of that metric on these data, if so, and what to do."""
         return None
 
     def baseline_fault(self, measured: Measured[Resolved], model: int, metric: Metric) -> str | None:

@@ -109,3 +109,18 @@ def test_relevant_documents_alone_cannot_be_ranked_badly():
 
 def test_the_count_is_no_default():
     assert "examples" not in {row.metric for row in score("regression", [1, 2], label=[1, 3]).metrics}
+
+
+def test_a_cutoff_that_takes_in_everything():
+    table = {"label": [0, 2], "new": [[0.2, 0.5, 0.3], [0.6, 0.3, 0.1]]}
+    assert_error(judged(table, {"metric": "accuracy@5", "min": 0.9}, key="probabilities"), "every class")
+    assert judged(table, {"metric": "accuracy@2", "min": 0.9}, key="probabilities").outcome == "failed"
+    table = {"query": ["q17"] * 3, "label": [1, 0, 0], "new": [1, 2, 3]}
+    assert_error(judged(table, {"metric": "hit_rate@3", "min": 0.9}, task="ranking", key="scores"), "any order")
+    assert judged(table, {"metric": "hit_rate@2", "min": 0.9}, task="ranking", key="scores").outcome == "failed"
+
+
+def test_an_empty_column_has_no_slices_to_judge():
+    limit = {"metric": "accuracy", "slice": "country", "min": 0.5}
+    assert_error(judged(answers(3) | {"country": ["", None, ""]}, limit), "'country' is empty in every row")
+    assert judged(answers(3) | {"country": ["", "DE", ""]}, limit).outcome == "passed"

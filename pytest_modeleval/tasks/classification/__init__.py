@@ -11,7 +11,7 @@ from pytest_modeleval.tasks.base import Examples, Measured, Task, shares_no_clas
 from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.classification.confusion import Confusions
 from pytest_modeleval.tasks.classification.data import ClassificationData
-from pytest_modeleval.tasks.classification.metrics import BINARY_METRICS, MULTICLASS_METRICS
+from pytest_modeleval.tasks.classification.metrics import BINARY_METRICS, MULTICLASS_METRICS, top_hits
 from pytest_modeleval.tasks.classification.options import BinaryOptions, MulticlassOptions
 from pytest_modeleval.tasks.classification.reading import ClassificationSchema, read_examples
 from pytest_modeleval.tasks.classification.resolving import resolve_classes, without_ignored
@@ -45,14 +45,18 @@ class Multiclass(Task[ClassificationData, ClassificationSchema]):
         return read_examples(inputs, schema)
 
     def default_metrics(self, schema: ClassificationSchema) -> list[Request]:
-        trivial = {f"{name}@{k}" for name in ("accuracy", "error_rate") for k in range(len(schema.classes or ()), 6)}
-        return [request for request in self.metrics.default_requests() if request.name not in trivial]
+        return [request for request in self.metrics.default_requests() if not _takes_every_class(request, schema)]
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         return with_headers(super().in_memory(truth, outputs, columns))
 
     def summary(self, examples: Examples[ClassificationData]) -> Confusions | None:
         return None if examples.models[0].decided is None else Confusions.of(examples.models, examples.weights)
+
+    def gate_fault(self, measured: Measured[ClassificationSchema], request: Request) -> str | None:
+        if not _takes_every_class(request, measured.schema):
+            return None
+        return f"The top {request.at} hold every class, so {request.name} is the same for any model. Gate a lower k."
 
     def baseline_fault(self, measured: Measured[ClassificationSchema], model: int, metric: Metric) -> str | None:
         return self.silent_model_fault if shares_no_class(measured, model, metric) else None
@@ -86,6 +90,10 @@ class Binary(Multiclass):
     silent_model_fault = (
         "never predicts the positive class. Give it a `threshold` of its own under `baseline`, or gate a `min`."
     )
+
+
+def _takes_every_class(request: Request, schema: ClassificationSchema) -> bool:
+    return request.metric.evidence is top_hits and (request.at or 0) >= len(schema.classes or ())
 
 
 TASKS = {task.name: task for task in (Binary(), Multiclass())}

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from pytest_modeleval.core.arrays import Array, Floats
-from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
 from pytest_modeleval.core.merging import Highest
-from pytest_modeleval.metrics.registry import Metric
+from pytest_modeleval.metrics.registry import Metric, Request
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import LOWEST_FIRST, Dataset
 from pytest_modeleval.spec.section import Section
@@ -49,10 +49,11 @@ class RankingOptions(Section):
 
 @dataclass(frozen=True)
 class RankingSchema(Schema):
-    """A model has no `coverage` if its rows are the split's."""
+    """A model has no `coverage` if its rows are the split's. `only_relevant` says if those leave nothing to rank."""
 
     weighs_documents: bool
     coverage: Sequence[Coverage | None]
+    only_relevant: str | None
 
 
 class Ranking(Task[RankingData, RankingSchema]):
@@ -86,19 +87,19 @@ class Ranking(Task[RankingData, RankingSchema]):
             for index, model in enumerate(inputs.models)
         ]
         is_live = any(model.spec.call is not None for model in inputs.models)
-        uninformative = None
+        only_relevant = None
         if is_live or coverage[0] is None:
             negated_lowest, highest = survey.gather(_grade_range)
             if -negated_lowest.value >= inputs.options.min_grade and (
                 is_live or highest.value == -negated_lowest.value
             ):
-                uninformative = _ONLY_RELEVANT.format(split=inputs.split.name)
-        if is_live and uninformative:
-            raise InputError(uninformative)
+                only_relevant = _ONLY_RELEVANT.format(split=inputs.split.name)
+        if is_live and only_relevant:
+            raise InputError(only_relevant)
         weighs_documents = inputs.dataset.weight is not None and survey.gather(weights_vary)
         if weighs_documents:
             survey.notes.append("The weights vary within a query, so only pnpair and pair_accuracy can be computed.")
-        return RankingSchema(weighs_documents, coverage, uninformative=uninformative)
+        return RankingSchema(weighs_documents, coverage, only_relevant)
 
     def example_table(self, inputs: Inputs) -> Table:
         return QueryTable(judged_queries(inputs))
@@ -126,6 +127,18 @@ class Ranking(Task[RankingData, RankingSchema]):
             [[values(m, k) @ weights for k in _PLOTTED_CUTOFFS] for m in examples.models] for values in _CURVES.values()
         ]
         return Highest(max(model.depth for model in examples.models)), float(weights.sum()), np.array(sums)
+
+    def gate_fault(self, measured: Measured[RankingSchema], request: Request) -> str | None:
+        schema = measured.schema
+        if schema.coverage[0] or request.metric.column or request.metric.noise.is_of_the_data:
+            return None
+        longest = measured.summary()[0].value
+        if request.metric.name in ("recall", "hit_rate") and (request.at or 0) >= longest:
+            return (
+                f"The model orders at most {counted(int(longest), 'document')} per query, so {request.name} is the "
+                "same for any order. Gate a lower cutoff, or a metric such as ndcg@10."
+            )
+        return schema.only_relevant
 
     def baseline_fault(self, measured: Measured[RankingSchema], model: int, metric: Metric) -> str | None:
         coverage = measured.schema.coverage[model]
