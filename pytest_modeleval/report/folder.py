@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.files import drafting, replacing
@@ -19,7 +20,7 @@ MANIFEST = "modeleval-files.txt"
 _HEADING = "# pytest-modeleval wrote these files, and removes them when it next runs."
 _RESULTS = "results.json"
 _RESULTS_START = re.compile(rb'\{\s*"format":\s*1,\s*"outcome":\s*"(passed|warned|failed|error)"')
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _LONGEST_NAME = 120
 
 
@@ -52,7 +53,9 @@ def write_sheet(sheet: Sheet, path: Path) -> None:
         if sheet.header is None:
             file.writelines(f"{line}\n" for (line,) in sheet.rows())
         else:
-            writer = csv.writer(file, lineterminator="\n")
+            # The writer quotes a carriage return only if its line end has one. It writes a row at a time.
+            lines = SimpleNamespace(write=lambda row: file.write(row.removesuffix("\r\n") + "\n"))
+            writer = csv.writer(lines, lineterminator="\r\n")
             writer.writerow(map(_inert, sheet.header))
             writer.writerows(map(_inert, row) for row in sheet.rows())
 

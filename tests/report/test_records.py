@@ -3,9 +3,9 @@ import json
 import subprocess
 
 from pytest_modeleval import __version__
-from pytest_modeleval.core.results import MetricValue, RunResult, SpecResult
+from pytest_modeleval.core.results import MetricValue, RunResult, Sheet, SpecResult
 from pytest_modeleval.report import write_reports
-from pytest_modeleval.report.folder import ReportFolder
+from pytest_modeleval.report.folder import ReportFolder, write_sheet
 from pytest_modeleval.report.terminal import spec_lines
 from tests.report.samples import PRIVATE, full_spec, numbered
 
@@ -51,3 +51,9 @@ def test_the_terminal_keeps_the_weakest_classes_of_a_loss():
     lines = list(spec_lines(spec, 80))
     assert [line.split()[0] for line in lines if "000" in line][:2] == ["c39", "c38"]
     assert "the other 15" in lines[-1]
+
+
+def test_a_carriage_return_stays_in_its_cell(tmp_path):
+    rows = [["img-7\r=1+1", 0.5], ["two\r\nlines", 1]]
+    write_sheet(Sheet("errors.csv", ["id", "loss"], lambda: rows), tmp_path / "errors.csv")
+    assert (tmp_path / "errors.csv").read_bytes() == b'id,loss\n"img-7\r=1+1",0.5\n"two\r\nlines",1\n'
