@@ -1,6 +1,5 @@
 """Array types, and the few array idioms that every layer needs."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -8,6 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pytest_modeleval.core.resources import usable_cores
 
 Array = NDArray[Any]
 # These names tell the reader what an array holds; numpy's stubs cannot follow dtypes through arithmetic.
@@ -111,7 +112,7 @@ def mix(*parts: Array) -> Hashes:
 
 def in_threads(work: Callable[[Item], Product], items: Sequence[Item], size: int) -> list[Product]:
     """`map`, on several cores when `size` elements are enough to pay for them. numpy releases the interpreter lock."""
-    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(items))
+    threads = min(usable_cores(), _MOST_THREADS, len(items))
     if size < _WORTH_THREADS or threads < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:

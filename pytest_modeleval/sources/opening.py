@@ -16,7 +16,7 @@ from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.paths import display_name, files_of, refuse_pointer, resolved, url_in
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
-from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.sources.workspace import Workspace, refuse_full_folder
 from pytest_modeleval.spec.model import Dataset, Predictions, Source
 
 
@@ -135,7 +135,8 @@ def _blaming(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}. Check permissions and free space.") from None
+        refuse_full_folder(error)
+        raise InputError(f"{name} cannot be read: {error.strerror}. Check its permissions.") from None
 
 
 def rows_where(table: Table, where: Mapping[str, Sequence[str]]) -> Bools:

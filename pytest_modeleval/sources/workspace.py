@@ -1,11 +1,13 @@
 """The DuckDB connection and scratch folder of one evaluation. Both start when first needed."""
 
 import atexit
+import errno
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
@@ -13,9 +15,41 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.resources import usable_cores, usable_memory
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+# A join or a grouping fails below about 125 MB a thread, however much it may spill.
+_BYTES_PER_THREAD = 250_000_000
+_LEAST_BYTES = 1_000_000_000
+_NO_ROOM = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "max_temp_directory_size")
+
+
+@contextmanager
+def blaming_machine() -> Iterator[None]:
+    """A full temporary folder and an interrupt are no faults of the data."""
+    import duckdb
+
+    try:
+        yield
+    except (OSError, duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException) as error:
+        refuse_full_folder(error)
+        raise
+    except duckdb.InvalidInputException as error:
+        # Ctrl-C arrives in this form while DuckDB runs a Python function.
+        if "UDF: KeyboardInterrupt" in str(error):
+            raise KeyboardInterrupt from None
+        raise
+
+
+def refuse_full_folder(error: Exception) -> None:
+    """The temporary folder is the only one that reading writes to."""
+    if any(sign in str(error) for sign in _NO_ROOM):
+        raise InputError(
+            f"The temporary folder {tempfile.gettempdir()} is full. Free some space there, or set TMPDIR to a folder "
+            "with room for a few times the size of the data."
+        ) from None
 
 
 @contextmanager
@@ -24,7 +58,8 @@ def blaming_file(name: str) -> Iterator[None]:
     import duckdb
 
     try:
-        yield
+        with blaming_machine():
+            yield
     except (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException, duckdb.InterruptException):
         raise
     except duckdb.OutOfMemoryException:
@@ -40,27 +75,64 @@ def literal(text: str) -> str:
     return "(" + quoted.replace("\0", "' || chr(0) || '") + ")" if "\0" in text else quoted
 
 
-@cache
-def _database(process: int) -> "DuckDBPyConnection":
-    """One per process, since opening it takes longer than evaluating a small spec."""
-    import duckdb
+def database_size(cores: int, memory: float) -> tuple[int, int]:
+    """DuckDB's threads and its bytes, beyond which it spills. Half of the memory is left for numpy."""
+    limit = int(min(max(_LEAST_BYTES, cores * _BYTES_PER_THREAD), memory / 2))
+    return max(1, min(cores, limit // _BYTES_PER_THREAD)), limit
 
-    spill = Path(tempfile.gettempdir()) / f"modeleval-spill-{os.urandom(8).hex()}"
-    database = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            # The operating system caches files already.
-            "enable_external_file_cache": False,
-            # What a scan has freed would otherwise stay with DuckDB while numpy needs it.
-            "allocator_flush_threshold": "4MB",
-            "allocator_bulk_deallocation_flush_threshold": "4MB",
-            "memory_limit": "1GB",
-            "temp_directory": str(spill),
-        }
-    )
-    database.execute("SET GLOBAL TimeZone = 'UTC'")
+
+class _Database:
+    """Its spill folder holds users' rows, so it is private. Unless it was used, it goes with the last workspace."""
+
+    def __init__(self) -> None:
+        import duckdb
+
+        self._spill = Path(tempfile.gettempdir()) / f"modeleval-spill-{os.urandom(8).hex()}"
+        self._users = 0
+        self._lock = threading.Lock()
+        threads, memory = database_size(usable_cores(), usable_memory())
+        self.connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "python_enable_replacements": False,
+                # The operating system caches files already.
+                "enable_external_file_cache": False,
+                # What a scan has freed would otherwise stay with DuckDB while numpy needs it.
+                "allocator_flush_threshold": "4MB",
+                "allocator_bulk_deallocation_flush_threshold": "4MB",
+                "threads": threads,
+                "memory_limit": f"{memory}B",
+                "temp_directory": str(self._spill),
+            }
+        )
+        self.connection.execute("SET GLOBAL TimeZone = 'UTC'")
+
+    @contextmanager
+    def cursor(self) -> Iterator["DuckDBPyConnection"]:
+        with self._lock:
+            self._spill.mkdir(0o700, parents=True, exist_ok=True)
+            # This fails on a folder that another user has put there.
+            self._spill.chmod(0o700)
+            self._users += 1
+        try:
+            with self.connection.cursor() as cursor:
+                yield cursor
+        finally:
+            with self._lock, suppress(OSError):
+                self._users -= 1
+                if not self._users:
+                    self._spill.rmdir()
+
+    def close(self) -> None:
+        self.connection.close()
+        shutil.rmtree(self._spill, ignore_errors=True)
+
+
+@cache
+def _database(process: int) -> _Database:
+    """One per process, since opening it takes longer than evaluating a small spec."""
+    database = _Database()
     atexit.register(lambda: database.close() if os.getpid() == process else None)
     return database
 
@@ -80,7 +152,8 @@ class Workspace:
 
     @cached_property
     def connection(self) -> "DuckDBPyConnection":
-        connection = self._cleanup.enter_context(_database(os.getpid()).cursor())
+        with blaming_machine():
+            connection = self._cleanup.enter_context(_database(os.getpid()).cursor())
         connection.execute("SET enable_progress_bar = false")
         return connection
 
@@ -135,8 +208,10 @@ class Workspace:
         return name, self.rows(f"CREATE TEMP TABLE {name} AS {query}")[0][0]
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(query).fetchall()
+        with blaming_machine():
+            return self.connection.execute(query).fetchall()
 
     def arrays(self, query: str) -> list[Array]:
         """The query's columns. One with NULLs comes as a masked array."""
-        return list(self.connection.execute(query).fetchnumpy().values())
+        with blaming_machine():
+            return list(self.connection.execute(query).fetchnumpy().values())

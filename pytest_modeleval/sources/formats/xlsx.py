@@ -40,15 +40,18 @@ def _read_file(reading: Reading, file: Path) -> Table:
             f"{name} is a workbook, which needs the `xlsx` extra. Run `pip install 'pytest-modeleval[xlsx]'`, or "
             "save the sheet as CSV."
         ) from None
+    sheet = None
     try:
         _refuse_vast(file, name)
         with file.open("rb") as stream:
             sheet = _chosen_sheet(CalamineWorkbook.from_filelike(stream), reading, name)
         return table_of_text(reading, f"{name}, sheet {shown(sheet.name)}", _as_csv(_rows(sheet)), ",", is_sheet=True)
     except BaseException as error:
-        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
+        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, UnicodeError)
+        # zipfile raises `RuntimeError` for a password, but later DuckDB does so for an interrupt.
+        is_locked = isinstance(error, RuntimeError) and sheet is None
         # A panic in Rust arrives as an exception that cannot be imported, and is no `Exception`.
-        if not isinstance(error, damage) and type(error).__name__ != "PanicException":
+        if not (isinstance(error, damage) or is_locked) and type(error).__name__ != "PanicException":
             raise
         raise InputError(
             f"{name} is not a whole xlsx workbook ({str(error)[:100]}). Save it again without a password, or name its "
