@@ -62,6 +62,6 @@ class Column(ABC):
     def explode(self, separator: str | None, workspace: Workspace) -> tuple["Column", Ints]:
         """The entries of the lists end to end, and each list's length or `BROKEN`.
 
-        Text in brackets is a written list. Other text is split at `separator`, or else at white space. An empty cell
+        Text that is no written list is split at `separator`, or else at white space. An empty cell
         is an empty list.
         """

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize, offsets_of
-from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.array_column import ArrayColumn
@@ -16,8 +16,15 @@ from pytest_modeleval.sources.base_table import Position as Position
 from pytest_modeleval.sources.column import BROKEN, Column
 from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.sql_column import SqlColumn, plain_numbers
-from pytest_modeleval.sources.values.lists import is_written_list
-from pytest_modeleval.sources.values.numbers import DECIMAL_COMMA, FORM_SQL, Form, NumberFormat, decimal_mark
+from pytest_modeleval.sources.values.lists import is_printed_array, is_written_list, unwrapped_sql
+from pytest_modeleval.sources.values.numbers import (
+    DECIMAL_COMMA,
+    FORM_SQL,
+    Form,
+    NumberFormat,
+    decimal_mark,
+    plain_number_sql,
+)
 from pytest_modeleval.sources.values.text import is_sequence
 
 # The one column of a bare array or a list of values.
@@ -28,6 +35,10 @@ CALL_SECONDS = "call_seconds"
 INDEX = HIDDEN + "index"
 
 _HEAD_CELLS = 100
+_NOT_ONE_VALUE = (
+    "a list where one value is expected. "
+    "If these are a model's outputs, name them under `probabilities`, `logits` or `scores`."
+)
 
 
 class Table(BaseTable):
@@ -46,9 +57,10 @@ class Table(BaseTable):
             stored = self.stored_matrix(column)
             if stored is not None and stored.shape[1] == 1:
                 return self.explode(column)[0].labels(column, allow_empty, exact)
-            advice = "If these are a model's outputs, name them under `probabilities`, `logits` or `scores`."
-            raise self.first_error(column, f"a list where one value is expected. {advice}")
+            raise self.first_error(column, _NOT_ONE_VALUE)
         labels = Labels.of(*self.spellings(column), exact)
+        if printed := [name for name in labels.names if "(" in name and is_printed_array(name)]:
+            raise self.error(labels.rows_with(*printed), column, _NOT_ONE_VALUE)
         if not allow_empty and "" in labels.names:
             raise self.error(
                 labels.rows_with(""), column, "but every row needs a value. Fill it in, or remove the row."
@@ -64,7 +76,7 @@ class Table(BaseTable):
         return cells.spelling.head
 
     def is_list(self, column: str) -> bool:
-        """Whether the cells are lists, typed or written out in brackets."""
+        """Whether the cells are lists, typed or written out."""
         if self.kind(column) != "text":
             return self.kind(column) == "list"
         return bool(self.head(column)) and all(map(is_written_list, self.head(column)))
@@ -78,7 +90,8 @@ class Table(BaseTable):
                 raise self.error(
                     broken, column, "not a list like the others. Write a list, even for one entry or none."
                 )
-            raise self.error(broken, column, f"not a whole list. Write it as {shown('[1, 2]')}, with matching quotes.")
+            advice = "Write it as '[1, 2]', with matching quotes; `.tolist()` saves an array without a `...` in it."
+            raise self.error(broken, column, f"not a whole list. {advice}")
         # In a list, a comma separates entries.
         entries.spelling.numbers = NumberFormat()
         return ListEntries(self, column, entries, lengths), lengths
@@ -110,7 +123,8 @@ class Table(BaseTable):
             if column.is_written and (is_unsure or np.isnan(numbers).any()):
                 if (number_format := self.number_format(name)).fault:
                     raise InputError(number_format.fault)
-                numbers[:] = self.computed(name, f"coalesce({number_format.sql('{0}')}, 'nan')")
+                printed = plain_number_sql(unwrapped_sql("{0}"))
+                numbers[:] = self.computed(name, f"coalesce({number_format.sql('{0}')}, {printed}, 'nan')")
         return values.T
 
     def _has_commas(self, column: str) -> bool:

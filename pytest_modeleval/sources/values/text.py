@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from pytest_modeleval.sources.values.lists import unwrapped
+
 # `integer` and `number` are typed by the file; in `text`, numbers and lists may be written out.
 Kind = Literal["integer", "number", "text", "list"]
 
@@ -99,8 +101,8 @@ def name_sql(text: str) -> str:
 
 @lru_cache(4096)
 def canonical(text: str) -> str:
-    """What labels are compared by: the name, with `1.0` as `1` and `TRUE` as `true`. `007` is still not `7`."""
-    return plain_label(name_of(text_of(text)))
+    """What labels are compared by: the name, with `1.0` and `tensor(1)` as `1`, `TRUE` as `true`. `007` is not `7`."""
+    return plain_label(name_of(unwrapped(text_of(text))))
 
 
 def plain_label(text: str) -> str:
