@@ -13,7 +13,16 @@ from pytest_modeleval.sources import remote
 from pytest_modeleval.sources.building import table_of
 from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, Format, Reading, format_by_extension
 from pytest_modeleval.sources.labels import in_order
-from pytest_modeleval.sources.paths import display_name, files_of, refuse_pointer, resolved, url_in
+from pytest_modeleval.sources.paths import (
+    display_name,
+    files_of,
+    names_in,
+    public_name,
+    refuse_pointer,
+    resolved,
+    url_in,
+)
+from pytest_modeleval.sources.shards import is_parquet, refuse_versioned
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.sources.workspace import Workspace, refuse_full_folder
@@ -48,9 +57,7 @@ class Sources:
             return IN_MEMORY
         if source.format:
             return FORMATS[source.format]
-        named = {
-            format_by_extension(remote.public_name(file) if "://" in file else file) for file in self._listing(source)
-        }
+        named = {format_by_extension(public_name(file) if "://" in file else file) for file in self._listing(source)}
         found = sorted(entry.name for entry in named if entry)
         name = self.name_of(source)
         if len(found) > 1:
@@ -70,20 +77,22 @@ class Sources:
 
     def name_of(self, source: Source) -> str:
         url = url_in(str(source.path))
-        return remote.public_name(url) if url else display_name(resolved(str(source.path), self.folder), self.folder)
+        return public_name(url) if url else display_name(resolved(str(source.path), self.folder), self.folder)
 
     def _listing(self, source: Source) -> dict[str, int]:
         path = str(source.path)
         if path not in self._listings:
             with _blaming(self.name_of(source)):
                 url = url_in(path)
-                found = (
-                    remote.remote_files(url)
-                    if url
-                    else [(str(f), f.stat().st_size) for f in files_of(path, self.folder)]
-                )
-                self._listings[path] = dict(found)
+                self._listings[path] = dict(remote.remote_files(url)) if url else self._local_files(source)
         return self._listings[path]
+
+    def _local_files(self, source: Source) -> dict[str, int]:
+        files = files_of(str(source.path), self.folder)
+        parents = {file.resolve().parent for file in files if is_parquet(file.name)}
+        folders = {str(folder) for parent in parents for folder in (parent, *parent.parents)}
+        refuse_versioned(self.name_of(source), sorted(folders), names_in)
+        return {str(file): file.stat().st_size for file in files}
 
     def open(self, source: Source, role: str, default_format: Format | None = None) -> Table:
         if source.path is None:
@@ -100,14 +109,15 @@ class Sources:
     def _read(self, source: Source, file_format: Format) -> Table:
         """The table of a source's files, before any `where`."""
         name = self.name_of(source)
-        key = (name, file_format, source.encoding, source.sheet, isinstance(source, Predictions))
+        address = url_in(str(source.path)) or name
+        key = (address, file_format, source.encoding, source.header, source.sheet, isinstance(source, Predictions))
         if key not in self._files:
             with _blaming(name):
                 folder = self.folder
                 files = list(map(Path, self._listing(source)))
                 if url_in(str(source.path)):
                     folder = self.workspace.scratch_file()
-                    files = [remote.fetched(address, folder) for address in self._listing(source)]
+                    files = [remote.fetched(url, folder) for url in self._listing(source)]
                 for file in files:
                     refuse_pointer(file, display_name(file, folder))
                 reading = Reading(
@@ -121,7 +131,8 @@ class Sources:
         if first.path is None or second.path is None:
             return first.data is second.data is not None
         same_file = resolved(first.path, self.folder).resolve() == resolved(second.path, self.folder).resolve()
-        return same_file and first.sheet == second.sheet and second.where in ({}, first.where)
+        same_table = same_file and first.sheet == second.sheet and (first.header is False) == (second.header is False)
+        return same_table and second.where in ({}, first.where)
 
 
 def with_found_id(table: Table, names: Sequence[str]) -> Table:

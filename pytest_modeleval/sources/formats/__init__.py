@@ -12,6 +12,7 @@ from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.building import stacked
 from pytest_modeleval.sources.paths import display_name
+from pytest_modeleval.sources.shards import refuse_gaps
 from pytest_modeleval.sources.sql_column import SqlColumn
 from pytest_modeleval.sources.table import Position, Table
 from pytest_modeleval.sources.values.text import folded
@@ -122,6 +123,7 @@ class Reading:
         """One table from every file."""
         if not self.files:
             raise InputError(f"{self.name} is an empty folder. Check that the step that fills it has run.")
+        refuse_gaps(self.name, list(map(self.name_of, self.files)))
         parts = [self._with_partitions(read_file(self, file), file) for file in self.files]
         return parts[0] if len(parts) == 1 else stacked(self.name, parts)
 
