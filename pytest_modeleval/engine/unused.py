@@ -93,5 +93,7 @@ def _in_source(source: Source, location: Location) -> Iterator[Unused]:
     kind = FORMATS.get(source.format) if source.format else format_by_extension(source.path)
     if kind and source.sheet and not kind.has_sheets:
         yield (*location, "sheet"), f"a {kind.name} file has no sheets. Remove `sheet`; `where` picks rows."
+    if kind and source.header is not None and not kind.has_header:
+        yield (*location, "header"), f"a {kind.name} file has no header row. Remove `header`."
     if kind and source.encoding and not kind.is_text:
         yield (*location, "encoding"), f"a {kind.name} file is not text, so it has no `encoding`. Remove it."

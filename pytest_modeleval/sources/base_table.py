@@ -54,6 +54,10 @@ class BaseTable:
         self.digests_as_written = False
         # The columns that were a data frame's index.
         self.index_levels: Sequence[str] = ()
+        # Whether the first row was taken for a header without a sure sign that it is one.
+        self.header_is_presumed = False
+        # Whether there was no header, so that the columns are named 1, 2, ...
+        self.is_numbered = False
         # Each file of the source, with its number of rows.
         self.shards: Sequence[tuple[str, int]] = ()
         # The place of a list's entry, by row and entry, where a format has a line for each.
@@ -133,6 +137,7 @@ class BaseTable:
     def require(self, name: str, purpose: str) -> str:
         if (column := self.find(name)) is None:
             hint = suggestion(name, self.columns, "columns")
+            hint += " If its first row is data, add `header: false`." * self.header_is_presumed
             raise InputError(f"{self.name} has no column {shown(name)} for {purpose}. {hint}")
         return column
 
@@ -144,7 +149,9 @@ class BaseTable:
             end = len(column) - len(after)
             ends_match = folded(column[: len(before)]) == folded(before) and folded(column[end:]) == folded(after)
             if end > len(before) and ends_match and column not in exclude:
-                found[column] = column[len(before) : end]
+                # A column's number is no class name, and classes are indexed from 0.
+                is_index = self.is_numbered and column.isdigit()
+                found[column] = str(int(column) - 1) if is_index else column[len(before) : end]
         return found
 
     def named(self, names: Iterable[str]) -> list[str]:

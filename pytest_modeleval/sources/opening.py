@@ -12,6 +12,7 @@ from pytest_modeleval.core.results import InputFile
 from pytest_modeleval.sources import remote
 from pytest_modeleval.sources.building import table_of
 from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, Format, Reading, format_by_extension
+from pytest_modeleval.sources.formats.first_row import refuse_lost_rows
 from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.paths import (
     display_name,
@@ -103,6 +104,10 @@ class Sources:
             files = self._listing(source)
         if source.where:
             table = table.take(np.flatnonzero(rows_where(table, source.where))).changed(row_numbers=None)
+        if isinstance(source, Predictions):
+            # Only the evaluated split is open by now.
+            for split in self._splits.values():
+                refuse_lost_rows(split, table)
         self.inputs[role] = InputFile(role, table.name, len(table), len(files), sum(files.values()))
         return table
 
@@ -131,7 +136,7 @@ class Sources:
         if first.path is None or second.path is None:
             return first.data is second.data is not None
         same_file = resolved(first.path, self.folder).resolve() == resolved(second.path, self.folder).resolve()
-        same_table = same_file and first.sheet == second.sheet and (first.header is False) == (second.header is False)
+        same_table = same_file and first.sheet == second.sheet and first.header == second.header
         return same_table and second.where in ({}, first.where)
 
 

@@ -70,7 +70,7 @@ def _refuse_versioned(url: str, system: Any, files: list[str]) -> None:
             return [entry.rpartition("/")[2] for entry in system.ls(folder, detail=False)]
         return []
 
-    folders = set()
+    folders = set[str]()
     for file in filter(is_parquet, files):
         scheme, mark, path = file.rpartition("://")
         # Each folder costs requests, and the many that are partitions hold no log.

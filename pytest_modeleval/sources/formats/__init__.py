@@ -33,6 +33,7 @@ class Format:
     # Every cell is text, and what a column holds is read from its cells.
     is_untyped: bool = False
     has_sheets: bool = False
+    has_header: bool = False
     # The task of a format whose lines are not examples.
     implies_task: str | None = None
     # The format that an extension names where it also stands for this one.
@@ -63,12 +64,12 @@ _utterances = partial(Format, implies_task="transcription", has_one_side=True, a
 FORMATS = {
     entry.name: entry
     for entry in (
-        Format("csv", "delimited", (".csv",), is_untyped=True),
-        Format("tsv", "delimited", (".tsv",), is_untyped=True),
+        Format("csv", "delimited", (".csv",), is_untyped=True, has_header=True),
+        Format("tsv", "delimited", (".tsv",), is_untyped=True, has_header=True),
         Format("parquet", "parquet", (".parquet", ".pq"), is_text=False),
         Format("jsonl", "json_records", (".jsonl", ".ndjson"), is_untyped=True),
         Format("json", "json_records", (".json",), is_untyped=True),
-        Format("xlsx", "xlsx", (".xlsx", ".xlsm"), is_text=False, is_untyped=True, has_sheets=True),
+        Format("xlsx", "xlsx", (".xlsx", ".xlsm"), is_text=False, is_untyped=True, has_sheets=True, has_header=True),
         Format("npy", "numpy_files", (".npy",), is_text=False),
         Format("npz", "numpy_files", (".npz",), is_text=False),
         Format("trec", "trec", usual_extensions=(".qrels",), implies_task="ranking", ids_are_names=True),

@@ -19,13 +19,15 @@ class Header(NamedTuple):
     known: int
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> Header | None:
+def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], may_have_title: bool = True) -> Header | None:
     """The first row with the most names that the spec uses; without any, the first that is as full as the data."""
     patterns = [re.escape(folded(name)).replace(r"\*", ".+") for name in expected if name.strip() != "*"]
     is_expected = re.compile("|".join(patterns) or "(?!)").fullmatch
     filled = [index for index, row in enumerate(rows) if any(cell.strip() for cell in row)]
     if not filled:
         return None
+    if not may_have_title:
+        return Header(filled[0], list(rows[filled[0]]), 0)
     width = Counter(len(rows[index]) for index in reversed(filled)).most_common(1)[0][0]
     most_filled = max(sum(bool(cell.strip()) for cell in rows[index]) for index in filled)
     full = [index for index in filled if sum(bool(cell.strip()) for cell in rows[index]) >= min(2, most_filled)]
@@ -34,7 +36,8 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str]) -> Heade
     candidates = [index for index in filled if index <= first_full] + [i for i in full if i > first_full][:3]
     known = {index: len({cell for cell in map(folded, rows[index]) if is_expected(cell)}) for index in candidates}
     best = max(candidates, key=lambda index: (known[index], index == first_full, -index))
-    if best > first_full and known[best] < min(2, width):
+    is_numbers = all(cell.isdigit() for cell in map(folded, rows[best]) if is_expected(cell))
+    if best > first_full and (known[best] < min(2, width) or is_numbers):
         best = first_full
     return Header(best, [unicodedata.normalize("NFC", cell.strip()) for cell in rows[best]], known[best])
 

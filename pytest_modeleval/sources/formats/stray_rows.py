@@ -35,7 +35,7 @@ def repeated_headers(
                 order = "" if cells == names else " with its columns in another order"
                 raise InputError(
                     f"{position(row)}: this row repeats the header{order}. If files were joined, keep them apart and "
-                    "name them with a pattern such as part-*.csv."
+                    "name them with a pattern such as part-*.csv. If the first row is data, add `header: false`."
                 )
             repeats.append(row)
         elif row == length - 1 and row > 1 and _is_total(workspace, table, row, cells):

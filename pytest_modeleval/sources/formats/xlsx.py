@@ -6,14 +6,15 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pytest_modeleval.core.errors import InputError, listed, shown, suggestion
 from pytest_modeleval.sources.formats import Reading
-from pytest_modeleval.sources.formats.delimited import table_of_text
+from pytest_modeleval.sources.formats.delimited import table_of_texts
 from pytest_modeleval.sources.formats.header import find_header
 from pytest_modeleval.sources.limits import MAX_SHEET_CELLS, refuse_bomb
 from pytest_modeleval.sources.table import Table
@@ -28,30 +29,35 @@ _EXACT_BELOW = 1e15
 
 
 def read(reading: Reading) -> Table:
-    return reading.as_shards(_read_file)
+    return table_of_texts(reading, _text_of, ",", is_sheet=True)
 
 
-def _read_file(reading: Reading, file: Path) -> Table:
+def _text_of(reading: Reading, file: Path) -> tuple[str, Iterator[str]]:
     name = reading.name_of(file)
     try:
-        from python_calamine import CalamineError, CalamineWorkbook
+        from python_calamine import CalamineWorkbook
     except ImportError:
         raise InputError(
             f"{name} is a workbook, which needs the `xlsx` extra. Run `pip install 'pytest-modeleval[xlsx]'`, or "
             "save the sheet as CSV."
         ) from None
-    sheet = None
-    try:
+    with _blaming_workbook(name):
         _refuse_vast(file, name)
         with file.open("rb") as stream:
             sheet = _chosen_sheet(CalamineWorkbook.from_filelike(stream), reading, name)
-        return table_of_text(reading, f"{name}, sheet {shown(sheet.name)}", _as_csv(_rows(sheet)), ",", is_sheet=True)
+    return f"{name}, sheet {shown(sheet.name)}", _as_csv(_rows(sheet), name)
+
+
+@contextmanager
+def _blaming_workbook(name: str) -> Iterator[None]:
+    from python_calamine import CalamineError
+
+    try:
+        yield
     except BaseException as error:
-        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, UnicodeError)
-        # zipfile raises `RuntimeError` for a password, but later DuckDB does so for an interrupt.
-        is_locked = isinstance(error, RuntimeError) and sheet is None
+        damage = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
         # A panic in Rust arrives as an exception that cannot be imported, and is no `Exception`.
-        if not (isinstance(error, damage) or is_locked) and type(error).__name__ != "PanicException":
+        if not isinstance(error, damage) and type(error).__name__ != "PanicException":
             raise
         raise InputError(
             f"{name} is not a whole xlsx workbook ({str(error)[:100]}). Save it again without a password, or name its "
@@ -145,9 +151,9 @@ def _text(cell: Any) -> str:
     return str(cell).lower() if isinstance(cell, bool) else str(getattr(cell, "value", cell))
 
 
-def _as_csv(rows: Iterable[list[str]]) -> Iterator[str]:
-    rows = iter(rows)
-    while piece := list(islice(rows, _ROWS_PER_CHUNK)):
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(piece)
-        yield text.getvalue()
+def _as_csv(rows: Iterator[list[str]], name: str) -> Iterator[str]:
+    with _blaming_workbook(name):
+        while piece := list(islice(rows, _ROWS_PER_CHUNK)):
+            text = io.StringIO()
+            csv.writer(text, lineterminator="\n").writerows(piece)
+            yield text.getvalue()
