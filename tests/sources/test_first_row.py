@@ -34,6 +34,7 @@ def pair(truth, predicted):
         ("y_true joy anger sad fear", "Predicted+Label fear anger sad fear"),
         ("emotion joy anger sad fear", "y_pred fear anger sad fear"),
         ("emotion joy fear joy fear", "bert fear fear joy fear"),
+        ("March+labels  y_true 2 0 1 2", "March+run  y_pred 1 0 1 2"),
         ("digit 2 0 1 2", "resnet 1 0 1 2"),
     ],
 )

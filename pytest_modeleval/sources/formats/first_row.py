@@ -7,19 +7,13 @@ from itertools import zip_longest
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.formats import is_named
-from pytest_modeleval.sources.formats.header import Header
+from pytest_modeleval.sources.formats.header import USUAL_NAME, Header
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.lists import is_written_list, unwrapped
-from pytest_modeleval.sources.values.text import MISSING_WORDS, canonical
+from pytest_modeleval.sources.values.text import MISSING_MARK, MISSING_WORDS, canonical
 
 _NUMBER = re.compile(r"[-+\u2212]?([.,]?\d[\d.,'\s]*(e[-+]?\d+)?%?|inf)|true|false", re.IGNORECASE)
 _FRACTION = re.compile(r"0?[.,]\d+|[01]([.,]0*)?|\d([.,]\d+)?e(-\d+|\+00)", re.IGNORECASE)
-# Such as y_pred, Predicted Label and groundTruth. A lone y could be a yes.
-_USUAL_NAME = re.compile(
-    r"(?!y$)([\s_.#-]*(y(_?hat|_?test)?|true|(ground.?)?truth|actual|expected|pred(ict(ed|ion))?|output|label|class"
-    r"|category|target|answer|text|sentence|transcript(ion)?|ref(erence)?|hyp(othesis)?)s?)+",
-    re.IGNORECASE,
-)
 
 
 class FirstRow(Enum):
@@ -45,7 +39,7 @@ def first_row(header: Header, below: Sequence[Sequence[str]]) -> FirstRow:
             words[name] = filled
     # The spec may mean the second column by `2`, and a cell may say so by chance.
     is_known = header.known > len({*values} & {*column_numbers(width)})
-    if words and (is_known or all(map(_USUAL_NAME.fullmatch, words))):
+    if words and (is_known or all(map(USUAL_NAME.fullmatch, words))):
         return FirstRow.HEADER
     if any(cells and all(map(_is_value, cells)) for cells in words.values()):
         return FirstRow.HEADER
@@ -66,7 +60,8 @@ def column_numbers(width: int) -> list[str]:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(unwrapped(cell))) or cell.lower() in MISSING_WORDS or is_written_list(cell)
+    is_missing = cell.lower() in MISSING_WORDS or MISSING_MARK.fullmatch(cell)
+    return bool(is_missing or _NUMBER.fullmatch(unwrapped(cell))) or is_written_list(cell)
 
 
 def _is_integer(cell: str) -> bool:

@@ -10,6 +10,13 @@ from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.formats import is_named
 from pytest_modeleval.sources.values.text import folded
 
+# Such as y_pred, Predicted Label and groundTruth. A lone y could be a yes.
+USUAL_NAME = re.compile(
+    r"(?!y$)([\s_.#-]*(y(_?hat|_?test)?|true|(ground.?)?truth|actual|expected|pred(ict(ed|ion))?|output|label|class"
+    r"|category|target|answer|text|sentence|transcript(ion)?|ref(erence)?|hyp(othesis)?)s?)+",
+    re.IGNORECASE,
+)
+
 
 class Header(NamedTuple):
     """`known` counts the names in it that the spec uses."""
@@ -39,6 +46,10 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], may_have
     is_numbers = all(cell.isdigit() for cell in map(folded, rows[best]) if is_expected(cell))
     if best > first_full and (known[best] < min(2, width) or is_numbers):
         best = first_full
+    if width == 1 and not known[best]:
+        # A title is as wide as a single column, and only a blank row sets it apart.
+        set_apart = (index for index in candidates if index - 1 not in filled)
+        best = next((index for index in set_apart if USUAL_NAME.fullmatch(rows[index][0].strip())), best)
     return Header(best, [unicodedata.normalize("NFC", cell.strip()) for cell in rows[best]], known[best])
 
 
