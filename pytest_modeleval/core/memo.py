@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
+_ABSENT = object()
 Found = TypeVar("Found")
 Arguments = ParamSpec("Arguments")
 
@@ -22,8 +23,9 @@ def once(function: Callable[Concatenate[Owner, Arguments], Found]) -> Callable[C
     @wraps(function)
     def remembering(owner: Owner, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Found:
         key = (function, arguments, *keywords.items())
-        if key not in owner.memo:
-            owner.memo[key] = function(owner, *arguments, **keywords)
-        return owner.memo[key]
+        found = owner.memo.get(key, _ABSENT)
+        if found is _ABSENT:
+            found = owner.memo[key] = function(owner, *arguments, **keywords)
+        return found
 
     return remembering

@@ -21,8 +21,7 @@ MAX_SLICES = 100_000
 Bins = Mapping[str, Sequence[float]]
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The columns to slice by, among the examples that `where` keeps. The default is the whole data."""
 
     by: tuple[str, ...] = ()

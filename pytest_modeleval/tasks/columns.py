@@ -75,6 +75,7 @@ def truth_columns(split: Table, dataset: Dataset) -> Selected:
     return Selected([column])
 
 
+@once
 def truth_column(inputs: Inputs) -> str:
     return only(truth_columns(inputs.split, inputs.dataset), "dataset.label")
 
@@ -137,7 +138,7 @@ class Outputs:
         text = "{model} has {count} for ids outside the split, which were ignored."
         return Note(text, len(self.source) - len(self.table), "prediction", values={"model": self.source.name})
 
-    @property
+    @cached_property
     def key(self) -> str | None:
         return self.spec.output_key
 

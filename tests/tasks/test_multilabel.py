@@ -223,7 +223,7 @@ EYE = np.eye(3)
         (["a", "b"], {"probabilities": np.eye(2)}, "dataset.classes"),
         (["a;b", "a|c"], {"label": ["a", "a"]}, "separator"),
         (["science fiction", "drama"], {"label": ["drama", "drama"]}, "one class or two"),
-        (["('a', 'b')", "('a',)"], {"label": ["a", "a"]}, "square brackets"),
+        (["(a, b)", "(a,)"], {"label": ["a", "a"]}, "square brackets"),
         (["", ""], {"label": ["", ""]}, "dataset.label"),
     ],
 )
