@@ -4,12 +4,14 @@ import traceback
 from collections.abc import Iterable
 
 from pytest_modeleval.core.errors import InputError, SpecError
+from pytest_modeleval.core.interrupts import raise_if_interrupted
 from pytest_modeleval.core.results import Check, CheckKind
 
 NOT_JUDGED = "Not judged. "
 
 
 def error_check(kind: CheckKind, name: str, line: int | None, error: Exception) -> Check:
+    raise_if_interrupted()
     if isinstance(error, InputError):
         at = error.line if isinstance(error, SpecError) and error.line else line
         details = "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else ""
