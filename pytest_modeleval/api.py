@@ -1,13 +1,16 @@
 """`evaluate()`, which takes a spec through every step, and `score()`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.guard import NOT_JUDGED, error_check
+from pytest_modeleval.core.interrupts import interruptible, raise_if_interrupted
 from pytest_modeleval.core.progress import progress
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine import suite
@@ -27,6 +30,7 @@ from pytest_modeleval.spec.document import read_document
 
 if TYPE_CHECKING:
     from pytest_modeleval.policy.git import BaseRef
+    from pytest_modeleval.policy.ref_spec import RefSpec
     from pytest_modeleval.policy.review import Review
 
 
@@ -38,6 +42,7 @@ class Settings:
     base: "BaseRef | None" = None
     drafts: list[Draft] | None = None
     batching: Batching = field(default_factory=Batching)
+    accept_loosened: bool = False
 
 
 def evaluate(
@@ -45,6 +50,7 @@ def evaluate(
     *,
     update_baseline: bool = False,
     base_ref: str | None = None,
+    accept_loosened: bool = False,
     dask: str | None = None,
     batch_rows: int | None = None,
 ) -> SpecResult:
@@ -62,7 +68,8 @@ def evaluate(
         base = None if base_ref is None else resolve_base(base_ref, plan.document.folder)
     except InputError as error:
         return broken_spec(name, error)
-    return run(plan, Settings(update_baseline, base, batching=Batching(dask, batch_rows)))
+    batching = Batching(dask, batch_rows)
+    return run(plan, Settings(update_baseline, base, batching=batching, accept_loosened=accept_loosened))
 
 
 def resolve_base(ref: str, folder: Path) -> "BaseRef":
@@ -75,13 +82,40 @@ def broken_spec(name: str, error: Exception) -> SpecResult:
     return SpecResult(name, checks=[error_check("suite", SUITE, None, error)])
 
 
+@contextmanager
+def _interruptible_workspace() -> Iterator[Workspace]:
+    workspace = Workspace()
+
+    def stop_query() -> None:
+        # The connection may not have been opened, or be closed already.
+        with suppress(Exception):
+            vars(workspace)["connection"].interrupt()
+
+    with interruptible(stop_query), workspace:
+        yield workspace
+
+
 def run(plan: Plan, settings: Settings) -> SpecResult:
     """The result has a check for each of the plan's items, whatever goes wrong, and then any policy checks."""
     try:
-        with progress(f"Evaluating {plan.document.name}"), Workspace() as workspace:
+        with progress(f"Evaluating {plan.document.name}"), _interruptible_workspace() as workspace:
             return _run(replace(plan, batching=settings.batching), settings, workspace)
     except Exception as error:
         return SpecResult(plan.document.name, checks=[error_check(*item, error) for item in plan.items])
+
+
+def run_deleted(ref_spec: "RefSpec", settings: Settings) -> list[Check]:
+    """The policy checks of a spec that only the base ref has."""
+    from pytest_modeleval.policy.ref_files import RefFiles
+    from pytest_modeleval.policy.review import judge_deleted
+
+    assert settings.base is not None
+    try:
+        with _interruptible_workspace() as workspace:
+            run_as_it_is = partial(run, settings=Settings(batching=settings.batching))
+            return judge_deleted(RefFiles(settings.base, workspace), ref_spec, run_as_it_is, settings.accept_loosened)
+    except Exception as error:
+        return [error_check("policy", "spec", None, error)]
 
 
 def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
@@ -112,7 +146,8 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
         _fail_suite(result, plan.document.error((), message))
     result.inputs = list(sources.inputs.values())
     if review:
-        review.conclude(result, updating)
+        run_as_it_is = partial(run, settings=Settings(batching=settings.batching))
+        review.conclude(result, updating, run_as_it_is, settings.accept_loosened)
     if measurements:
         result.metrics = list(measurements.rows.values())
         if updating:
@@ -186,6 +221,7 @@ def _update_snapshot(plan: Plan, settings: Settings, measurements: Measurements,
     try:
         current = take_snapshot(plan, measurements, whole=True)
         draft = Draft.of(current, str(plan.snapshot), plan.document.folder)
+        raise_if_interrupted()
         if settings.drafts is None:
             result.notes.append(draft.write())
         else:

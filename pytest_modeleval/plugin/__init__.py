@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_modeleval.core.files import SPEC_SUFFIXES
-from pytest_modeleval.plugin.startup import quick_imports
+from pytest_modeleval.plugin.startup import QuickExit, quick_imports
 
 if TYPE_CHECKING:
     from pytest_modeleval.plugin.fixture import ModelEval
@@ -31,7 +31,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--model-eval-base-ref",
         metavar="REF",
-        help="take snapshots and tracked baseline files from this git ref, and warn of checks loosened since",
+        help="take baselines from this git ref, and fail if the model needs a check to be looser than it is there",
+    )
+    group.addoption(
+        "--model-eval-accept-loosened",
+        action="store_true",
+        help="only warn if the model fails a check of the base ref that this change eased or removed",
     )
     group.addoption("--model-eval-dask", metavar="ADDRESS", help="tally shards on a Dask cluster; `local` starts one")
     parser.addini("model_eval_report", "where model reports go, from the root directory", default="model-eval-report")
@@ -50,6 +55,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
             from pytest_modeleval.core.results import RunResult
             from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
 
+        early_config.pluginmanager.register(QuickExit(early_config), "modeleval-exit")
         path = report_path(early_config, options.model_eval_report)
         if publish(RunResult([], [UNFINISHED]), path, early_config.rootpath):
             early_config.stash[CLAIMED] = path
@@ -57,7 +63,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "model_eval: any item of a *.eval.yaml spec, or a test that uses the fixture")
-    for kind in ("suite", "gate", "leakage"):
+    for kind in ("suite", "gate", "leakage", "policy"):
         config.addinivalue_line("markers", f"model_{kind}: a spec's {kind} item")
     if config.getoption("model_eval"):
         with quick_imports():
@@ -65,7 +71,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
         register(config)
         return
-    for option in ("model_eval_update_baseline", "model_eval_base_ref", "model_eval_dask"):
+    for option in (
+        "model_eval_update_baseline",
+        "model_eval_base_ref",
+        "model_eval_accept_loosened",
+        "model_eval_dask",
+    ):
         if config.getoption(option, None):
             raise pytest.UsageError(f"--{option.replace('_', '-')} has no effect without --model-eval. Add that flag.")
     for argument in getattr(config, "args", ()):

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.plugin.collector import CollectedItems
-from pytest_modeleval.plugin.items import CheckItem, SpecFile
+from pytest_modeleval.plugin.items import CheckItem, SpecFile, SpecItem
 from pytest_modeleval.plugin.sender import ResultSender
 
 COLLECTED_KEY = "modeleval_collected"
@@ -26,13 +26,21 @@ class Collection:
         return SpecFile.from_parent(parent, path=file_path, sender=self._sender)
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        if isinstance(item, CheckItem) and item.spec.spec_path not in self.collected:
+        if isinstance(item, SpecItem) and item.spec.spec_path not in self.collected:
             self.collected[item.spec.spec_path] = [[*planned, False] for planned in item.spec.planned]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None]:
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Generator[None]:
         """Keep each spec's items together after any reordering, so that one xdist worker gets them all."""
+        if self._sender.settings.base:
+            from pytest_modeleval.plugin.removed import removed_items
+
+            items += removed_items(session, self._sender, _specs_of(items))
+        # Like a test file that cannot be imported, a spec that cannot be read fails whatever is selected.
+        unread = [item for item in items if isinstance(item, CheckItem) and item.spec.evaluation]
         yield
+        items += [item for item in unread if item not in items]
+        _select_policy_items(items)
         first: dict[object, int] = {}
         for position, item in enumerate(items):
             first.setdefault(_owner(item), position)
@@ -44,5 +52,16 @@ class Collection:
             self._worker_output[COLLECTED_KEY] = self.collected
 
 
+def _specs_of(items: list[pytest.Item]) -> list[SpecFile]:
+    return list({item.spec.spec_path: item.spec for item in items if isinstance(item, SpecItem)}.values())
+
+
+def _select_policy_items(items: list[pytest.Item]) -> None:
+    """A spec's policy item runs if any of its items was selected, or any that it had in the base ref."""
+    specs = _specs_of(items)
+    items[:] = [item for item in items if isinstance(item, CheckItem) or not isinstance(item, SpecItem)]
+    items += [spec.policy_item for spec in specs if spec.policy_item]
+
+
 def _owner(item: pytest.Item) -> object:
-    return item.spec.spec_path if isinstance(item, CheckItem) else item
+    return item.spec.spec_path if isinstance(item, SpecItem) else item

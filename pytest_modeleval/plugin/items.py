@@ -1,4 +1,4 @@
-"""A spec as a pytest file, with an item for its suite, each gate and each leakage check."""
+"""A spec as a pytest file, with an item for its suite, each gate and each leakage check, and one for the base ref."""
 
 import os
 from collections.abc import Iterator
@@ -8,11 +8,14 @@ from typing import Any
 import pytest
 
 from pytest_modeleval.api import broken_spec
-from pytest_modeleval.core.results import Check
+from pytest_modeleval.core.results import Check, worst
 from pytest_modeleval.engine.plan import SUITE, Item, Plan, make_plan
 from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
+from pytest_modeleval.policy import item_name
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.spec.document import read_document
+
+POLICY = Item("policy", "policy[base-ref]", None)
 
 
 class CheckFailed(Exception):
@@ -31,6 +34,7 @@ class SpecFile(pytest.File):
         self.planned = [Item("suite", SUITE, None)]
         self.collected: list[list[Any]] = []
         self.evaluation: SpecEvaluation | None = None
+        self.policy_item: PolicyItem | None = None
         self._plan: Plan | None = None
         self._sent = False
 
@@ -41,42 +45,39 @@ class SpecFile(pytest.File):
         except Exception as error:
             self.evaluation = SpecEvaluation(broken_spec(self.spec_path, error))
         for index, item in enumerate(self.planned):
-            name = f"leakage[{item.name}]" if item.kind == "leakage" else printable(item.name).replace("\n", " ")
-            yield CheckItem.from_parent(self, name=name, index=index)
+            yield CheckItem.from_parent(self, planned=item, index=index)
+        if self._sender.settings.base and self.evaluation is None:
+            self.policy_item = PolicyItem.from_parent(self, planned=POLICY)
+            yield self.policy_item
 
     def setup(self) -> None:
         if self.evaluation is None and self._plan and not self.config.getoption("setuponly", False):
             self.evaluation = self._sender.evaluate(self._plan)
 
-    def judged(self, index: int) -> Check:
-        """An item's check, of which the reporting process is told."""
+    def tell(self, **message: Any) -> None:
+        """Tell the reporting process of an item, and with the first one, of the evaluation."""
         assert self.evaluation is not None
-        check = self.evaluation.result.checks[index]
-        message = {"key": self.evaluation.key, "index": index, "warned": check.outcome == "warned"}
         if not self._sent:
             self._sent = True
             message |= {"evaluation": self._sender.packed(self.evaluation), "collected": self.collected}
-        self._sender.send(**message)
-        return check
+        self._sender.send(key=self.evaluation.key, **message)
+
+    @property
+    def checks(self) -> list[Check]:
+        assert self.evaluation is not None
+        return self.evaluation.result.checks
 
 
-class CheckItem(pytest.Item):
-    def __init__(self, *, index: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+class SpecItem(pytest.Item):
+    def __init__(self, *, planned: Item, **kwargs: Any) -> None:
+        super().__init__(name=printable(item_name(planned.kind, planned.name)).replace("\n", " "), **kwargs)
         assert isinstance(self.parent, SpecFile)
         self.spec = self.parent
-        self.index = index
+        self._line = planned.line
         self.add_marker("model_eval")
-        self.add_marker(f"model_{self.spec.planned[index].kind}")
+        self.add_marker(f"model_{planned.kind}")
         if self.config.getoption("loadgroup", False):
             self.add_marker(pytest.mark.xdist_group(self.spec.spec_path.replace("]", "_").replace("@", "_")))
-
-    def runtest(self) -> None:
-        check = self.spec.judged(self.index)
-        if check.outcome == "skipped":
-            pytest.skip(printable(check.message))
-        if check.outcome in ("failed", "error"):
-            raise CheckFailed(printable(check.message), printable(check.details))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, CheckFailed):
@@ -84,4 +85,31 @@ class CheckItem(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, (self.spec.planned[self.index].line or 1) - 1, f"{self.spec.spec_path}: {self.name}"
+        return self.path, (self._line or 1) - 1, f"{self.spec.spec_path}: {self.name}"
+
+
+class CheckItem(SpecItem):
+    def __init__(self, *, index: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.index = index
+
+    def runtest(self) -> None:
+        check = self.spec.checks[self.index]
+        self.spec.tell(index=self.index, warned=check.outcome == "warned")
+        if check.outcome == "skipped":
+            pytest.skip(printable(check.message))
+        if check.outcome in ("failed", "error"):
+            raise CheckFailed(printable(check.message), printable(check.details))
+
+
+class PolicyItem(SpecItem):
+    """It stands for all of a spec's policy checks, which are known only once the data are read."""
+
+    def runtest(self) -> None:
+        checks = [check for check in self.spec.checks if check.kind == "policy"]
+        outcome = worst(check.outcome for check in checks)
+        self.spec.tell(warned=outcome == "warned")
+        if outcome in ("failed", "error"):
+            checks.sort(key=lambda check: check.outcome == "warned")
+            message = "\n".join(check.message for check in checks)
+            raise CheckFailed(printable(message), printable("".join(check.details for check in checks)))

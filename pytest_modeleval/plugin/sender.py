@@ -46,14 +46,14 @@ class ResultSender:
     """Messages ride on the next test report. Between processes they may hold only builtin types."""
 
     def __init__(self, settings: Settings, staging: Path, remote: bool) -> None:
-        self._settings = settings
+        self.settings = settings
         self._staging = staging
         self._remote = remote
         self._pending: list[dict[str, Any]] = []
 
     def evaluate(self, plan: Plan) -> SpecEvaluation:
         drafts: list[Draft] = []
-        evaluation = SpecEvaluation(run(plan, replace(self._settings, drafts=drafts)), drafts)
+        evaluation = SpecEvaluation(run(plan, replace(self.settings, drafts=drafts)), drafts)
         result = evaluation.result
         # Once they are written, the arrays behind the sheets can go.
         sheets = result.sheets

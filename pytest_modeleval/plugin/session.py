@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import pytest
 from pytest_modeleval.api import Settings, resolve_base
 from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.interrupts import stopping_on_sigterm
 from pytest_modeleval.core.progress import hold_terminal
 from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.engine.plan import Batching
@@ -36,8 +38,14 @@ _NO_SPEC = (
 def register(config: pytest.Config) -> None:
     handover = getattr(config, "workerinput", {}).get(_HANDOVER)
     settings = Settings(
-        config.getoption("model_eval_update_baseline"), batching=Batching(config.getoption("model_eval_dask"))
+        config.getoption("model_eval_update_baseline"),
+        batching=Batching(config.getoption("model_eval_dask")),
+        accept_loosened=config.getoption("model_eval_accept_loosened"),
     )
+    # Cleanups run last to first, so the earlier handler of SIGTERM finds the temporary files gone.
+    handling = ExitStack()
+    config.add_cleanup(handling.close)
+    handling.enter_context(stopping_on_sigterm())
     if handover:
         staging = Path(handover["staging"])
     else:
@@ -173,11 +181,12 @@ class Reporting:
         if not self._collection_is_whole:
             self._collector.recall(self._worker_items)
         specs = self._collector.results()
-        if specs and hasattr(config, "cache"):
+        has_specs = any(check.kind != "policy" for spec in specs for check in spec.checks)
+        if has_specs and hasattr(config, "cache"):
             config.cache.set(_HAD_SPECS, True)
         if exitstatus not in _ENDED_IN_ORDER:
             self._problems.append(UNFINISHED)
-        elif not (specs or self._problems or self._may_lack_specs(session)):
+        elif not (has_specs or self._problems or self._may_lack_specs(session)):
             self._problems.append(_NO_SPEC)
             status = status or pytest.ExitCode.NO_TESTS_COLLECTED
         if only_lists(config.option):
@@ -185,7 +194,7 @@ class Reporting:
         else:
             if self._settings.update_baseline:
                 self._problems += self._collector.write_snapshots(specs, finished=UNFINISHED not in self._problems)
-            self._run = RunResult(specs + self._deleted_specs(), list(dict.fromkeys(self._problems)))
+            self._run = RunResult(specs + self._unjudged_deletions(specs), list(dict.fromkeys(self._problems)))
             self._written = _announce(self._run, config, self._staging)
         if self._run.outcome in ("failed", "error"):
             session.exitstatus = status or pytest.ExitCode.TESTS_FAILED
@@ -197,13 +206,13 @@ class Reporting:
         # --lf rightly leaves out the specs that passed.
         return self._rerunning and session.testscollected > 0
 
-    def _deleted_specs(self) -> list[SpecResult]:
+    def _unjudged_deletions(self, specs: list[SpecResult]) -> list[SpecResult]:
         if self._settings.base is None:
             return []
-        from pytest_modeleval.policy.review import deleted_specs
+        from pytest_modeleval.plugin.removed import unjudged_deletions
 
         try:
-            return list(deleted_specs(self._settings.base, self._config.rootpath))
+            return list(unjudged_deletions(self._settings.base, self._config.rootpath, {spec.path for spec in specs}))
         except Exception as error:
             self._problems.append(error_check("policy", "spec", None, error).message)
             return []
@@ -216,9 +225,9 @@ class Reporting:
         for spec in self._run.specs:
             terminalreporter.line(printable("\n".join(spec_lines(spec, width))))
             for check in spec.checks:
-                # Neither has a failing item to show it.
-                if check.outcome == "warned" or check.kind == "policy":
-                    line = f"  {check.outcome.upper()} {check.name}: {check.message}\n{check.details}"
+                # It has no failing item to show it.
+                if check.outcome == "warned":
+                    line = f"  WARNED {check.name}: {check.message}\n{check.details}"
                     terminalreporter.line(printable(line.rstrip()), yellow=True)
             if unjudged := [check.name for check in spec.checks if check.message == NOT_RUN]:
                 terminalreporter.line(printable(f"  ERROR {listed(unjudged)}: {NOT_RUN}"), red=True)

@@ -69,11 +69,21 @@ class BaseRef:
 
     @cached_property
     def _changes(self) -> set[str]:
-        return set(_fields(_git(self.root, "diff", "--name-only", "--no-renames", "-z", self.commit, "--")))
+        return set(self._diff())
+
+    def _diff(self, *options: str) -> list[str]:
+        usual = ("--name-only", "--no-renames", "--ignore-submodules=untracked", "-z")
+        return _fields(_git(self.root, "diff", *usual, *options, self.commit, "--"))
 
     @cached_property
     def specs(self) -> list[str]:
         return [name for name in self._modes if name.endswith(SPEC_SUFFIXES)]
+
+    @cached_property
+    def deleted_specs(self) -> list[str]:
+        """Git is asked, since a sparse checkout also lacks files that are not deleted."""
+        absent = {name for name in self.specs if not (self.root / name).is_file()}
+        return sorted(absent.intersection(self._diff("--diff-filter=D"))) if absent else []
 
     @cached_property
     def renamed_specs(self) -> dict[str, str]:
@@ -85,13 +95,25 @@ class BaseRef:
         fields = _fields(_git(self.root, "diff", *options, self.commit, "--", *moved))
         return dict(zip(fields[2::3], fields[1::3], strict=True))
 
-    def name_of(self, path: Path) -> str | None:
-        """The path as git spells it, or None outside the repository. Links within it are kept, as they may differ."""
+    def name_in_tree(self, path: Path) -> str | None:
+        """The path as git spells it, or None outside the checkout. Links within it are kept, as they may differ."""
         path = Path(os.path.normpath(path))
         for parent in reversed(path.parents):
             if (real := parent.resolve()).is_relative_to(self.root):
-                name = (real / path.relative_to(parent)).relative_to(self.root)
-                return None if _SUBMODULE in (self._modes.get(p.as_posix()) for p in name.parents) else name.as_posix()
+                return (real / path.relative_to(parent)).relative_to(self.root).as_posix()
+        return None
+
+    def name_of(self, path: Path) -> str | None:
+        """The same, but None in a submodule."""
+        name = self.name_in_tree(path)
+        return None if name is None or self.submodule_of(name) else name
+
+    def submodule_of(self, name: str) -> "BaseRef | None":
+        """The submodule that holds a path, at the commit that the ref pins."""
+        for folder in (path.as_posix() for path in (Path(name), *Path(name).parents)):
+            if self._modes.get(folder) == _SUBMODULE:
+                commit = _git(self.root, "rev-parse", f"{self.commit}:{folder}").decode().strip()
+                return BaseRef(self.name, commit, self.root / folder)
         return None
 
     def _followed(self, name: str) -> str:
@@ -138,7 +160,7 @@ def _matching(name: str, names: "set[str] | dict[str, str]") -> list[str]:
     """For a glob this may hold too many, which does no harm: the reader applies the glob again."""
     if name in names:
         return [name]
-    inside = [other for other in names if other.startswith(f"{name}/")]
+    inside = [other for other in names if name == "." or other.startswith(f"{name}/")]
     if inside or not re.search(r"[*?\[]", name):
         return inside
     pattern = name.replace("**/", "*")

@@ -7,24 +7,41 @@ from typing import Any, NamedTuple
 from pytest_modeleval.core.errors import listed
 from pytest_modeleval.engine.plan import Plan, PlannedGate, PlannedLeakage
 from pytest_modeleval.engine.slices import View
+from pytest_modeleval.policy import item_name
+from pytest_modeleval.sources.remote import public_name
 from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Source
 
 _STRICTNESS = {"fail_when": ("significant", "observed", "unproven"), "severity": ("warn", "fail")}
-_LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity")
+_LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity", "keep_case")
 _GATE_KEYS_COMPARED_APART = {"metric", "name", "classes", "slice", "where", *LIMITS}
 
 
 class Loosening(NamedTuple):
+    """`items` names the ref's gates and leakage checks that it may have made easier to pass."""
+
     name: str
     how: str
     line: int | None
+    items: Collection[str]
+
+
+def item_names(plan: Plan, *kinds: str) -> list[str]:
+    return [item_name(item.kind, item.name) for item in plan.items if item.kind in kinds]
+
+
+def has_baseline_limit(gate: PlannedGate) -> bool:
+    return bool(set(gate.spec.limits) & set(BASELINE_LIMITS))
+
+
+def baseline_gates(plan: Plan) -> list[str]:
+    return [gate.name for gate in plan.gates if has_baseline_limit(gate)]
 
 
 def loosenings(old: Plan, new: Plan, skipped: Collection[str] = ()) -> Iterator[Loosening]:
     """`skipped` names the leakage checks that could not apply in this run."""
-    for location, how in _settings(old, new):
-        yield Loosening(".".join(location), how, new.document.line(location))
+    for location, how, items in _settings(old, new):
+        yield Loosening(".".join(location), how, new.document.line(location), items)
     for gate in old.gates:
         yield from _gate(gate, new)
     if old.training:
@@ -32,8 +49,25 @@ def loosenings(old: Plan, new: Plan, skipped: Collection[str] = ()) -> Iterator[
             yield from _leakage(check, new, skipped)
 
 
+def diluted_gates(old: Plan, new: Plan) -> list[str]:
+    """`significant` gates share a budget of false alarms, so one more makes each of the others slower to fail."""
+    before = _gates_that_fail_when(old, "significant")
+    after = _gates_that_fail_when(new, "significant")
+    known = [gate.spec for gate in before]
+    return [gate.name for gate in before] if any(gate.spec not in known for gate in after) else []
+
+
 def same_baseline(old: Plan, new: Plan) -> bool:
     return _baseline(old) == _baseline(new)
+
+
+def same_candidate(old: Plan, new: Plan) -> bool:
+    return source_identity(old.models[0], old) == source_identity(new.models[0], new)
+
+
+def same_dataset(old: Plan, new: Plan) -> bool:
+    """Whether both read the same examples from one file."""
+    return not any(location[0] in ("dataset", "evaluation", "task") for location, *_ in _settings(old, new))
 
 
 def _changed(key: str, old: object, new: object) -> str:
@@ -80,11 +114,10 @@ def _gate(old: PlannedGate, plan: Plan) -> Iterator[Loosening]:
                 line = nearest.line
     if not rivals:
         limits = ", ".join(f"{limit} {_described(bound)}" for limit, bound in old.spec.limits.items())
-        yield Loosening(old.name, f"The gate {old.name} ({limits}) was removed", line)
+        yield Loosening(old.name, f"The gate {old.name} ({limits}) was removed", line, [old.name])
     elif lost:
-        yield Loosening(
-            old.name, f"The gate {old.name} was loosened or removed: {'; '.join(dict.fromkeys(lost))}", line
-        )
+        how = f"The gate {old.name} was loosened or removed: {'; '.join(dict.fromkeys(lost))}"
+        yield Loosening(old.name, how, line, [old.name])
 
 
 def _classes(gate: PlannedGate) -> list[str | bool]:
@@ -130,51 +163,53 @@ def _has_slices_of(new: View, old: View) -> bool:
 
 
 def _leakage(old: PlannedLeakage, plan: Plan, skipped: Collection[str]) -> Iterator[Loosening]:
-    name = f"leakage[{old.name}]"
+    name = item_name("leakage", old.name)
     subject = f"The leakage check {old.name}"
     new = next((check for check in plan.leakage if check.name == old.name), None)
     if new is None:
-        yield Loosening(name, f"{subject} was removed or turned off", plan.document.line(("leakage", old.name)))
+        line = plan.document.line(("leakage", old.name))
+        yield Loosening(name, f"{subject} was removed or turned off", line, [name])
     elif hows := _weakened(old.check.model_dump(), new.check.model_dump()):
-        yield Loosening(name, f"{subject} was loosened: {'; '.join(hows)}", new.line)
+        yield Loosening(name, f"{subject} was loosened: {'; '.join(hows)}", new.line, [name])
     elif old.named and old.name in skipped:
-        yield Loosening(name, f"{subject} is no longer named, and is now skipped", new.line)
+        yield Loosening(name, f"{subject} is no longer named, and is now skipped", new.line, [name])
 
 
-def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Changes to what the gates and the leakage checks are held against."""
+def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str, list[str]]]:
+    """Changes to what the gates and the leakage checks are held against, each with the items that it bears on."""
     before = _meanings(old, old)
     after = _meanings(new, old)
+    everything = item_names(old, "gate", "leakage")
     for location, value in before.items():
         if value != after.get(location):
             how = _changed(".".join(location), value, after.get(location))
-            yield location, f"What is judged has changed: {how}"
+            yield location, f"What is judged has changed: {how}", everything
     evaluated = [plan.spec.dataset.splits[plan.evaluated] for plan in (old, new)]
-    if _identity(evaluated[0], old) != _identity(evaluated[1], new):
-        how = _changed("the evaluated split", *(source.model_dump(exclude_defaults=True) for source in evaluated))
-        yield ("evaluation",), f"What is judged has changed: {how}"
-    trained = [_identity(new.spec.dataset.splits[name], new) for name in new.training]
-    if old.leakage and (
-        lost := [name for name in old.training if _identity(old.spec.dataset.splits[name], old) not in trained]
-    ):
-        yield ("training",), f"Leakage is no longer sought in the same training data: {listed(lost)} changed or left"
-    if any(set(gate.spec.limits) & set(BASELINE_LIMITS) for gate in old.gates) and not same_baseline(old, new):
-        yield ("baseline",), f"The gates have another baseline: {_changed('it', *map(_written_baseline, (old, new)))}"
-    if old.gates and _is_own_baseline(new) and not _is_own_baseline(old):
-        yield ("predictions",), "What is judged has changed: the predictions are now the baseline itself"
+    if source_identity(evaluated[0], old) != source_identity(evaluated[1], new):
+        how = _changed("the evaluated split", *map(_written, evaluated))
+        yield ("evaluation",), f"What is judged has changed: {how}", everything
+    trained = [source_identity(new.spec.dataset.splits[name], new) for name in new.training]
+    lost = [name for name in old.training if source_identity(old.spec.dataset.splits[name], old) not in trained]
+    if old.leakage and lost:
+        how = f"Leakage is no longer sought in the same training data: {listed(lost)} changed or left"
+        yield ("training",), how, item_names(old, "leakage")
+    if baseline_gates(old) and not same_baseline(old, new):
+        how = _changed("it", *map(_written_baseline, (old, new)))
+        yield ("baseline",), f"The gates have another baseline: {how}", baseline_gates(old)
+    if old.gates and not same_candidate(old, new):
+        # No gate is easier for the new predictions. It is the earlier ones that would go unjudged.
+        how = _changed("predictions", _written(old.models[0]), _written(new.models[0]))
+        yield ("predictions",), f"What is judged has changed: {how}", []
     # More confidence makes a fault harder to show, and less makes a limit easier to prove.
     eased = "significant" if new.spec.confidence > old.spec.confidence else "unproven"
-    if new.spec.confidence != old.spec.confidence and all(_uses(plan, eased) for plan in (old, new)):
+    if new.spec.confidence != old.spec.confidence and all(_gates_that_fail_when(plan, eased) for plan in (old, new)):
         how = _changed("confidence", old.spec.confidence, new.spec.confidence)
-        yield ("confidence",), f"The gates with `fail_when: {eased}` were loosened: {how}"
+        names = [gate.name for gate in _gates_that_fail_when(old, eased)]
+        yield ("confidence",), f"The gates with `fail_when: {eased}` were loosened: {how}", names
 
 
-def _is_own_baseline(plan: Plan) -> bool:
-    return len(plan.models) > 1 and _identity(plan.models[0], plan) == _baseline(plan)
-
-
-def _uses(plan: Plan, fail_when: str) -> bool:
-    return any(gate.spec.fail_when == fail_when for gate in plan.gates)
+def _gates_that_fail_when(plan: Plan, fail_when: str) -> list[PlannedGate]:
+    return [gate for gate in plan.gates if gate.spec.fail_when == fail_when]
 
 
 def _meanings(plan: Plan, old: Plan) -> dict[tuple[str, ...], object]:
@@ -185,7 +220,7 @@ def _meanings(plan: Plan, old: Plan) -> dict[tuple[str, ...], object]:
         ("dataset", "label"): dataset.label or "label",
         ("dataset", "query"): dataset.query,
     }
-    if old.spec.dataset.group or _uses(old, "significant"):
+    if old.spec.dataset.group or any(gate.spec.fail_when != "observed" for gate in old.gates):
         meanings["dataset", "group"] = dataset.group
     # A weight is no feature, so naming one also changes what the leakage checks compare.
     if old.gates or old.training:
@@ -207,7 +242,7 @@ def _location(path: str, plan: Plan) -> str:
     return path if path.startswith("${") else os.path.normpath(plan.document.folder.resolve() / path)
 
 
-def _identity(source: Source, plan: Plan) -> dict[str, Any]:
+def source_identity(source: Source, plan: Plan) -> dict[str, Any]:
     """The rows and columns that a source stands for, however it is spelt."""
     settings = source.model_dump(exclude={"format", "encoding", "batch_size", "snapshot"})
     return settings | {"path": source.path and _location(source.path, plan), "where": View.of(None, source.where)}
@@ -216,9 +251,15 @@ def _identity(source: Source, plan: Plan) -> dict[str, Any]:
 def _baseline(plan: Plan) -> object:
     if plan.snapshot:
         return _location(plan.snapshot, plan)
-    return _identity(plan.models[1], plan) if len(plan.models) > 1 else None
+    return source_identity(plan.models[1], plan) if len(plan.models) > 1 else None
 
 
 def _written_baseline(plan: Plan) -> object:
     baseline = plan.models[1] if len(plan.models) > 1 else plan.spec.baseline
-    return baseline and baseline.model_dump(exclude_defaults=True)
+    return baseline and _written(baseline)
+
+
+def _written(source: Source) -> dict[str, Any]:
+    """An address may hold a secret, and messages reach public pull requests."""
+    settings = source.model_dump(exclude_defaults=True)
+    return settings | {"path": public_name(source.path)} if source.path and "://" in source.path else settings

@@ -1,7 +1,6 @@
 """One spec against the base ref: the baseline that it had there, and a `policy` check for each way it asks less."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -9,151 +8,174 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.core.errors import InputError, counted
+from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.measurements import Measurements
-from pytest_modeleval.engine.plan import Plan, make_plan
+from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import Query, digests_in_order
 from pytest_modeleval.gates.snapshot import Snapshot, read_snapshot, take_snapshot
 from pytest_modeleval.policy.git import BaseRef
-from pytest_modeleval.policy.loosening import loosenings, same_baseline
+from pytest_modeleval.policy.loosening import (
+    baseline_gates,
+    diluted_gates,
+    item_names,
+    loosenings,
+    same_baseline,
+    same_dataset,
+)
+from pytest_modeleval.policy.ref_checks import RefChecks, Run, candidate_path, needed_easing, with_origin
+from pytest_modeleval.policy.ref_files import RefFiles
+from pytest_modeleval.policy.ref_spec import RefSpec, read_ref_spec
 from pytest_modeleval.sources.opening import Sources
-from pytest_modeleval.sources.paths import files_of, resolved
 from pytest_modeleval.sources.text import read_text
 from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import parse_document
-from pytest_modeleval.spec.model import Predictions, Source
+from pytest_modeleval.spec.model import Predictions
 
 
-def deleted_specs(base: BaseRef, root: Path) -> Iterator[SpecResult]:
-    """A result for each spec of the ref that is gone. Paths are from `root`."""
-    for name in base.specs:
-        if not (base.root / name).is_file():
-            moved = next((new for new, old in base.renamed_specs.items() if old == name), None)
-            how = f"renamed to {moved}. Check that it still runs" if moved else "deleted or renamed. Nothing runs it"
-            check = Check("policy", "spec", "warned", f"Since {base.name}, the spec {name} was {how}.")
-            yield SpecResult(Path(os.path.relpath(base.root / name, root.resolve())).as_posix(), checks=[check])
+def judge_deleted(files: RefFiles, ref_spec: RefSpec, run: Run, is_accepted: bool) -> list[Check]:
+    """Today's model by a spec that only the ref has."""
+    checks = _lost_metrics(ref_spec, files.base, is_accepted)
+    if old := ref_spec.plan:
+        checks += RefChecks(old, old, files, run).checks(item_names(old, "gate", "leakage"), is_accepted)
+    return [replace(check, message=files.relabelled(check.message)) for check in checks]
+
+
+def _lost_metrics(ref_spec: RefSpec, base: BaseRef, is_accepted: bool) -> list[Check]:
+    faults = [Check("gate", name, "error", "There is no such metric now.") for name in ref_spec.lost_metrics]
+    return [needed_easing(fault, base.name, is_accepted) for fault in faults]
 
 
 class Review:
     def __init__(self, base: BaseRef, plan: Plan, workspace: Workspace, notes: list[str]) -> None:
         self._base = base
         self._plan = plan
+        self._folder = plan.document.folder
         self._workspace = workspace
         self._notes = notes
+        self._files = RefFiles(base, workspace)
         self._checks: list[Check] = []
-        self._copies: list[Path] = []
+        self._eased: set[str] = set()
+        self._has_new_examples = False
+        self._no_baseline: str | None = None
 
-    def _warn(self, name: str, message: str, *location: str) -> None:
+    def _warn(self, name: str, message: str, *location: str, eases: Collection[str] = ()) -> None:
         self._checks.append(Check("policy", name, "warned", message, self._plan.document.line(location)))
+        self._eased.update(eases)
+
+    def _warn_of_data(self, change: str, used: str = "") -> None:
+        """The first cause is the one to hear of."""
+        if not self._has_new_examples:
+            self._has_new_examples = True
+            eases = item_names(self._old, "gate", "leakage") if self._old else ()
+            message = f"The evaluated data changed since {self._base.name}: {change}.{used}"
+            self._warn("data", message, "dataset", eases=eases)
+
+    def _warn_of_baseline(self, message: str) -> None:
+        self._warn("baseline", message, "baseline", eases=baseline_gates(self._old) if self._old else ())
+
+    def _warn_of_new(self, name: str) -> None:
+        message = f"The baseline {name} is not in {self._base.name}, so the branch's was used."
+        self._warn("baseline", message, "baseline")
 
     @cached_property
-    def _old(self) -> Plan | None:
-        """The spec at the ref, if there was one."""
+    def _ref_spec(self) -> RefSpec:
         document = self._plan.document
         base = self._base
         if not document.lines:
-            return None  # It was built in Python.
+            return RefSpec(self._plan)  # It was built in Python, so only its files can be compared.
         if (name := base.name_of(document.folder / Path(document.name).name)) is None:
             self._warn("spec", f"This spec is outside the repository, so it was not compared with {base.name}.")
-            return None
-        name = base.renamed_specs.get(name, name)
-        if (content := base.read(name)) is None:
-            return None
-        try:
-            return make_plan(parse_document(content, f"{base.name}:{name}", (base.root / name).parent))
-        except InputError as error:
-            self._warn("spec", f"This spec could not be compared with its earlier version. {error}")
-            return None
+            return RefSpec()
+        ref_spec = read_ref_spec(base, base.renamed_specs.get(name, name), document)
+        if ref_spec.refusal:
+            extent = "all of " if ref_spec.plan else ""
+            self._warn("spec", f"This spec could not be compared with {extent}its earlier version. {ref_spec.refusal}")
+        return ref_spec
+
+    @property
+    def _old(self) -> Plan | None:
+        """The spec at the ref, if there was one."""
+        return self._ref_spec.plan
+
+    @property
+    def _rewritten(self) -> Plan | None:
+        """The same, if it is a file that may differ from the branch's."""
+        return None if self._old is self._plan else self._old
 
     @property
     def _baseline_replaced(self) -> bool:
         """Then the ref's files are another baseline's, and `loosenings` tells of it."""
-        return bool(self._old and self._old.spec.baseline and not same_baseline(self._old, self._plan))
+        old = self._rewritten
+        return bool(old and old.spec.baseline and not same_baseline(old, self._plan))
 
-    def _name(self, path: str | None) -> str | None:
-        return self._base.name_of(resolved(path, self._plan.document.folder)) if path else None
-
-    def _copy(self, name: str) -> Path:
-        self._copies.append(self._workspace.scratch_file())
-        return self._base.extract(name, self._copies[-1])
-
-    def _earlier(self, source: Source) -> str | None:
-        """The path of a copy of the source as it was at the ref, if it was there and has changed."""
-        if not (name := self._name(source.path)) or not (tracked := self._base.files(name)):
-            return None
-        with suppress(InputError):
-            present = files_of(str(source.path), self._plan.document.folder)
-            untracked = {self._base.name_of(file.resolve()) for file in present} - set(tracked.values())
-            if not untracked and not self._base.differs(name):
-                return None
-        return str(self._copy(name))
+    @property
+    def _old_split(self) -> str | None:
+        return self._files.copy_if_changed(self._plan.spec.dataset.splits[self._plan.evaluated].path, self._folder)
 
     def load(self, sources: Sources) -> Measurements:
         """The examples, with the ref's baseline predictions if the evaluated data are still the ref's."""
         plan = self._plan
         old_baseline = self._earlier_baseline()
-        # A snapshot's own fingerprint tells whether the data changed.
-        old_split = None if plan.snapshot else self._earlier(plan.spec.dataset.splits[plan.evaluated])
         if old_baseline is None:
             measurements = load(plan, sources, self._notes)
-            if old_split:
-                self._check_data(old_split, None, measurements)
+            if self._old_split:
+                self._check_data(None, measurements)
             return measurements
-        if not old_split or self._check_data(old_split, old_baseline, self._examples(plan, plan.models[0])):
+        if not self._old_split or self._check_data(old_baseline, self._examples(plan, plan.models[0])):
             plan = replace(plan, models=[plan.models[0], old_baseline])
             self._notes.append(f"The baseline's file has changed, so it was read as it is in {self._base.name}.")
         return load(plan, sources, self._notes)
-
-    def _check_data(self, old_split: str, old_baseline: Predictions | None, now: Measurements) -> bool:
-        """Whether the examples are the ref's. If not, that is a warning."""
-        if change := self._data_change(old_split, old_baseline, now):
-            used = " The branch's own baseline was used." if len(self._plan.models) > 1 else ""
-            self._warn("data", f"The evaluated data changed since {self._base.name}: {change}.{used}", "dataset")
-        return not change
 
     def _earlier_baseline(self) -> Predictions | None:
         plan = self._plan
         if len(plan.models) < 2 or self._baseline_replaced:
             return None
-        baseline = plan.models[1]
-        source = baseline if baseline.has_origin else plan.spec.dataset.splits[plan.evaluated]
-        if not baseline.has_origin and not (self._old and self._old.spec.baseline):
+        if not plan.models[1].has_origin and not (self._rewritten and self._rewritten.spec.baseline):
             return None  # The ref's split need not have had these columns.
-        if path := self._earlier(source):
-            return baseline.model_copy(
-                update={key: getattr(source, key) for key in Source.model_fields} | {"path": path}
-            )
-        if (name := self._name(source.path)) and self._base.differs(name):
+        baseline = with_origin(plan.models[1], plan.spec.dataset.splits[plan.evaluated])
+        if path := self._files.copy_if_changed(baseline.path, self._folder):
+            return baseline.model_copy(update={"path": path})
+        if (name := self._files.name(baseline.path, self._folder)) and self._base.differs(name):
             self._warn_of_new(name)
         return None
 
-    def _warn_of_new(self, name: str) -> None:
-        self._warn(
-            "baseline", f"The baseline {name} is not in {self._base.name}, so the branch's was used.", "baseline"
-        )
-
-    def _data_change(self, old_split: str, old_baseline: Predictions | None, now: Measurements) -> str | None:
-        """A split's file may change while its examples do not, above all when it holds the predictions too."""
+    def _check_data(self, old_baseline: Predictions | None, now: Measurements) -> bool:
+        """Whether the examples are the ref's, as they may be in a changed file that holds the predictions too."""
         plan = self._plan
-        dataset = self._plan.spec.dataset
-        split = dataset.splits[plan.evaluated].model_copy(update={"path": old_split})
+        dataset = plan.spec.dataset
+        used = " The branch's own baseline was used." if plan.spec.baseline else ""
+        split = dataset.splits[plan.evaluated].model_copy(update={"path": self._old_split})
         old_dataset = dataset.model_copy(update={"splits": dataset.splits | {plan.evaluated: split}})
         old_plan = replace(plan, spec=plan.spec.model_copy(update={"dataset": old_dataset}))
         try:
             then = self._examples(old_plan, old_baseline or plan.models[0])
         except InputError:
-            return "the earlier examples do not fit this spec and its predictions"
+            self._warn_of_data("the earlier examples do not fit this spec and its predictions", used)
+            return False
+        if change := self._data_change(then, now):
+            self._warn_of_data(change, used)
+            return False
+        in_order = Query(digests_in_order)
+        by_position = old_baseline and not then.task.link_column(then.inputs, then.inputs.models[0])
+        if by_position and not np.array_equal(then.get(in_order).whole, now.get(in_order).whole):
+            self._no_baseline = "The rows are in another order, and the baseline matches by position."
+            self._warn_of_baseline(self._no_baseline + used)
+            return False
+        return True
+
+    def _data_change(self, then: Measurements, now: Measurements) -> str | None:
+        plan = self._plan
         if then.count != now.count:
             return f"{counted(then.count, 'example')} then, {now.count:,} now"
         if change := take_snapshot(plan, then).difference_from(take_snapshot(plan, now)):
             return change
-        in_order = Query(digests_in_order)
-        by_position = old_baseline and not then.task.link_column(then.inputs, then.inputs.models[0])
-        if by_position and not np.array_equal(then.get(in_order).whole, now.get(in_order).whole):
-            return "the rows are in another order, and the baseline matches by position"
+        old = self._old or plan
+        columns = [column for gate in old.gates for column in gate.view.columns]
+        for column in dict.fromkeys(filter(None, [old.spec.dataset.group, *columns])):
+            if _fingerprint(then, column) not in (None, _fingerprint(now, column)):
+                return f"the column {shown(column)} has other values, or is gone"
         return None
 
     def _examples(self, plan: Plan, model: Predictions) -> Measurements:
@@ -163,8 +185,8 @@ class Review:
     def snapshot(self, path: str, current: Snapshot) -> Snapshot:
         """The ref's snapshot, or with a warning the branch's."""
         base = self._base
-        folder = self._plan.document.folder
-        name = self._name(path)
+        folder = self._folder
+        name = self._files.name(path, folder)
         if name is None or self._baseline_replaced:
             return read_snapshot(path, folder, current)
         if name not in (tracked := base.files(name)) and len(tracked) != 1:
@@ -172,14 +194,14 @@ class Review:
             self._warn_of_new(name)
             return snapshot
         try:
-            then = Snapshot.parse(read_text(self._copy(name), f"{base.name}:{name}"), f"{base.name}:{name}")
-            change = then.difference_from(current)
-            reason = change and f"The evaluated data changed since {base.name}: {change}"
+            then = Snapshot.parse(read_text(self._files.copy(name), f"{base.name}:{name}"), f"{base.name}:{name}")
         except InputError:
-            reason = f"The snapshot {name} cannot be read in {base.name}"
-        if reason:
             snapshot = read_snapshot(path, folder, current)
-            self._warn("data", f"{reason}. The branch's own snapshot was used.", "baseline")
+            self._warn_of_baseline(f"The snapshot {name} cannot be read in {base.name}, so the branch's was used.")
+            return snapshot
+        if change := then.difference_from(current):
+            snapshot = read_snapshot(path, folder, current)
+            self._warn_of_data(change, " The branch's own snapshot was used.")
             return snapshot
         self._notes.append(f"The baseline is the snapshot {path} as it is in {base.name}.")
         with suppress(InputError):
@@ -187,24 +209,55 @@ class Review:
             return replace(then, values=read_snapshot(path, folder, current).values | then.values)
         return then
 
-    def conclude(self, result: SpecResult, updating: bool) -> None:
-        """Add the policy checks, and name the ref in place of the folders that its files were copied to."""
+    def conclude(self, result: SpecResult, updating: bool, run: Run, is_accepted: bool) -> None:
+        """Add the policy checks. `run` evaluates the ref's spec, which it need do only if something was eased."""
         try:
-            if self._old:
-                skipped = [check.name for check in result.checks if check.outcome == "skipped"]
-                for name, how, line in loosenings(self._old, self._plan, skipped):
-                    result.checks.append(Check("policy", name, "warned", f"{how} (since {self._base.name}).", line))
-            if updating and self._plan.snapshot:
-                message = f"The snapshot is being updated, so nothing was held against that of {self._base.name}."
-                self._warn("baseline", message, "baseline")
+            if updating:
+                self._warn_of_update()
+            if old := self._old:
+                self._find_easing(old, result)
+                same_examples = not self._has_new_examples and (old is self._plan or same_dataset(old, self._plan))
+                ref_checks = RefChecks(old, self._plan, self._files, run, same_examples, self._no_baseline)
+                self._checks += ref_checks.checks(self._eased, is_accepted)
+            self._checks += _lost_metrics(self._ref_spec, self._base, is_accepted)
         except Exception as error:
             self._checks.append(error_check("policy", "spec", None, error))
         result.checks += self._checks
-        for copy in self._copies:
-            scratch = f"{(copy / 'tree').as_posix()}/"
-            label = f"{self._base.name}:"
-            result.notes[:] = [note.replace(scratch, label) for note in result.notes]
-            for check in result.checks:
-                check.message = check.message.replace(scratch, label)
-            for file in result.inputs:
-                file.path = file.path.replace(scratch, label)
+        result.notes[:] = map(self._files.relabelled, result.notes)
+        for check in result.checks:
+            check.message = self._files.relabelled(check.message)
+        for file in result.inputs:
+            file.path = self._files.relabelled(file.path)
+
+    def _warn_of_update(self) -> None:
+        if self._old and self._files.tracks(self._old.snapshot, self._old.document.folder):
+            self._warn_of_baseline(f"The snapshot is being updated, in place of that of {self._base.name}.")
+        else:
+            self._warn_of_new(str(self._plan.snapshot))
+
+    def _find_easing(self, old: Plan, result: SpecResult) -> None:
+        plan = self._plan
+        ref = self._base.name
+        if self._rewritten:
+            skipped = [check.name for check in result.checks if check.outcome == "skipped"]
+            for name, how, line, items in loosenings(old, plan, skipped):
+                self._checks.append(Check("policy", name, "warned", f"{how} (since {ref}).", line))
+                self._eased.update(items)
+            self._eased.update(diluted_gates(old, plan))
+        if plan.task is None and self._old_split:
+            self._warn_of_data("its file differs")
+        split = old.spec.dataset.splits[old.evaluated]
+        if pointer := self._changed_pointer(split.path, old):
+            self._warn_of_data(f"it is behind {pointer}, which has changed")
+        if baseline_gates(old) and (pointer := self._changed_pointer(old.snapshot or old.models[1].path, old)):
+            self._warn_of_baseline(f"The baseline is behind {pointer}, which has changed since {ref}.")
+
+    def _changed_pointer(self, path: str | None, old: Plan) -> str | None:
+        """A file that also holds the candidate's outputs changes with every model."""
+        return None if path == candidate_path(old) else self._files.changed_pointer(path, old.document.folder)
+
+
+def _fingerprint(measurements: Measurements, column: str) -> str | None:
+    with suppress(InputError):
+        return measurements.fingerprint(column)
+    return None

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from tests.conftest import write_files
+
 SPEC = """
 task: multiclass
 dataset: {splits: {test: t.csv}}
@@ -115,3 +117,22 @@ def test_nothing_heavy_is_imported_without_the_flag(tmp_path):
 def test_the_terminal_says_why_no_leakage_check_ran(run_plugin):
     files = {"m.eval.yaml": "task: binary\ndataset: {splits: {test: t.csv}}", "t.csv": "label,prediction\n0,0\n1,1\n"}
     run_plugin(files).stdout.fnmatch_lines(["  Leakage: Not checked: there is no training split.*"])
+
+
+def test_the_garbage_collector_is_left_as_it_was(pytester):
+    write_files(
+        pytester.path, FILES | {"test_z.py": "import gc, sys\ndef test(): assert gc.get_freeze_count() == sys.n"}
+    )
+    script = """
+import gc, sys, pytest
+sys.n = gc.get_freeze_count()
+for selection in ("test_z", "suite"):
+    assert pytest.main(["--model-eval", "-k", f"suite or {selection}"]) == 0
+    assert (gc.get_freeze_count(), gc.isenabled()) == (sys.n, True)
+"""
+    assert pytester.run(sys.executable, "-c", script).ret == 0
+
+
+def test_selecting_gates_does_not_hide_a_broken_spec(run_plugin):
+    run = run_plugin(FILES | {"broken.eval.yml": SPEC.replace("min:", "mni:")}, "-m", "model_gate", "-k", "accuracy")
+    assert (run.ret, run.parseoutcomes()["failed"], run.results["outcome"]) == (1, 1, "error")

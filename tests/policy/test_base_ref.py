@@ -1,9 +1,6 @@
-import subprocess
-
 import pytest
 
-from pytest_modeleval import evaluate
-from tests.conftest import write_files
+from tests.policy.support import GOOD, TRUTH, WORSE, policy
 from tests.support import assert_error
 
 SPEC = """
@@ -15,43 +12,6 @@ gates:
   - {metric: accuracy, min: 0.25, max_regression: 0}
 """
 SNAPSHOT = SPEC.replace("BASELINE", "{snapshot: base.json}")
-TRUTH = "id,label\n1,a\n2,b\n3,a\n4,b\n"
-GOOD = TRUTH.replace("label", "prediction")
-WORSE = GOOD.replace("4,b", "4,a")
-
-
-class Repository:
-    def __init__(self, path):
-        self.path = path
-        self.git("init", "-q", "-b", "main")
-
-    def git(self, *arguments):
-        settings = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
-        return subprocess.run(["git", *settings, *arguments], cwd=self.path, check=True, capture_output=True).stdout
-
-    def commit(self, files):
-        write_files(self.path, {"t.csv": TRUTH, "new.csv": GOOD} | files)
-        if "snapshot" in files.get("m.eval.yaml", ""):
-            self.update({})
-        self.git("add", "-A")
-        self.git("commit", "-qm", "change")
-
-    def update(self, files):
-        write_files(self.path, files)
-        assert evaluate(self.path / "m.eval.yaml", update_baseline=True).outcome == "passed"
-
-    def review(self, files=None, ref="main"):
-        write_files(self.path, files or {})
-        return evaluate(self.path / "m.eval.yaml", base_ref=ref)
-
-
-@pytest.fixture
-def repository(pytester):
-    return Repository(pytester.path)
-
-
-def policy(result):
-    return " | ".join(check.message for check in result.checks if check.kind == "policy")
 
 
 def test_a_rewritten_snapshot_hides_nothing(repository):
@@ -84,16 +44,20 @@ def test_a_new_gate_takes_the_values_that_the_ref_lacks_from_the_branch(reposito
     assert repository.review().outcome == "passed"
 
 
-def test_a_deliberate_regression_passes_with_a_warning(repository):
+def test_a_deliberate_regression_must_be_accepted(repository):
     repository.commit({"m.eval.yaml": SNAPSHOT})
     repository.update({"new.csv": WORSE, "m.eval.yaml": SNAPSHOT.replace("base.json", "v2.json")})
-    result = repository.review()
+    (repository.path / "base.json").unlink()
+    assert repository.review().outcome == "failed"
+    result = repository.review(accept_loosened=True)
     assert (result.outcome, "another baseline" in policy(result)) == ("warned", True)
 
 
 def test_updating_under_a_ref_is_not_a_quiet_pass(repository):
     repository.commit({"m.eval.yaml": SNAPSHOT})
-    assert evaluate(repository.path / "m.eval.yaml", base_ref="main", update_baseline=True).outcome == "warned"
+    assert repository.review(update_baseline=True).outcome == "warned"
+    assert repository.review({"new.csv": WORSE}, update_baseline=True).outcome == "failed"
+    assert repository.git("diff", "base.json") == b""
 
 
 @pytest.mark.parametrize(
@@ -134,8 +98,9 @@ def test_reordered_rows_are_not_held_against_predictions_in_the_old_order(reposi
 def test_dropping_examples_warns_but_reordering_them_does_not(repository):
     repository.commit({"m.eval.yaml": SPEC.replace("BASELINE", "old.csv"), "old.csv": GOOD})
     assert repository.review({"t.csv": "id,label\n4,b\n3,a\n2,b\n1,a\n"}).outcome == "passed"
-    result = repository.review({"t.csv": TRUTH.replace("4,b\n", ""), "new.csv": WORSE})
+    result = repository.review({"t.csv": TRUTH.replace("4,b\n", "")})
     assert (result.outcome, "4 examples then, 3 now" in policy(result)) == ("warned", True)
+    assert repository.review({"new.csv": WORSE}).outcome == "failed"
 
 
 def test_an_untracked_baseline_is_used_as_it_is(repository):

@@ -58,7 +58,6 @@ STRICTER_THEN_LOOSER = [
     (SIGNIFICANT, SIGNIFICANT + "confidence: 0.999", "confidence"),
     (UNPROVEN, UNPROVEN + "confidence: 0.6", "confidence"),
     ("", "training: {splits: [train]}", "extra"),
-    ("", "predictions: {path: old.csv, probabilities: p}", "now the baseline itself"),
     ("", "leakage: {id: false}", "id was removed or turned off"),
     ("", "leakage: {duplicates: {max_rate: 0.1}}", "max_rate"),
     ("", "leakage: {split: {severity: warn}}", "severity"),
@@ -87,6 +86,8 @@ def test_loosening_is_told_and_tightening_is_not(strict, loose, phrase):
         ("gates: []", f"gates: []\ndataset: {{{SPLITS}, weight: w}}", "dataset.weight"),
         ("", "options: {threshold: 0.1}", "options.threshold"),
         ("", "task: multiclass", "task"),
+        ("", "predictions: {path: old.csv, probabilities: p}", "predictions went"),
+        ("", "predictions: {path: new.csv, probabilities: p, header: false}", "predictions went"),
         (BINNED + "bins: {age: [18, 65]}", BINNED + "bins: {age: [40]}", "bins.age"),
         (RELATIVE, RELATIVE + "baseline: weak.csv", "another baseline"),
         (RELATIVE, RELATIVE + "baseline: {path: old.csv, probabilities: q}", "another baseline"),
@@ -112,7 +113,7 @@ def test_judging_something_else_is_told_either_way(one, other, phrase):
         (gates("min: 0.5, slice: [a, b], where: {c: [x, y]}"), gates("min: 0.5, slice: [b, a], where: {c: [y, x]}")),
         ("", "confidence: 0.999\nslices: [age]\nmetrics: [mcc]\nbins: {age: [3]}\nleakage: {id: true}"),
         ("", f"dataset: {{{SPLITS.replace('extra:', 'more:').replace('test.csv', './test.csv')}, id: id}}"),
-        (RELATIVE, RELATIVE + "baseline: {path: ./old.csv}\npredictions: {path: newer.csv, probabilities: p}"),
+        (RELATIVE, RELATIVE + "baseline: {path: ./old.csv}\npredictions: {path: ./new.csv, probabilities: p}"),
     ],
 )
 def test_another_spelling_of_the_same_bar_is_not_told(one, other):
