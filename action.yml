@@ -12,7 +12,7 @@ inputs:
     description: The interpreter. If it lacks the plugin, the action's own copy is installed into it
     default: python
   base-ref:
-    description: The git ref to hold the change against; `auto` is a pull request's target branch, `none` turns it off
+    description: The git ref to hold the change against; `auto` is what it is being merged onto, `none` turns it off
     default: auto
   name:
     description: Names the artifact and the comment. Give each use in a workflow, and each matrix job, its own
@@ -24,7 +24,7 @@ inputs:
     description: "Whether to comment on the pull request. It needs `pull-requests: write`"
     default: "true"
   token:
-    description: The token for the comment. The step that runs pytest is not given it
+    description: The token for the comment, and for reading labels in a merge queue. The step that runs pytest is not given it
     default: ${{ github.token }}
 outputs:
   outcome:
@@ -36,20 +36,28 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: queued
+      name: Read the labels of the queued pull request
+      if: ${{ github.event_name == 'merge_group' }}
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+      run: bash "$GITHUB_ACTION_PATH/.github/action/queued.sh"
     - id: gate
       name: Gate the models
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        MODELEVAL_ACCEPTED_IN_QUEUE: ${{ steps.queued.outputs.accepted }}
         MODELEVAL_ARGS: ${{ inputs.args }}
         MODELEVAL_BASE_REF: ${{ inputs.base-ref }}
         MODELEVAL_PYTHON: ${{ inputs.python }}
-      run: bash "$GITHUB_ACTION_PATH/.github/action/gate.sh"
+      run: exec bash "$GITHUB_ACTION_PATH/.github/action/gate.sh"
     - id: upload
       name: Upload the reports
       if: ${{ !cancelled() && inputs.upload == 'true' && steps.gate.outputs.report-dir != '' }}
       continue-on-error: true
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.name }}
         path: ${{ steps.gate.outputs.report-dir }}
