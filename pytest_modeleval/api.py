@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -85,13 +85,7 @@ def broken_spec(name: str, error: Exception) -> SpecResult:
 @contextmanager
 def _interruptible_workspace() -> Iterator[Workspace]:
     workspace = Workspace()
-
-    def stop_query() -> None:
-        # The connection may not have been opened, or be closed already.
-        with suppress(Exception):
-            vars(workspace)["connection"].interrupt()
-
-    with interruptible(stop_query), workspace:
+    with interruptible(workspace.interrupt), workspace:
         yield workspace
 
 

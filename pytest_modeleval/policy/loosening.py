@@ -8,7 +8,7 @@ from pytest_modeleval.core.errors import listed
 from pytest_modeleval.engine.plan import Plan, PlannedGate, PlannedLeakage
 from pytest_modeleval.engine.slices import View
 from pytest_modeleval.policy import item_name
-from pytest_modeleval.sources.remote import public_name
+from pytest_modeleval.sources.paths import public_name
 from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Source
 
@@ -62,7 +62,9 @@ def same_baseline(old: Plan, new: Plan) -> bool:
 
 
 def same_candidate(old: Plan, new: Plan) -> bool:
-    return source_identity(old.models[0], old) == source_identity(new.models[0], new)
+    """A threshold is part of the model, and a retrained one may well have another."""
+    before, after = (source_identity(plan.models[0], plan) | {"threshold": None} for plan in (old, new))
+    return before == after
 
 
 def same_dataset(old: Plan, new: Plan) -> bool:

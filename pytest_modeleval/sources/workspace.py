@@ -163,6 +163,14 @@ class Workspace:
         self._cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
         return folder
 
+    def interrupt(self) -> None:
+        """End the query that is under way, if any."""
+        if "connection" in vars(self):
+            import duckdb
+
+            with suppress(duckdb.ConnectionException):
+                self.connection.interrupt()
+
     def on_close(self, release: Callable[[], object]) -> None:
         self._cleanup.callback(release)
 

@@ -136,3 +136,14 @@ for selection in ("test_z", "suite"):
 def test_selecting_gates_does_not_hide_a_broken_spec(run_plugin):
     run = run_plugin(FILES | {"broken.eval.yml": SPEC.replace("min:", "mni:")}, "-m", "model_gate", "-k", "accuracy")
     assert (run.ret, run.parseoutcomes()["failed"], run.results["outcome"]) == (1, 1, "error")
+
+
+@pytest.mark.parametrize("flags", [(), ("-n", "2")])
+def test_what_was_not_judged_is_counted_in_the_last_lines(run_plugin, pytester, flags):
+    gates = "[{metric: recall, classes: all, min: 0.5, min_support: 3}]"
+    spec = f"{{task: multiclass, dataset: {{splits: {{test: t.csv}}}}, gates: {gates}}}"
+    rows = "label,prediction\n" + "invoice,invoice\n" * 3 + "fraud,invoice\nrefund,invoice\n"
+    run = run_plugin({"m.eval.yaml": spec, "t.csv": rows}, *flags)
+    verdict = "Model evaluation passed, with 3 checks skipped and 2 classes or slices not judged"
+    assert run.outlines[-2].startswith(verdict)
+    assert (pytester.path / "model-eval-report" / "summary.md").read_text("utf-8").splitlines()[0].endswith(verdict)
