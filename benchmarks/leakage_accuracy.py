@@ -1,4 +1,4 @@
-"""How many copies the `images` and `text` checks find, and how many distinct pictures they flag.
+"""How many copies the `duplicates`, `images` and `text` checks find, and how much honest data they flag.
 
 Run with `python -m benchmarks.leakage_accuracy`. The photographs ship with scikit-learn and scikit-image.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from sklearn import datasets
 
 from pytest_modeleval import evaluate
 
@@ -79,16 +80,92 @@ def measure_text(similarity, shared, each_alone, pairs=50_000):
     print(f"| {similarity} | {shared + each_alone} | {found:,} of {pairs:,} ({found / pairs:.2%}) |")
 
 
+def honest_tables(size, rng):
+    """Synthetic tables in which no row is a copy. Their last fifth is evaluated."""
+    rows = np.arange(size)
+
+    def names(count, prefix="c"):
+        return np.char.add(prefix, rng.integers(0, count, size).astype(str))
+
+    def floats(count, places=17):
+        return {f"x{index}": rng.standard_normal(size).round(places) for index in range(count)}
+
+    def profiles(people):
+        numbers = {f"p{index}": rng.random(size).round(5)[people] for index in range(3)}
+        return {"user": np.char.mod("%016x", rng.integers(0, 1 << 60, size))[people], **numbers}
+
+    price = rng.integers(1, 20 * size, size)
+    remarks = np.char.mod("remark number %d of this customer", rows)
+    entities = max(size // 5, 2)
+    return {
+        "Floats beside categories": floats(4) | {"a": names(3), "b": names(12), "c": names(40)},
+        "20 columns of float32": {name: values.astype(np.float32) for name, values in floats(20).items()},
+        "Floats of 3 decimals": floats(5, 3),
+        "Floats beside a price and its logarithm": floats(4) | {"price": price, "log": np.log(price)},
+        "Distinct texts by returning users": {"text": remarks} | profiles(rng.integers(0, size, size)),
+        "Payments by returning users": floats(2) | profiles(rng.integers(0, size, size)),
+        "A panel of dates and static features": {"day": np.datetime64("2024-01-01") + rows // entities}
+        | profiles(rows % entities),
+    }
+
+
+def bundled_tables(rng):
+    """Without the rows that they really repeat."""
+    for name in ("iris", "wine", "breast_cancer", "diabetes", "digits", "linnerud"):
+        rows = rng.permutation(np.unique(getattr(datasets, f"load_{name}")().data, axis=0))
+        yield f"scikit-learn's {name}", {f"x{index}": column for index, column in enumerate(rows.T)}
+
+
+def duplicates_among(table, copies, bookkeeping, rng):
+    """The evaluated rows that `duplicates` reports, once the first of them are made copies of training rows."""
+    size = len(next(iter(table.values())))
+    cut = size - size // 5
+    rows = np.arange(size)
+    rows[cut : cut + copies] = rng.choice(cut, copies, replace=False)
+    extra = {
+        "idx": np.r_[:cut, : size - cut],
+        "uid": np.char.mod("r%d", rng.permutation(size)),
+        "split": np.where(np.arange(size) < cut, "train", "test"),
+        "score": rng.random(size).round(6),
+        "exported": np.datetime64("2025-01-01T08:00:00") + np.arange(size),
+    }
+    columns = {name: extra[name] for name in bookkeeping} | {name: values[rows] for name, values in table.items()}
+    parts = {"train": slice(cut), "test": slice(cut, None)}
+    splits = {split: {"data": {name: cells[part] for name, cells in columns.items()}} for split, part in parts.items()}
+    result = evaluate({"dataset": {"splits": splits}, "evaluation": {"split": "test"}, "leakage": {"split": False}})
+    assert result.outcome != "error", result.checks
+    return {int(own) - 1 for sheet in result.sheets for _, own, _, _ in sheet.rows()}
+
+
+def measure_duplicates(seed, sizes=(15, 150, 1500, 15_000)):
+    """Each table is tried with no bookkeeping, with one such column and with five; then with 2% copies, at least 2."""
+    rng = np.random.default_rng(seed)
+    every = ["idx", "uid", "split", "score", "exported"]
+    totals = {}
+    for round_number, size in enumerate(sizes):
+        for name, table in (*honest_tables(size, rng).items(), *bundled_tables(rng)):
+            copies = max(2, len(next(iter(table.values()))) // 250)
+            hiding = [[every[round_number]], every]
+            alarms = [bool(duplicates_among(table, 0, bookkeeping, rng)) for bookkeeping in ([], *hiding)]
+            caught = [duplicates_among(table, copies, bookkeeping, rng) >= set(range(copies)) for bookkeeping in hiding]
+            totals[name] = totals.get(name, 0) + np.array([sum(alarms), len(alarms), sum(caught), len(caught)])
+    for name, counts in totals.items():
+        print("| {} | {} of {} | {} of {} |".format(name, *counts))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", nargs="?", choices=["images", "text"], help="default: both")
+    parser.add_argument("check", nargs="?", choices=["duplicates", "images", "text"], help="default: all")
     parser.add_argument("--seed", type=int, default=2027)
     arguments = parser.parse_args()
-    if arguments.check != "text":
+    if arguments.check in (None, "duplicates"):
+        print("| Table | Honest runs flagged | Runs with every hidden copy found |\n|---|--:|--:|")
+        measure_duplicates(arguments.seed)
+    if arguments.check in (None, "images"):
         print("| Crop | Training pictures | Copies found | Distinct pictures flagged |\n|---|--:|--:|--:|")
         for side, rounds in ((64, 4), (96, 12), (128, 20), (224, 40)):
             measure_images(side, rounds, arguments.seed)
-    if arguments.check != "images":
+    if arguments.check in (None, "text"):
         print("| Similarity | Grams per text | Pairs found |\n|---|--:|--:|")
         for shape in ((0.8, 8, 1), (0.8, 48, 6), (0.8, 400, 50), (0.9, 54, 3), (0.5, 40, 20)):
             measure_text(*shape)

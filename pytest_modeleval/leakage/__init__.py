@@ -114,4 +114,7 @@ def _message(
         sentences += dict.fromkeys(pairs.doubts)
     elif outcome != "passed":
         sentences.append(f"{advice}; leaks.csv lists each with its training twin.")
+        if by_case := np.isin(pairs.rows, pairs.case_only).sum():
+            sentences.append(f"Case alone accounts for {by_case:,} of them; if it matters, set `keep_case: true`.")
+        sentences += filter(None, [pairs.remark])
     return " ".join(sentences + [f"Not checked: {reason}" for reason in pairs.unsearched])

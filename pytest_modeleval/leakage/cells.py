@@ -1,33 +1,25 @@
 """SQL that gives equal cells one value, whatever type each file stores them in."""
 
-import re
+import copy
 import unicodedata
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Ints
+from pytest_modeleval.core.arrays import Hashes, Ints
+from pytest_modeleval.leakage.precision import Rounding, Ties
+from pytest_modeleval.leakage.samples import SampledColumn
 from pytest_modeleval.leakage.tensors import row_hashes, stored_tensor, tensor_codes
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.values.dates import (
-    DayOrder,
-    date_shapes,
-    day_number_sql,
-    day_orders,
-    moment_sql,
-    typed_moment_sql,
-)
-from pytest_modeleval.sources.values.lists import entries_sql, is_list_sql, is_written_list
-from pytest_modeleval.sources.values.numbers import NumberFormat, plain_number_sql
-from pytest_modeleval.sources.values.text import MISSING_WORDS, is_time_type, kind_of, text_sql
+from pytest_modeleval.sources.values.dates import day_number_sql, moment_sql, typed_moment_sql
+from pytest_modeleval.sources.values.lists import entries_sql, is_list_sql
+from pytest_modeleval.sources.values.numbers import plain_number_sql
+from pytest_modeleval.sources.values.text import MISSING_WORDS, text_sql
 from pytest_modeleval.sources.workspace import Workspace
-
-Family = Literal["integer", "float32", "float64", "time", "text"]
 
 # Folding these characters is the same as DuckDB's `lower`: Latin, Cyrillic, kana, Han and Hangul, with exceptions.
 SIMPLY_FOLDED = " -~À-Þà-ÿЀ-џ、。ぁ-ゖァ-ー一-鿕가-힣"
@@ -51,69 +43,29 @@ def _as_word(word: str) -> str:
 _EMPTY = _as_word("''")
 
 
-def fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-@dataclass(frozen=True)
-class SampledColumn:
-    """A column's DuckDB type, and its first cells as text."""
-
-    table: Table
-    name: str
-    type: str
-    sample: list[str]
-    tensor: Array | None = None
-
-    @property
-    def family(self) -> Family:
-        """Of the cells, or of a list's entries."""
-        stored = self.type.partition("[")[0]
-        if kind_of(stored) == "integer":
-            return "integer"
-        if stored in ("FLOAT", "DOUBLE"):
-            return "float32" if stored == "FLOAT" else "float64"
-        return "time" if is_time_type(stored) else "text"
-
-    @cached_property
-    def is_list(self) -> bool:
-        filled = list(filter(None, self.sample))
-        return self.type.endswith("]") or (bool(filled) and all(map(is_written_list, filled)))
-
-    @cached_property
-    def variety(self) -> int:
-        return len(set(self.sample))
-
-    @cached_property
-    def date_shapes(self) -> set[str]:
-        return date_shapes(self.sample) if self.family == "text" else set()
-
-    @cached_property
-    def day_orders(self) -> list[DayOrder]:
-        if self.family != "text":
-            return []
-        return day_orders(self.table.workspace, self.table.whole.sql([self.name], "text"))
-
-    @cached_property
-    def number_format(self) -> NumberFormat:
-        """Looking at all of a column is only worth it if its first cells hold a number."""
-        has_digits = any(cell[:1] in "-+\u2212.,0123456789" for cell in self.sample if cell)
-        return self.table.number_format(self.name) if has_digits else NumberFormat()
-
-    @cached_property
-    def may_count_days(self) -> bool:
-        """Whether the cells could be dates that a spreadsheet saved as its day numbers, from 1927 to 2173."""
-        return any(self.sample) and all(re.fullmatch(r"\d{5}([.,]\d+)?", cell) for cell in self.sample if cell)
+def fold(text: str, keep_case: bool = False) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    return " ".join((text if keep_case else text.casefold()).split())
 
 
 class Cells:
-    """Describes columns, each once, and writes the SQL that compares them. `cleanup` removes what it adds to DuckDB."""
+    """Describes columns, each once, and writes the SQL that compares them. `cleanup` removes what it adds to DuckDB.
+
+    With `ties`, which says where a half goes, the longer of two columns' decimals are rounded as the shorter were.
+    """
 
     def __init__(self, workspace: Workspace, cleanup: ExitStack) -> None:
         self.workspace = workspace
+        self.keep_case = False
+        self.ties: Ties | None = None
         self._cleanup = cleanup
         self._described: dict[tuple[Table, str], SampledColumn] = {}
         self._tensor_codes: dict[object, Ints] = {}
+
+    def changed(self, **settings: Any) -> Self:
+        cells = copy.copy(self)
+        vars(cells).update(settings)
+        return cells
 
     @cached_property
     def _fold_function(self) -> str:
@@ -121,13 +73,17 @@ class Cells:
         name = f"fold_{uuid4().hex}"
         connection = self.workspace.connection
         text: Any = "VARCHAR"
-        connection.create_function(name, fold, [text], text)
+        switch: Any = "BOOLEAN"
+        connection.create_function(name, fold, [text, switch], text)
         self._cleanup.callback(connection.remove_function, name)
         return name
 
     def folded(self, text: str) -> str:
         unusual = f"regexp_matches({text}, '[^{SIMPLY_FOLDED}]|^ | $|  ')"
-        return f"CASE WHEN {unusual} THEN {self._fold_function}({text}) ELSE lower({text}) END"
+        return f"CASE WHEN {unusual} THEN {self._fold_function}({text}, {self.keep_case}) ELSE {self._cased(text)} END"
+
+    def _cased(self, text: str) -> str:
+        return text if self.keep_case else f"lower({text})"
 
     def describe(self, table: Table, names: Sequence[str]) -> list[SampledColumn]:
         columns = [table.require(name, "`leakage`") for name in names]
@@ -145,6 +101,19 @@ class Cells:
                 self._described[table, column] = SampledColumn(table, column, stored, list(first))
         return [self._described[table, column] for column in columns]
 
+    def paired(self, table: Table, other: Table, names: Sequence[str]) -> list[tuple[SampledColumn, SampledColumn]]:
+        return list(zip(self.describe(table, names), self.describe(other, names), strict=True))
+
+    def _precision(self, own: SampledColumn, other: SampledColumn) -> tuple[str, Rounding | None]:
+        """The narrower of the columns' types, and what to round to. That is all that a copy has kept."""
+        is_narrow = any(c.family == "float32" or (c.digits and c.digits.is_float32) for c in (own, other))
+        return "FLOAT" if is_narrow else "DOUBLE", self.ties and Rounding.between(own.digits, other.digits)
+
+    def _number(self, cell: str, own: SampledColumn, other: SampledColumn) -> str:
+        width, rounding = self._precision(own, other)
+        number = f"coalesce(try_cast({cell} AS {width}), 'inf')"
+        return rounding.sql(number, self.ties) if rounding and self.ties else number
+
     def _pairs(
         self, table: Table, other: Table, names: Sequence[str]
     ) -> tuple[str, list[tuple[str, SampledColumn, SampledColumn]]]:
@@ -152,47 +121,68 @@ class Cells:
         plain: list[str] = []
         pairs = []
         joins = ""
-        for own, theirs in zip(self.describe(table, names), self.describe(other, names), strict=True):
+        for own, theirs in self.paired(table, other, names):
             if own.tensor is None or theirs.tensor is None:
                 pairs.append((f"c{len(plain)}", own, theirs))
                 plain.append(own.name)
                 continue
-            if (table, other, own.name) not in self._tensor_codes:
-                ours, others = tensor_codes(own.tensor, theirs.tensor)
-                self._tensor_codes[table, other, own.name] = ours
-                self._tensor_codes[other, table, theirs.name] = others
+            width, rounding = self._precision(own, theirs)
+            if (table, other, own.name, rounding) not in self._tensor_codes:
+                ours, others = tensor_codes(own.tensor, theirs.tensor, width == "FLOAT", rounding)
+                self._tensor_codes[table, other, own.name, rounding] = ours
+                self._tensor_codes[other, table, theirs.name, rounding] = others
             cell = f"tensor{len(pairs)}"
-            codes = self._tensor_codes[table, other, own.name]
+            codes = self._tensor_codes[table, other, own.name, rounding]
             values = self.workspace.register({"row": np.arange(len(table)), cell: codes})
             joins += f" JOIN {values} USING (row)"
             pairs.append((cell, SampledColumn(table, "", "BIGINT", []), SampledColumn(other, "", "BIGINT", [])))
         return f"({table.sql(plain)}){joins}", pairs
 
     def column_values(self, table: Table, other: Table, names: Sequence[str]) -> str:
-        """A query for `h0, h1, ...`: each column's value in a form that can be compared with `other`'s."""
+        """A query for `row, h0, h1, ...`: each column's value in a form that can be compared with `other`'s."""
         relation, pairs = self._pairs(table, other, names)
         values = ", ".join(f"{self._value(*pair)} AS h{index}" for index, pair in enumerate(pairs))
-        return f"SELECT {values} FROM {relation}"
+        return f"SELECT row, {values} FROM {relation}"
 
     def row_keys(self, table: Table, other: Table, names: Sequence[str], among: str | None = None) -> str:
         """A query for `row, key`. `among` is a query for the only rows that are wanted."""
-        relation, pairs = self._pairs(table, other, names)
-        alike: dict[object, list[tuple[str, SampledColumn, SampledColumn]]] = {}
-        for cell, own, theirs in pairs:
-            manner = own.is_list or theirs.is_list, own.number_format, theirs.number_format
-            # Both tables must put their columns in one order.
-            way = cell if _are_dates(own, theirs) else (own.type, theirs.type, manner)
-            alike.setdefault(way, []).append((cell, own, theirs))
-        values = []
-        for group in alike.values():
-            if len(group) <= _MOST_EXPRESSIONS:
-                values += [self._value(*pair) for pair in group]
-            else:
-                cells = ", ".join(cell for cell, *_ in group)
-                values.append(f"list_transform([{cells}], lambda cell: {self._value('cell', *group[0][1:])})")
+        relation, values, _ = self._grouped_values(table, other, names, "{}", "{}")
         key = ", ".join(f"v{index} := {value}" for index, value in enumerate(values))
         chosen = f" WHERE row IN ({among})" if among else ""
         return f"SELECT row, struct_pack({key}) AS key FROM {relation}{chosen}"
+
+    def cell_hashes(self, table: Table, other: Table, names: Sequence[str], rows: Ints) -> tuple[list[str], Hashes]:
+        """The columns in some order, and these rows' hashes in them, of shape (rows, columns)."""
+        relation, values, order = self._grouped_values(table, other, names, "hash({})", "[{}]")
+        distinct, places = np.unique(rows, return_inverse=True)
+        chosen = f"row IN (FROM {self.workspace.register({'row': distinct})})"
+        hashed = f"SELECT row, flatten([{', '.join(values)}]) AS hashes FROM {relation} WHERE {chosen} ORDER BY row"
+        (hashes,) = self.workspace.arrays(f"SELECT unnest(hashes) FROM ({hashed})")
+        return order, hashes.reshape(len(distinct), -1)[places]
+
+    def _grouped_values(
+        self, table: Table, other: Table, names: Sequence[str], each: str, lone: str
+    ) -> tuple[str, list[str], list[str]]:
+        """A relation, SQL for its values, and the columns in their order. Many that are alike make one list.
+
+        The template `each` goes around every value, and `lone` around one that is in no such list.
+        """
+        relation, pairs = self._pairs(table, other, names)
+        alike: dict[object, dict[str, tuple[str, SampledColumn, SampledColumn]]] = {}
+        for name, (cell, own, theirs) in zip(names, pairs, strict=True):
+            manner = own.is_list or theirs.is_list, own.number_format, theirs.number_format
+            # Both tables must put their columns in one order.
+            way = cell if _are_dates(own, theirs) else (own.type, theirs.type, manner, self._precision(own, theirs))
+            alike.setdefault(way, {})[name] = (cell, own, theirs)
+        values = []
+        for group in (list(columns.values()) for columns in alike.values()):
+            if len(group) <= _MOST_EXPRESSIONS:
+                values += [lone.format(each.format(self._value(*pair))) for pair in group]
+            else:
+                cells = ", ".join(cell for cell, *_ in group)
+                value = each.format(self._value("cell", *group[0][1:]))
+                values.append(f"list_transform([{cells}], lambda cell: {value})")
+        return relation, values, [name for columns in alike.values() for name in columns]
 
     def _value(self, cell: str, own: SampledColumn, other: SampledColumn) -> str:
         if own.type == other.type == "BLOB":
@@ -217,21 +207,19 @@ class Cells:
         return f"{{'is_list': ({entries}) IS NOT NULL, 'entries': coalesce({values}, [{otherwise}])}}"
 
     def _scalar_value(self, cell: str, own: SampledColumn, other: SampledColumn) -> str:
-        """Numbers are compared at the precision of the narrower type, since that is all that a copy has kept."""
         families = {own.family, other.family}
-        width = "FLOAT" if "float32" in families else "DOUBLE"
         rounded = bool(families & {"float32", "float64"})
         if families == {"integer"}:
             return f"coalesce({cell}::HUGEINT, {2**100})"
         if (own.family in ("time", "text") or own.may_count_days) and _are_dates(own, other):
             return self._date_value(cell, own, other)
         if own.family != "text" and rounded:
-            number = f"if({cell} IS NULL, 'nan', coalesce(try_cast({cell} AS {width}), 'inf'))"
+            number = f"if({cell} IS NULL, 'nan', {self._number(cell, own, other)})"
             return _as_number(number) if families & {"text", "time"} else number
         if own.family == "integer":
             short = f"WHEN abs({cell}::DOUBLE) < 1e15 THEN {_as_number(cell)}"
             return f"CASE WHEN {cell} IS NULL THEN {_EMPTY} {short} ELSE {_as_word(f'{cell}::VARCHAR')} END"
-        return self._text_value(f"{cell}::VARCHAR", own, other, width, rounded)
+        return self._text_value(f"{cell}::VARCHAR", own, other, rounded)
 
     def _date_value(self, cell: str, own: SampledColumn, other: SampledColumn) -> str:
         text = text_sql(cell, own.type)
@@ -247,12 +235,12 @@ class Cells:
             day, month, year = (f"{part}(make_timestamp(moment))" for part in ("day", "month", "year"))
             parts = f"{year}, least({day}, {month}), greatest({day}, {month}), moment % 86400000000"
             value = _as_word(f"concat_ws(' ', {parts})")
-        otherwise = _as_word(f"lower(coalesce({text}, ''))")
+        otherwise = _as_word(self._cased(f"coalesce({text}, '')"))
         return f"coalesce(list_transform([{moment}], lambda moment: if(moment IS NULL, NULL, {value}))[1], {otherwise})"
 
-    def _text_value(self, text: str, own: SampledColumn, other: SampledColumn, width: str, rounded: bool) -> str:
+    def _text_value(self, text: str, own: SampledColumn, other: SampledColumn, rounded: bool) -> str:
         def number(spelt: str) -> str:
-            return _as_number(f"coalesce(try_cast({spelt} AS {width}), 'inf')")
+            return _as_number(self._number(spelt, own, other))
 
         value = plain_number_sql(text)
         # A column whose own cells leave its marks in doubt is read as the other is.
@@ -264,9 +252,10 @@ class Cells:
             is_plain += f" AND NOT contains({text}, '.')"
         missing = ("nan", "") if other.family == "text" else MISSING_WORDS
         written = number_format.sql("word")
+        lowered = "lower(word)" if self.keep_case else "word"
         cases = [
-            f"WHEN word IN {missing} THEN {_EMPTY}",
-            f"WHEN word IN ('true', 'false') THEN {number('word::BOOLEAN')}",
+            f"WHEN {lowered} IN {missing} THEN {_EMPTY}",
+            f"WHEN {lowered} IN ('true', 'false') THEN {number('word::BOOLEAN')}",
             f"WHEN word >= ':' AND word < '\u2212' THEN {_as_word('word')}",
             r"WHEN regexp_full_match(word, '[-+]?\d{16,}(\.0*)?') THEN "
             + _as_word(r"regexp_replace(word, '^\+|\.0*$', '', 'g')"),

@@ -78,14 +78,15 @@ def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: boo
     chosen = np.concatenate([first, np.setdiff1d(np.arange(len(disagree)), first)])[:_SHOWN_PAIRS]
     pairs = pairs.take(chosen)
     names = list(splits.training)
-    own_content, twin_content = _sides(pairs, splits, pairs.columns[:_SHOWN_COLUMNS])
+    columns = list(filter(splits.evaluated.find, pairs.columns))[:_SHOWN_COLUMNS]
+    own_content, twin_content = _sides(pairs, splits, columns)
     twin_ids = np.empty(len(chosen), object)
     for index, table in enumerate(splits.training.values()):
         twin_ids[pairs.split == index] = table.ids(pairs.training_rows[pairs.split == index])
     cells = {
         "Id": splits.evaluated.ids(pairs.rows),
-        "Evaluated": own_content.tolist() if pairs.columns else None,
-        "Training twin": twin_content.tolist() if pairs.columns else None,
+        "Evaluated": own_content.tolist() if columns else None,
+        "Training twin": twin_content.tolist() if columns else None,
         "Twin's id": [f"{names[index]}: {name}" for index, name in zip(pairs.split, twin_ids, strict=True)],
         "Label": own_labels[chosen].tolist() if labels else None,
         "Twin's label": twin_labels[chosen].tolist() if labels else None,

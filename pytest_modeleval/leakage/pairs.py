@@ -11,16 +11,40 @@ from pytest_modeleval.sources.workspace import Workspace
 
 @dataclass(frozen=True)
 class Matches:
-    """Evaluated rows, each with a row of one training split. `doubt` says why they may not be leaks."""
+    """Evaluated rows, each with a row of one training split.
+
+    `doubt` says why they may not be leaks. The rows of `case_only` would not match if case were kept.
+    """
 
     rows: Ints
     training_rows: Ints
     similarity: Floats | None = None
     doubt: str = ""
+    case_only: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
     def none(cls) -> "Matches":
         return cls(np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Matches"]) -> "Matches":
+        """Those that leave no doubt, if there are any. A row may come more than once."""
+        parts = [part for part in parts if len(part.rows) and not part.doubt] or parts
+        rows = np.concatenate([part.rows for part in parts])
+        twins = np.concatenate([part.training_rows for part in parts])
+        return cls(rows, twins, None, max(part.doubt for part in parts), _case_only(parts))
+
+    def without(self, rows: Ints) -> "Matches":
+        kept = ~np.isin(self.rows, rows)
+        return replace(self, rows=self.rows[kept], training_rows=self.training_rows[kept])
+
+
+def _case_only(parts: Sequence[Matches]) -> Ints:
+    """The rows that no part matches with their case kept."""
+    rows = np.concatenate([part.case_only for part in parts])
+    for part in parts if len(rows) else ():
+        rows = np.setdiff1d(rows, np.setdiff1d(part.rows, part.case_only))
+    return rows
 
 
 @dataclass(frozen=True)
@@ -28,7 +52,7 @@ class LeakedPairs:
     """The leaked rows, rising, each with a training split's index and a row there.
 
     `how` ends "3 of 9 examples ...", and `columns` are those to show side by side. `doubts` explain the rows that are
-    not `certain`, and `unsearched` the training splits that were passed over.
+    not `certain`, and `unsearched` the training splits that were passed over. A failure adds the `remark`.
     """
 
     rows: Ints
@@ -38,8 +62,10 @@ class LeakedPairs:
     similarity: Floats | None
     how: str
     columns: list[str]
-    doubts: list[str] = field(default_factory=list)
-    unsearched: list[str] = field(default_factory=list)
+    doubts: list[str]
+    unsearched: list[str]
+    case_only: Ints
+    remark: str = ""
 
     @classmethod
     def of(
@@ -58,8 +84,9 @@ class LeakedPairs:
             np.concatenate(similarities) if similarities else None,
             how,
             columns,
-            [part.doubt for part in parts if part.doubt],
+            [part.doubt for part in parts if part.doubt and len(part.rows)],
             list(unsearched),
+            _case_only(parts),
         )
         return every.take(np.unique(every.rows, return_index=True)[1])
 

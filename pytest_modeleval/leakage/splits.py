@@ -1,9 +1,11 @@
 """What a leakage check compares."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.engine.plan import Plan
@@ -15,6 +17,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.aggregates import column_name
+from pytest_modeleval.tasks.base import Parts, Task
 from pytest_modeleval.tasks.columns import require_id
 
 
@@ -25,6 +28,7 @@ class Splits:
     plan: Plan
     sources: Sources
     cells: Cells
+    task: Task[Any, Any] | None
     evaluated: Table
     training: dict[str, Table]
 
@@ -39,7 +43,8 @@ class Splits:
         def examples(name: str) -> Table:
             return task.leakage_view(sources.split(name), dataset) if task else sources.split(name)
 
-        splits = cls(plan, sources, cells, examples(plan.evaluated), {name: examples(name) for name in plan.training})
+        training = {name: examples(name) for name in plan.training}
+        splits = cls(plan, sources, cells, task, examples(plan.evaluated), training)
         splits._require_named_columns(has_view=task is not None)
         return splits
 
@@ -53,6 +58,35 @@ class Splits:
             for name in names if getattr(self.dataset, key) else ():
                 if not any(table.named([name]) for table in self.tables):
                     self.evaluated.require(name, f"`dataset.{key}`")
+
+    def checks(self, name: str) -> bool:
+        return any(planned.name == name for planned in self.plan.leakage)
+
+    def _parts(self, name: str) -> Parts | None:
+        return self.task.leakage_parts(self.sources.split(name), self.dataset) if self.task else None
+
+    @cached_property
+    def by_part(self) -> "Splits":
+        """With a row for each part of an example, and so with all columns. Most tasks' examples have no parts."""
+        if (own := self._parts(self.plan.evaluated)) is None:
+            return self
+        training = {name: parts.table for name in self.training if (parts := self._parts(name))}
+        return replace(self, task=None, evaluated=own.table, training=training)
+
+    def of_examples(self, name: str, found: Matches) -> Matches:
+        """From matches `by_part` in that training split. An example comes once for each of its parts."""
+        own = self._parts(self.plan.evaluated)
+        theirs = self._parts(name)
+        if own is None or theirs is None:
+            return found
+        with_case = own.examples[np.setdiff1d(found.rows, found.case_only)]
+        order = np.argsort(found.rows)
+        return replace(
+            found,
+            rows=own.examples[found.rows[order]],
+            training_rows=theirs.examples[found.training_rows[order]],
+            case_only=np.setdiff1d(own.examples[found.case_only], with_case),
+        )
 
     @property
     def dataset(self) -> Dataset:
@@ -81,15 +115,23 @@ class Splits:
             return [column for column in table.columns if column not in table.id_parts]
         return table.named(self._label_names)
 
-    def features(self, training: Table) -> list[str]:
-        """The shared columns that say what an example is."""
+    @cached_property
+    def own_features(self) -> list[str]:
+        """The evaluated split's columns that say what an example is."""
         own = self.evaluated
-        others = [*own.id_parts, *training.id_parts, self.dataset.weight, *self.plan.prediction_columns]
+        others = [*own.id_parts, self.dataset.weight, *self.plan.prediction_columns]
         if self.plan.task and not self.plan.task.needs_truth:
             # What this task aggregates is the model's output, which differs between two runs on one input.
             others += [column_name(request.metric.column or "") for request in self.plan.requests]
         excluded = {*self.labels, *own.named(name for name in others if name and name != "*")}
-        return [column for column in own.columns if column not in excluded and training.find(column)]
+        return [column for column in own.columns if column not in excluded]
+
+    def features(self, name: str) -> list[str]:
+        """Those that a training split shares, but for one that `where` cuts both splits by."""
+        training = self.training[name]
+        own_cut, cut = (set(training.named(self.dataset.splits[split].where)) for split in (self.plan.evaluated, name))
+        excluded = {None, *training.id_parts, *(own_cut & cut)}
+        return [column for column in self.own_features if training.find(column) not in excluded]
 
     def search(self, find: Callable[[str, Table], Matches], how: str, columns: list[str]) -> LeakedPairs:
         """Search every training split. One that cannot be searched is named in the result, unless none can."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Hashes, Ints, first_occurrences, mix
+from pytest_modeleval.leakage.precision import Rounding
 from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.table import Table
 
@@ -20,11 +21,14 @@ def stored_tensor(table: Table, column: str) -> Array | None:
     return array.reshape(len(array), -1) if array.ndim > 1 and array.size and array.dtype.kind in "biuf" else None
 
 
-def tensor_codes(first: Array, second: Array) -> list[Ints]:
+def tensor_codes(first: Array, second: Array, as_float32: bool, rounding: Rounding | None) -> list[Ints]:
     """Joint codes of two tensors' rows, at the precision of the narrower type. A hash proposes, and the bits decide."""
     if first.shape[1] != second.shape[1]:
         return [np.arange(len(first)), len(first) + np.arange(len(second))]
+    if rounding:
+        first, second = map(rounding.apply, (first, second))
     floats = [tensor.dtype for tensor in (first, second) if tensor.dtype.kind == "f"]
+    floats += [np.dtype(np.float32)] * as_float32
     precision = min(floats, key=lambda dtype: dtype.itemsize, default=None)
 
     def bits_of(positions: Ints) -> Hashes:

@@ -29,7 +29,11 @@ class GroupCheck(LeakageCheck):
         return has_groups
 
 
-class DuplicatesCheck(DefaultCheck):
+class FoldingCheck(LeakageCheck):
+    keep_case: bool = Field(False, description="`true` tells capitals from small letters")
+
+
+class DuplicatesCheck(FoldingCheck, DefaultCheck):
     columns: Texts | None = Field(None, description="Default: the features that the splits share")
 
 
@@ -47,7 +51,7 @@ class TimeCheck(ColumnCheck):
     format: Name | None = Field(None, description="A strptime pattern, for dates that could be read two ways")
 
 
-class TextCheck(ColumnCheck):
+class TextCheck(FoldingCheck, ColumnCheck):
     similarity: float = Field(0.8, gt=0, le=1, description="The Jaccard similarity from which texts are copies")
 
 

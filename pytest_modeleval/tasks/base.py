@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints
 from pytest_modeleval.core.errors import NotApplicable
@@ -110,6 +110,13 @@ class Measured(Protocol[Resolved]):
         """Of each model in turn, up to the first whose inputs do not allow that metric."""
 
 
+class Parts(NamedTuple):
+    """The rows that examples are made of, such as a query's documents, and each one's row in the leakage view."""
+
+    table: Table
+    examples: Ints
+
+
 class Task(ABC, Generic[Data, Resolved]):
     """A kind of model. `resolve` infers, on the whole data; `read` infers nothing, and sees one partition."""
 
@@ -142,6 +149,8 @@ class Task(ABC, Generic[Data, Resolved]):
     has_cutoffs = False
     # The sources have columns with customary names, so that a spec need not name any.
     finds_own_columns = False
+    # What a failure of the leakage check `id` adds.
+    shared_id_remark = ""
 
     def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
         """Check that the whole sources can be matched, and add whatever partitioning them needs."""
@@ -206,6 +215,10 @@ class Task(ABC, Generic[Data, Resolved]):
         offers that under another name too.
         """
         return split
+
+    def leakage_parts(self, split: Table, dataset: Dataset) -> Parts | None:
+        """For a task whose examples have several rows each."""
+        return None
 
     def model_inputs(self, split: Table, dataset: Dataset) -> tuple[Table, list[str]]:
         """The table whose rows a live model is called on, and its columns that do not give the truth away."""

@@ -51,8 +51,43 @@ def test_a_misspelt_column_is_an_error(run_spec, key):
 def test_groups(csv_check):
     train, test = "g,x\n7.0,1\n,2\n8.0,3\n", "g,x\n7,4\n7,5\n,6\n08,7\n"
     assert csv_check("group", train, test, dataset="group: g").count == 2
-    assert csv_check("group", "x\n1\n", test, dataset="group: g").outcome == "skipped"
+    assert csv_check("group", "x\n1\n", test, dataset="group: g").outcome == "error"
     assert csv_check("group", train, test, "group: true").outcome == "error"
+
+
+@pytest.mark.parametrize("key", ["id", "group"])
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [("patient_id,age\np1,40\n", "no column 'patient'"), ("patient,age\n,40\n ,41\n", "is empty")],
+)
+def test_a_named_column_must_be_in_every_training_split(run_spec, key, extra, words):
+    spec = SPEC.replace("test.csv}", f"test.csv, extra: extra.csv}}, {key}: patient")
+    files = {"train.csv": "patient,age\np7,31\n", "extra.csv": extra, "test.csv": "patient,age\np1,52\n"}
+    result = run_spec(spec, files)
+    assert check(result, key).outcome == "error"
+    assert_error(result, "extra.csv", words, f"{{{key}: false}}")
+    assert run_spec(spec + f"leakage: {{{key}: false}}", files).outcome == "passed"
+
+
+@pytest.mark.parametrize(
+    ("extra", "leakage", "outcome"),
+    [
+        ("key,years\nk1,40\n", "", "error"),
+        ("id,years\n,40\n", "", "error"),
+        ("idx\n0\n1\n2\n3\n4\n", "", "error"),
+        ("split\ntrain\ntrain\n", "", "error"),
+        ("id,years\nk1,40\n", "", "passed"),
+        ("id,years\nk1,40\n", "leakage: {id: false}", "error"),
+        ("key,years\nk1,40\n", "leakage: {duplicates: false}", "passed"),
+    ],
+)
+def test_every_training_split_needs_ids_or_features(run_spec, extra, leakage, outcome):
+    test = "id,idx,split,age\n" + "".join(f"e{row},{row},test,{60 + row}\n" for row in range(5))
+    files = {"train.csv": TRAIN, "extra.csv": extra, "test.csv": test}
+    result = run_spec(SPEC.replace("test.csv", "test.csv, extra: extra.csv") + leakage, files)
+    assert result.outcome == outcome
+    if outcome == "error":
+        assert_error(result, "extra.csv", "duplicates: false")
 
 
 def test_a_shuffled_copy_with_predictions_is_the_same_split(csv_check):
@@ -73,7 +108,7 @@ def test_a_shuffled_copy_with_predictions_is_the_same_split(csv_check):
 def test_labels_alone_are_a_copy_only_in_an_irregular_order(csv_check, train, test, outcome):
     files = ["label\n" + "\n".join(labels) for labels in (train, test)]
     assert csv_check("split", *files).outcome == outcome
-    assert csv_check("duplicates", *files).outcome == "skipped"
+    assert csv_check("duplicates", *files).outcome == "error"
 
 
 def test_part_of_a_file_that_is_trained_on_whole(run_spec):
@@ -87,7 +122,7 @@ def test_a_named_check_must_cover_every_training_split(run_spec):
     files = {"train.csv": TRAIN, "extra.csv": "age\n1\n", "test.csv": "id,age\ne1,2\n"}
     found = check(run_spec(spec, files), "id")
     assert found.outcome == "passed"
-    assert "Not checked: extra.csv has no id column" in found.message
+    assert "Not checked: extra.csv has no ids" in found.message
     assert_error(run_spec(spec + "leakage: {id: true}", files), "extra.csv")
 
 

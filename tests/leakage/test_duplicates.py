@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pytest_modeleval import evaluate
 from pytest_modeleval.leakage.cells import SIMPLY_FOLDED, fold
 from tests.support import check
 
@@ -79,22 +80,21 @@ tables = st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=25)
 
 @settings(max_examples=12)
 @given(tables, tables, st.booleans())
-def test_duplicates_agree_with_brute_force(twins_of, train, test, in_two_stages):
+def test_duplicates_agree_with_brute_force(twins_of, train, test, with_one_probe):
     test = [*test, tuple((value, SPELLINGS[value][-1]) for value, _ in train[-1])]
     known, values = ([[value for value, _ in row] for row in rows] for rows in (train, test))
     data = [{name: [row[index][1] for row in rows] for index, name in enumerate("abc")} for rows in (train, test)]
     with pytest.MonkeyPatch.context() as patch:
-        if in_two_stages:
-            patch.setattr("pytest_modeleval.leakage.equal_rows._SMALL_TABLE", 0)
-            patch.setattr("pytest_modeleval.leakage.equal_rows._MOST_PROBES", 1)
+        if with_one_probe:
+            patch.setattr("pytest_modeleval.leakage.equal_rows._WIDEST_PROBE", 1)
         found = twins_of("duplicates", *data, columns=list("abc"))
     assert found == {row: known.index(value) for row, value in enumerate(values) if value in known}
     assert len(test) - 1 in found
 
 
 def test_default_columns(csv_check):
-    train = ",id,label,w,prediction,origin,x,unit,old\n0,a,1,1,0,train,5,m,1\n1,b,0,1,0,train,6,m,1\n"
-    test = ",id,label,w,prediction,origin,x,unit\n7,c,0,2,1,test,5,m\n8,d,0,2,1,test,9,m\n"
+    train = ",id,label,w,prediction,origin,x,unit,old\n0,a,1,1,0,train,5.1207,m,1\n1,b,0,1,0,train,6.8311,m,1\n"
+    test = ",id,label,w,prediction,origin,x,unit\n7,c,0,2,1,test,5.1207,m\n8,d,0,2,1,test,9.4482,m\n"
     found = csv_check("duplicates", train, test, dataset="weight: w")
     assert (found.outcome, found.count) == ("failed", 1)
     assert "in x, unit." in found.message
@@ -137,25 +137,28 @@ def test_a_certain_leak_fails_beside_a_doubtful_one(run_spec):
     assert (found.outcome, found.count) == ("failed", 1)
 
 
-def keyed(prefix, values):
-    return "uid,x\n" + "".join(f"{prefix}{row},{value}\n" for row, value in enumerate(values))
+def test_oversampling_does_not_excuse_a_copy():
+    pixels = np.random.default_rng(0).integers(0, 17, (60, 12))
+    train = {f"p{index}": column for index, column in enumerate(np.tile(pixels[:40], (3, 1)).T)}
+    test = {f"p{index}": column for index, column in enumerate(pixels[38:].T)}
+    spec = {"dataset": {"splits": {"train": {"data": train}, "test": {"data": test}}}, "evaluation": {"split": "test"}}
+    found = check(evaluate(spec), "duplicates")
+    assert (found.outcome, found.count) == ("failed", 2)
 
 
-def test_a_key_that_hides_copies_is_named(csv_check):
-    found = csv_check("duplicates", keyed("a", np.arange(200) / 7), keyed("b", [3 / 7, 0.5]))
-    assert (found.outcome, found.count) == ("warned", 1)
-    assert "leaves out uid" in found.message
+@pytest.mark.parametrize(("name", "settings"), [("duplicates", "columns: smiles"), ("text", "column: smiles")])
+def test_case_is_counted_and_can_be_kept(csv_check, name, settings):
+    train = "smiles,active\nc1ccccc1,TRUE\nCCO,false\ncco,false\n"
+    test = "smiles,active\nC1CCCCC1,true\n cco,FALSE\nCCN,true\n"
+    found = csv_check(name, train, test, f"{name}: {{{settings}}}")
+    assert found.count == 2
+    assert "Case alone accounts for 1 of them" in found.message
+    kept = csv_check(name, train, test, f"{name}: {{{settings}, keep_case: true}}")
+    assert (kept.count, "Case alone" in kept.message) == (1, False)
 
 
-@pytest.mark.parametrize("values", [3, 400, 5000])
-def test_rows_that_agree_by_chance_beside_a_key_pass(csv_check, values):
-    drawn = np.random.default_rng(0).integers(0, values, 400)
-    assert csv_check("duplicates", keyed("a", drawn[:300]), keyed("b", drawn[300:])).outcome == "passed"
-
-
-def test_a_column_that_repeats_late_is_no_key(csv_check):
-    train = keyed("a", np.arange(1200) / 7) + "a0,-1\n"
-    assert csv_check("duplicates", train, keyed("b", [3 / 7, 0.5])).outcome == "passed"
+def test_true_has_no_case_to_keep(csv_check):
+    assert csv_check("duplicates", "x,y\nTRUE,NaN\n", "x,y\ntrue,\n", "duplicates: {keep_case: true}").count == 1
 
 
 @pytest.mark.parametrize("dtypes", [("u1", "i8"), ("u1", "f4"), ("f8", "f4"), ("f2", "f8")])
@@ -169,7 +172,8 @@ def test_arrays_of_numbers_are_features(tmp_path, twins_of, dtypes):
 def test_a_wide_table(csv_check):
     header = ",".join(f"p{index}" for index in range(60))
     train, test = (
-        [header, *(",".join(row) for row in rows)] for rows in (["1" * 59 + "É", "2" * 60], ["1" * 60, "1" * 59 + "é"])
+        [header, *(",".join(row) for row in rows)]
+        for rows in (["1" * 59 + "É", "2" * 60], ["1" * 59 + "2", "1" * 59 + "é"])
     )
     found = csv_check("duplicates", "\n".join(train), "\n".join(test))
     assert (found.count, "Row: 2." in found.message) == (1, True)

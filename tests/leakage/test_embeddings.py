@@ -41,3 +41,9 @@ def test_a_broken_vector_is_named(csv_check, cell):
 def test_vectors_of_another_length_are_an_error(csv_check):
     found = csv_check("embeddings", 'x,v\n1,"[1, 2, 3]"\n', 'x,v\n1,"[1, 0]"\n', "embeddings: {column: v}")
     assert "one model" in found.message
+
+
+def test_a_split_of_zero_vectors_is_an_error(csv_check):
+    found = csv_check("embeddings", "v\n[0 0]\n[0 0]\n", "v\n[1 2]\n", "embeddings: {column: v}")
+    assert found.outcome == "error"
+    assert "all zeros" in found.message

@@ -1,6 +1,7 @@
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -33,6 +34,16 @@ def test_paths_may_start_at_the_folder_of_their_split(run_spec):
     files |= {"b/rows.csv": "path\n1.bin\n2.bin\n", "b/1.bin": b"abcd", "b/2.bin": b"abd"}
     result = run_spec(SPEC.replace("train.csv", "a/rows.csv").replace("test.csv", "b/rows.csv") % "files", files)
     assert [row for row in result.sheets[0].rows() if row[0] == "files"] == [("files", "1", "train", "2")]
+
+
+def test_the_whole_digest_decides(run_spec, monkeypatch):
+    def alike_at_first(stream, _):
+        digest = stream.read().rjust(32, b"0")
+        return SimpleNamespace(digest=lambda: digest, hexdigest=digest.hex)
+
+    monkeypatch.setattr("hashlib.file_digest", alike_at_first)
+    files = {"train.csv": "path\na.wav\n", "test.csv": "path\nb.wav\nc.wav\n", "a.wav": b"1", "b.wav": b"2"}
+    assert check(run_spec(SPEC % "files", files | {"c.wav": b"1"}), "files").count == 1
 
 
 def test_files_of_other_sizes_pass(run_spec):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support import check
+from tests.support import assert_error, check
 
 
 def coco(*names):
@@ -41,3 +41,46 @@ def test_a_judged_value_does_not_hide_a_copied_prompt(run_spec):
     files = {"r.csv": "prompt,judge\nhello,5\nwhy,1\n", "t.csv": "prompt,judge\nHello,1\nbye,2\n"}
     result = run_spec(spec + "gates: [{metric: mean(judge), min: 0}]", files)
     assert (check(result, "duplicates").outcome, check(result, "duplicates").count) == ("failed", 1)
+
+
+RECOMMENDER = "task: ranking\ndataset: {splits: {train: train.csv, test: test.csv}, query: user, id: item}\n"
+RECOMMENDER += "evaluation: {split: test}\n"
+CLICKS = "user,item,age,ts,label,prediction\n"
+PAST = CLICKS + "u1,007,31,1,1,1\nu1,b,31,2,1,2\nu2,c,58,3,1,1\nu2,d,58,4,1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "leakage", "leaks"),
+    [
+        ("u1,7,31,5,1,1\nu1,c,31,6,1,2\n", "time: {column: ts}", {}),
+        ("u1,c,31,5,1,1\nu2,c,58,6,1,1\nu2,d,58,7,1,2\n", "", {"duplicates": 1}),
+        ("u1,c,31,5,1,1\nu1,d,31,4,1,2\nu2,e,58,6,1,1\n", "time: {column: ts}", {"time": 1}),
+        ("u1,x,31,9,1,1\nu1,y,31,2,1,2\nu2,y,58,2,1,1\n", "duplicates: {columns: [user, ts]}", {"duplicates": 1}),
+    ],
+)
+def test_a_recommender_has_its_users_in_both_splits(run_spec, rows, leakage, leaks):
+    files = {"train.csv": PAST, "test.csv": CLICKS + rows}
+    result = run_spec(RECOMMENDER + f"leakage: {{id: false, {leakage}}}", files)
+    assert {found.name: found.count for found in result.checks if found.count} == leaks
+    assert result.outcome == ("failed" if leaks else "passed")
+    assert "A recommender" in check(run_spec(RECOMMENDER, files), "id").message
+
+
+def test_training_judgments_need_the_named_document_column(run_spec):
+    files = {"train.csv": PAST.replace("item", "movie"), "test.csv": CLICKS + "u9,b,20,5,1,1\n"}
+    assert_error(run_spec(RECOMMENDER, files), "train.csv", "'item'", "dataset.id")
+
+
+@pytest.mark.parametrize(("text", "outcome"), [("wool socks", "passed"), ("red shoes", "failed")])
+def test_numbered_queries_are_told_apart_by_their_text(run_spec, text, outcome):
+    header = "user,text,item,label,prediction\n"
+    files = {"train.csv": header + "1,red shoes,d1,1,1\n2,hat,d1,1,1\n", "test.csv": header + f"1,{text},d1,1,1\n"}
+    assert run_spec(RECOMMENDER, files).outcome == outcome
+
+
+def test_documents_without_ids_are_compared_by_their_features(run_spec):
+    header = "query,bm25,pagerank,label,prediction\n"
+    train = header + "1,12.40712,0.00731,1,1\n1,3.99154,0.01288,0,2\n2,7.10843,0.00046,1,1\n2,1.5521,0.0934,0,2\n"
+    test = header + "1,7.10843,0.00046,1,1\n1,1.5521,0.0934,0,2\n2,9.0023,0.0511,1,1\n2,4.7718,0.0027,0,2\n"
+    result = run_spec(RECOMMENDER.replace(", query: user, id: item", ""), {"train.csv": train, "test.csv": test})
+    assert list(result.sheets[0].rows()) == [("duplicates", "1", "train", "2")]

@@ -194,10 +194,10 @@ def test_a_snapshot_ignores_row_order_and_format_but_not_a_grade(run_spec):
 @pytest.mark.parametrize(
     ("header", "train", "test", "leaks"),
     [
-        ("query", ["q7", "q8"], ["q8", "q9"], {"id": 1}),
+        ("query", ["q7", "q8"], ["q8", "q9"], {"id": 1, "duplicates": 1}),
         ("query,text", ["q7,red shoes", "q8,blue hat"], ["q1,Blue  Hat", "q2,socks"], {"duplicates": 1}),
         ("query", ["red shoes", "blue hat"], ["Blue Hat", "wool socks"], {"duplicates": 1}),
-        ("query", ["1", "2"], ["1", "2"], {}),
+        ("query", ["1", "2"], ["1", "2"], {"duplicates": 2}),
     ],
 )
 def test_a_query_in_two_splits_is_found_and_shared_documents_are_not(run_spec, header, train, test, leaks):

@@ -41,7 +41,7 @@ def find(splits: Splits, check: EmbeddingsCheck) -> LeakedPairs:
         return Matches(rows, nearest.rows[rows], np.minimum(nearest.products[rows], 1))
 
     how = f"have a cosine similarity of at least {check.similarity:g} with a training row in {name}"
-    return splits.search(search, how, [column for column in splits.features(own) if column not in columns])
+    return splits.search(search, how, [column for column in splits.own_features if column not in columns])
 
 
 def _compare(nearest: Nearest, own: Floats, own_start: int, others: Floats, start: int, threshold: float) -> None:
@@ -66,6 +66,7 @@ def _blocks(cells: Cells, table: Table, names: list[str]) -> Iterator[tuple[int,
     stored = cells.describe(table, columns)[0].tensor if len(columns) == 1 else None
     start = 0
     step = 256
+    has_direction = False
     while start < len(table):
         stop = min(start + step, len(table))
         block = _fetched(cells, table, columns, start, stop) if stored is None else stored[start:stop]
@@ -76,9 +77,12 @@ def _blocks(cells: Cells, table: Table, names: list[str]) -> Iterator[tuple[int,
         if block.shape[1] < 2:
             problem = "one number where a vector is expected. Name a column of lists, or a pattern such as `e_*`."
             raise table.error(np.array([start]), columns[0], problem)
+        has_direction = has_direction or bool(block.any())
         yield start, _at_unit_length(block)
         start = stop
         step = max(1, _BLOCK_CELLS // block.shape[1])
+    if not has_direction:
+        raise table.first_error(columns[0], "and every vector is all zeros, so none could match. Embed the rows again.")
 
 
 def _at_unit_length(block: Floats) -> Floats:

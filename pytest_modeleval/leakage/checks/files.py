@@ -21,7 +21,8 @@ def find(splits: Splits, check: ColumnCheck) -> LeakedPairs:
     def keys(files: Files, sizes: Ints, other_sizes: Ints) -> str:
         """Only a file with the size of one on the other side is worth reading."""
         rows = np.flatnonzero(np.isin(sizes, other_sizes))
-        return f"FROM {workspace.register({'row': rows, 'key': files.read(_digest, rows, np.uint64)})}"
+        digests = workspace.register({"row": rows, "digest": files.read(_digest, rows, object)})
+        return f"SELECT row, digest::VARCHAR AS key FROM {digests}"
 
     def search(name: str, training: Table) -> Matches:
         files = Files(splits, name, training, str(check.column), "files")
@@ -35,9 +36,9 @@ def _sizes(files: Files) -> Ints:
     return files.read(lambda path: path.stat().st_size, np.arange(len(files.table)), np.int64)
 
 
-def _digest(path: Path) -> int:
+def _digest(path: Path) -> str:
     with path.open("rb") as stream:
-        return int.from_bytes(hashlib.file_digest(stream, "sha256").digest()[:8])
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 CHECK = Finder(find)

@@ -40,7 +40,7 @@ def _matches(splits: Splits, name: str, training: Table) -> Matches:
         return Matches.none()
     if not same_source:
         has_ids = own.id_column and training.id_column and not are_row_numbers(own)
-        is_same = _same_rows if has_ids or splits.features(training) else _same_sequence
+        is_same = _same_rows if has_ids or splits.features(name) else _same_sequence
         if not is_same(splits, training, shared):
             return Matches.none()
     return equal_rows(splits.cells, own, training, shared)

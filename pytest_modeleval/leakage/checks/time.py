@@ -20,19 +20,20 @@ _EXACT_NUMBER = "DECIMAL(38, 12)"
 
 
 def find(splits: Splits, check: TimeCheck) -> LeakedPairs:
-    columns = {table: table.require(str(check.column), "`leakage.time`") for table in splits.tables}
+    parts = splits.by_part
+    columns = {table: table.require(str(check.column), "`leakage.time`") for table in parts.tables}
     if check.format is None and all(_holds_numbers(splits.cells, *entry) for entry in columns.items()):
         queries = {table: _numbers(table, column) for table, column in columns.items()}
     else:
         queries = _dates(splits.cells, columns, check.format)
     lasts = {table: _last(table, columns[table], query) for table, query in queries.items()}
-    training = list(splits.training.values())
+    training = list(parts.training.values())
     index = max(range(len(training)), key=lambda index: lasts[training[index]][0])
     last, last_row = lasts[training[index]]
     workspace = splits.cells.workspace
-    (rows,) = workspace.arrays(f"SELECT row FROM ({queries[splits.evaluated]}) WHERE moment <= {workspace.bind(last)}")
-    found = Matches(rows, np.full(len(rows), last_row))
-    column = columns[splits.evaluated]
+    (rows,) = workspace.arrays(f"SELECT row FROM ({queries[parts.evaluated]}) WHERE moment <= {workspace.bind(last)}")
+    found = splits.of_examples(list(splits.training)[index], Matches(rows, np.full(len(rows), last_row)))
+    column = columns[parts.evaluated]
     return LeakedPairs.of({index: found}, f"are no later in {column} than the last training row", [column])
 
 

@@ -16,13 +16,13 @@ from pytest_modeleval.metrics.registry import Metric, Request
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import LOWEST_FIRST, Dataset
 from pytest_modeleval.spec.section import Section
-from pytest_modeleval.tasks.base import Examples, Measured, Schema, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Parts, Schema, Task
 from pytest_modeleval.tasks.columns import require_id, truth_column
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 from pytest_modeleval.tasks.objections import HiddenTruth
 from pytest_modeleval.tasks.ranking.data import RankingData
 from pytest_modeleval.tasks.ranking.judgments import Judgments, judged_queries, query_column, weights_vary
-from pytest_modeleval.tasks.ranking.leakage import query_view
+from pytest_modeleval.tasks.ranking.leakage import document_parts, query_view
 from pytest_modeleval.tasks.ranking.metrics import METRICS
 from pytest_modeleval.tasks.ranking.queries import QueryTable
 from pytest_modeleval.tasks.ranking.runs import (
@@ -66,6 +66,7 @@ class Ranking(Task[RankingData, RankingSchema]):
     has_queries = True
     model_keys = frozenset(LOWEST_FIRST)
     takes_scores = True
+    shared_id_remark = "A recommender, whose users are in both splits by design, wants `leakage: {id: false}`."
 
     def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
         require_id(inputs.split, inputs.dataset)
@@ -163,6 +164,9 @@ class Ranking(Task[RankingData, RankingSchema]):
 
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
         return query_view(split, dataset)
+
+    def leakage_parts(self, split: Table, dataset: Dataset) -> Parts:
+        return document_parts(split, dataset)
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         """Without `query`, matrices hold a query per row, as scikit-learn's `ndcg_score` takes them."""

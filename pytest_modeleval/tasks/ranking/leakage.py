@@ -1,4 +1,4 @@
-"""A split as the leakage checks see it: a row per query."""
+"""A split as the leakage checks see it: a row per query, whose parts are its documents."""
 
 import numpy as np
 
@@ -6,10 +6,15 @@ from pytest_modeleval.core.arrays import mix
 from pytest_modeleval.sources.digests import cell_digests
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
+from pytest_modeleval.tasks.base import Parts
 from pytest_modeleval.tasks.ranking.judgments import query_column
 from pytest_modeleval.tasks.ranking.queries import Queries
 
 _SAMPLED_QUERIES = 200
+
+
+def document_parts(split: Table, dataset: Dataset) -> Parts:
+    return Parts(split, Queries.of(split, query_column(split, dataset)).codes)
 
 
 def query_view(split: Table, dataset: Dataset) -> Table:

@@ -1,6 +1,7 @@
 """Texts whose sets of character 5-grams are nearly those of a training text."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ _CHARACTERS_AT_ONCE = 8_000_000
 _CROWD = 400
 # Below this, bands are so many and so loose that they rule nothing out.
 _LEAST_FOR_BANDS = 0.3
+# To tell which matches rest on case, a larger training split is searched only among the twins found.
+_SEARCHED_AGAIN = 20_000
 
 
 class _Batch(NamedTuple):
@@ -127,19 +130,30 @@ def _places(chosen: Ints, count: int) -> Ints:
     return places
 
 
+def _matches(own: _Texts, training: _Texts, threshold: float) -> Matches:
+    progress = _Search(own.batch(slice(0, len(own.lengths))), threshold)
+    is_exact = len(own.lengths) * len(training.lengths) <= EXACT_PAIRS or threshold < _LEAST_FOR_BANDS
+    for batch in training.batches():
+        (progress.exactly if is_exact else progress.by_bands)(batch)
+    training.drop()
+    rows, texts = own.rows_of(np.flatnonzero(progress.training_rows >= 0))
+    return Matches(rows, progress.training_rows[texts], progress.similarity[texts])
+
+
 def find(splits: Splits, check: TextCheck) -> LeakedPairs:
-    own = _Texts(splits.cells, splits.evaluated, str(check.column))
-    own_batch = own.batch(slice(0, len(own.lengths)))
+    cells = splits.cells.changed(keep_case=check.keep_case)
+    column = str(check.column)
+    own = _Texts(cells, splits.evaluated, column)
 
     def search(_: str, table: Table) -> Matches:
-        training = _Texts(splits.cells, table, str(check.column))
-        progress = _Search(own_batch, check.similarity)
-        is_exact = len(own.lengths) * len(training.lengths) <= EXACT_PAIRS or check.similarity < _LEAST_FOR_BANDS
-        for batch in training.batches():
-            (progress.exactly if is_exact else progress.by_bands)(batch)
-        training.drop()
-        rows, texts = own.rows_of(np.flatnonzero(progress.training_rows >= 0))
-        return Matches(rows, progress.training_rows[texts], progress.similarity[texts])
+        found = _matches(own, _Texts(cells, table, column), check.similarity)
+        if check.keep_case or not len(found.rows):
+            return found
+        cased = cells.changed(keep_case=True)
+        twins = table if len(table) <= _SEARCHED_AGAIN else table.take(np.unique(found.training_rows))
+        leaked = _Texts(cased, splits.evaluated.take(found.rows), column)
+        with_case = _matches(leaked, _Texts(cased, twins, column), check.similarity)
+        return replace(found, case_only=np.delete(found.rows, with_case.rows))
 
     how = f"are near-copies of a training text in {own.column}, at a similarity of {check.similarity:g} or more"
     return splits.search(search, how, [own.column])
