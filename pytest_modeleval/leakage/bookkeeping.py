@@ -15,7 +15,7 @@ from pytest_modeleval.sources.table import Table
 
 # Each probe reads a column or two of the whole training split.
 _LARGE_TABLE = 100_000
-_PROBES_IF_LARGE = 4
+_PROBES_IF_LARGE = 3
 _PROBES_IF_SMALL = 16
 _SAMPLED_PAIRS = 1000
 _WEIGHED_SETS = 200
@@ -58,8 +58,8 @@ class Bookkeeping:
         most = _PROBES_IF_SMALL
         if len(self._training) >= _LARGE_TABLE:
             most = _PROBES_IF_LARGE
-            typed = [name for name in leads if self._columns[name][1].family != "text"]
-            leads = typed if len(typed) >= 2 * most - 2 else leads
+            numeric = [name for name in leads if self._columns[name][1].digits]
+            leads = numeric if len(numeric) >= 2 * most else leads
         # Beyond this many pairs by chance, a row's first partner would seldom be its twin.
         crowd = min(_SAMPLED_PAIRS, len(self._own) / 5)
         found = []

@@ -35,8 +35,9 @@ class Probes:
         self._costs = {}
         for name, (ours, theirs) in zip(columns, cells.paired(own, training, columns), strict=True):
             self._chances[name] = max(coincidence(ours, theirs), FEW_PAIRS / self._pairs / 2)
-            # Typed numbers hash about thirty times as fast as text.
-            self._costs[name] = 30 if theirs.family == "text" or theirs.is_list else 1
+            # Roughly, the time to hash a typed value, a number that is written out, and words or a list.
+            is_slow = theirs.is_list or (theirs.family == "text" and not theirs.digits)
+            self._costs[name] = 30 if is_slow else 4 if theirs.family == "text" else 1
 
     def passing(self, probe: Iterable[str]) -> float:
         """How many pairs of rows would agree in it by chance."""

@@ -77,8 +77,9 @@ class SampledColumn:
         elif self.is_list:
             # A long cell is abridged after 50 characters, perhaps within a number.
             cells = [entry for cell in cells for entry in re.split(r"[][,\s]+", cell[:50])[1:-1]]
-        elif self.number_format.decimal_comma:
-            cells = [cell.replace(".", "").replace(",", ".") for cell in cells]
+        elif any("," in cell for cell in cells):
+            marks = str.maketrans(",", ".", ".") if self.number_format.decimal_comma else str.maketrans("", "", ",")
+            cells = [cell.translate(marks) for cell in cells]
         written = list(filter(_NUMBER.fullmatch, cells))
         return Digits.of(written) if len(written) > len(cells) / 2 else None
 

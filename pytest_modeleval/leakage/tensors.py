@@ -21,7 +21,7 @@ def stored_tensor(table: Table, column: str) -> Array | None:
     return array.reshape(len(array), -1) if array.ndim > 1 and array.size and array.dtype.kind in "biuf" else None
 
 
-def tensor_codes(first: Array, second: Array, as_float32: bool, rounding: Rounding | None) -> list[Ints]:
+def tensor_codes(first: Array, second: Array, as_float32: bool = False, rounding: Rounding | None = None) -> list[Ints]:
     """Joint codes of two tensors' rows, at the precision of the narrower type. A hash proposes, and the bits decide."""
     if first.shape[1] != second.shape[1]:
         return [np.arange(len(first)), len(first) + np.arange(len(second))]

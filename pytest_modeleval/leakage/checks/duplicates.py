@@ -91,8 +91,8 @@ class _Pair:
             id_columns(self._splits, self._name)
         except InputError as obstacle:
             raise InputError(
-                f"Nothing can be compared: {reason}, and {obstacle} Give the features the same names in both, take "
-                f"{self._name} out of the training splits, or set `leakage: {{duplicates: false}}`."
+                f"Nothing can be compared: {reason}, and {obstacle} Give both splits their features under the same "
+                f"names, take {self._name} out of the training splits, or set `leakage: {{duplicates: false}}`."
             ) from None
         raise NotApplicable(f"{reason}.")
 
