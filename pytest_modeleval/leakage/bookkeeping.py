@@ -151,6 +151,8 @@ def _is_suspect(own: SampledColumn, theirs: SampledColumn) -> bool:
 
 def _only_labels_rows(own: SampledColumn, theirs: SampledColumn) -> bool:
     """Whether a column is plainly a split's marker, a row number, or a code such as `u17`."""
-    if own.variety == theirs.variety == 1 or theirs.may_number_rows:
+    # Training may have several folds.
+    is_marker = own.variety == 1 and (theirs.variety == 1 or theirs.holds_names)
+    if is_marker or theirs.may_number_rows:
         return True
     return theirs.holds_names and theirs.is_mostly_distinct and all(map(_CODE.fullmatch, theirs.examined))

@@ -144,3 +144,18 @@ def test_the_limit_of_the_users_csv_module_stays(run_spec):
     files = {"t.csv": f"label,prediction,page\ncat,cat,{'x' * 200_000}\ndog,cat,\n"}
     assert run_spec("{task: multiclass, dataset: {splits: {test: t.csv}}}", files).examples == 2
     assert csv.field_size_limit() == 131_072
+
+
+@pytest.mark.parametrize(("header", "column"), [("height;weight\n", "height"), ("", "1")])
+def test_decimal_commas_do_not_pass_for_separators(run_spec, header, column):
+    spec = f"""
+        dataset: {{splits: {{train: {{path: train.csv, header: {bool(header)}}}, test: test.csv}}}}
+        evaluation: {{split: test}}
+    """
+    names = f"{column},{'weight' if header else 2}"
+    files = {
+        "train.csv": header + "1,5;2,25\n3,5;4,75\n5,5;6,25\n",
+        "test.csv": f"{names},label\n1.5,2.25,0\n7.5,1.75,1\n",
+    }
+    result = run_spec(spec.replace("test.csv", "{path: test.csv, header: true}"), files)
+    assert [check.count for check in result.checks if check.name == "duplicates"] == [1]

@@ -45,7 +45,7 @@ class Layout(NamedTuple):
     separator: str
     header: Header
     lines: int
-    fit: tuple[int, float, int]
+    fit: tuple[int, float, int, bool, int]
     first_row: FirstRow
 
 
@@ -238,7 +238,8 @@ def _likeliest_layout(head: str, reading: Reading, separators: str) -> Layout | 
                 header = header._replace(cells=["", *header.cells])
             width = len(header.cells)
             agreement = (1 + sum(len(cells) == width for cells in below)) / (1 + len(below))
-            fit = (header.known, agreement * (width > 1), width)
+            # Where two separators fit alike, the header is no title, and the commas are decimal marks.
+            fit = (header.known, agreement * (width > 1), -header.row, width > 1 and separator != ",", width)
             layouts.append(Layout(separator, header, lines, fit, stated or first_row(header, below)))
     best = max(layouts, key=lambda layout: layout.fit, default=None)
     return best._replace(separator=_NO_SEPARATOR) if best and len(best.header.cells) == 1 else best
