@@ -1,9 +1,8 @@
-"""Generated inputs for the laws that every metric must keep: a module per task, with a `samples` strategy.
+"""Synthetic data for the laws. Each task needs a module of its own name here, whose `Sample` extends `base.Sample`."""
 
-A sample has `examples`, a list of opaque records, and `spec(examples, weights, slices, perfect, renamed)`, which builds
-a dict spec over any selection of them, repeats included:
+from importlib import import_module
+from random import Random
 
-- `weights` and `slices` give each example's weight and its value of the column `part`, or are None;
-- `perfect` replaces the outputs by the best possible; `renamed` changes class names but not their order;
-- classes are declared, so that tallies of different selections can merge.
-"""
+
+def sample_of(task, seed):
+    return import_module(f"{__name__}.{task}").Sample(task, Random(seed))

@@ -1,5 +1,8 @@
-from hypothesis import strategies as st
+from tests.laws.samples import multiclass
 
-from tests.laws.samples.multiclass import classified
 
-samples = classified("binary", st.just(2))
+class Sample(multiclass.Sample):
+    class_counts = (2,)
+
+    def keys(self, names):
+        return super().keys(names) | {"options": {"positive": names.classes[1]}}

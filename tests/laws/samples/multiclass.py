@@ -1,35 +1,30 @@
-from dataclasses import dataclass
-
-import numpy as np
-from hypothesis import strategies as st
+from tests.laws.samples import base
 
 
-@dataclass
-class Sample:
-    task: str
-    classes: int
-    examples: list
+class Sample(base.Sample):
+    """An output is each class's votes."""
 
-    def spec(self, examples, weights=None, slices=None, perfect=False, renamed=False):
-        names = [f"{'kind' if renamed else 'class'} {index}" for index in range(self.classes)]
-        truth = np.array([label for label, _ in examples])
-        outputs = np.eye(self.classes)[truth] if perfect else np.array([votes for _, votes in examples], float)
-        table = {"label": [names[label] for label in truth], "p": outputs / outputs.sum(1, keepdims=True)}
-        table |= {name: column for name, column in {"w": weights, "part": slices}.items() if column is not None}
-        return {
-            "task": self.task,
-            "dataset": {"splits": {"test": {"data": table}}, "classes": names, "weight": weights and "w"},
-            "predictions": {"probabilities": "p"},
-            "options": {"positive": names[1]} if self.task == "binary" else None,
-            "metrics": ["accuracy@2", "error_rate@2"],
-        }
+    class_counts = (2, 3, 4, 6)
 
+    def __init__(self, task, random):
+        super().__init__(task, random)
+        self.count = random.choice(self.class_counts)
 
-@st.composite
-def classified(draw, task, classes):
-    count = draw(classes)
-    votes = st.lists(st.integers(1, 4), min_size=count, max_size=count)
-    return Sample(task, count, draw(st.lists(st.tuples(st.integers(0, count - 1), votes), min_size=2, max_size=25)))
+    def draw_truth(self, number):
+        return base.draw_class(self.random, self.count, number)
 
+    def draw_output(self, truth):
+        return [self.random.randint(1, 4) + (index == truth) for index in range(self.count)]
 
-samples = classified("multiclass", st.integers(2, 7))
+    def perfect_output(self, truth):
+        return [int(index == truth) for index in range(self.count)]
+
+    def truth_rows(self, truth, names):
+        return [{"label": names.classes[truth]}]
+
+    def output_rows(self, output, names):
+        shares = {f"p_{name}": votes / sum(output) for name, votes in zip(names.classes, output, strict=False)}
+        return [shares | {"prediction": names.classes[output.index(max(output))]}]
+
+    def keys(self, names):
+        return {"classes": names.classes[: self.count], "outputs": {"probabilities": "p_*", "label": "prediction"}}

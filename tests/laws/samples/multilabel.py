@@ -1,32 +1,28 @@
-from dataclasses import dataclass
-
-import numpy as np
-from hypothesis import strategies as st
+from tests.laws.samples import base
 
 
-@dataclass
-class Sample:
-    classes: int
-    examples: list
+class Sample(base.Sample):
+    """The truth is a set of classes, and an output is each class's probability."""
 
-    def spec(self, examples, weights=None, slices=None, perfect=False, renamed=False):
-        names = [f"{'kind' if renamed else 'class'} {index}" for index in range(self.classes)]
-        cells = np.array(examples)
-        truth = cells[..., 0]
-        table = {"label": truth, "p": truth.astype(float) if perfect else cells[..., 1] / 4}
-        table |= {name: column for name, column in {"w": weights, "part": slices}.items() if column is not None}
-        return {
-            "task": "multilabel",
-            "dataset": {"splits": {"test": {"data": table}}, "classes": names, "weight": weights and "w"},
-            "predictions": {"probabilities": "p"},
-        }
+    def __init__(self, task, random):
+        super().__init__(task, random)
+        self.count = random.randint(2, 4)
 
+    def draw_truth(self, number):
+        size = self.random.randint(number == 1, 2)
+        return {base.draw_class(self.random, self.count, number) for _ in range(size)}
 
-@st.composite
-def labelled(draw):
-    count = draw(st.integers(1, 4))
-    row = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 4)), min_size=count, max_size=count)
-    return Sample(count, draw(st.lists(row, min_size=2, max_size=20)))
+    def draw_output(self, truth):
+        return [(self.random.randint(0, 3) + (index in truth)) / 4 for index in range(self.count)]
 
+    def perfect_output(self, truth):
+        return [float(index in truth) for index in range(self.count)]
 
-samples = labelled()
+    def truth_rows(self, truth, names):
+        return [{"label": ";".join(names.classes[index] for index in sorted(truth))}]
+
+    def output_rows(self, output, names):
+        return [{f"p_{name}": share for name, share in zip(names.classes, output, strict=False)}]
+
+    def keys(self, names):
+        return {"classes": names.classes[: self.count], "outputs": {"probabilities": "p_*"}}

@@ -1,36 +1,30 @@
-from dataclasses import dataclass
+from tests.laws.samples import base
 
-from hypothesis import strategies as st
-
-from tests.laws.samples.regression import split_of
+DOCUMENTS = 7
 
 
-@dataclass
-class Sample:
-    """An example is a query's documents, each as (grade, score). None is unjudged, or not retrieved."""
+class Sample(base.Sample):
+    """An example is a query. Its truth is the grade of some documents, and an output is the score of some."""
 
-    examples: list
+    key = "query"
 
-    def spec(self, examples, weights=None, slices=None, perfect=False, renamed=False):
-        judged, run = [], []
-        for query, documents in enumerate(examples):
-            for document, (grade, score) in enumerate(documents):
-                score = grade if perfect else score
-                if grade is not None:
-                    judged.append((query, f"d{document}", grade))
-                if score is not None:
-                    run.append({"query": query, "id": f"d{document}", "score": score})
-        table = dict(zip(["query", "id", "label"], map(list, zip(*judged, strict=True)), strict=True))
-        weights, slices = (column and [column[query] for query in table["query"]] for column in (weights, slices))
-        return {
-            "task": "ranking",
-            "dataset": split_of(table, weights, slices),
-            "predictions": {"data": run},
-            "metrics": ["ndcg@2", "precision@2", "pnpair", "pair_accuracy"],
-        }
+    def _some_documents(self):
+        return self.random.sample(range(DOCUMENTS), self.random.randint(1, 5))
 
+    def draw_truth(self, number):
+        return {document: self.random.randint(0, 3) for document in self._some_documents()}
 
-grades, scores = st.integers(0, 3), st.integers(0, 3)
-others = st.lists(st.tuples(st.none() | grades, st.none() | scores), max_size=5)
-queries = st.builds(lambda first, rest: [first, *rest], st.tuples(grades, scores), others)
-samples = st.builds(Sample, st.lists(queries, min_size=2, max_size=6))
+    def draw_output(self, truth):
+        return {document: self.random.randint(0, 3) / 2 for document in [min(truth), *self._some_documents()]}
+
+    def perfect_output(self, truth):
+        return truth
+
+    def truth_rows(self, truth, names):
+        return [{"id": names.id("page", 7 * document), "label": grade} for document, grade in truth.items()]
+
+    def output_rows(self, output, names):
+        return [{"id": names.id("page", 7 * document), "score": score} for document, score in output.items()]
+
+    def keys(self, names):
+        return {"outputs": {"scores": "score"}}

@@ -1,24 +1,22 @@
-from dataclasses import dataclass
-
-from hypothesis import strategies as st
+from tests.laws.samples import base
 
 
-def split_of(table, weights, slices):
-    """A spec's `dataset` over these columns."""
-    table = table | {name: column for name, column in {"w": weights, "part": slices}.items() if column is not None}
-    return {"splits": {"test": {"data": table}}, "weight": weights and "w"}
+class Sample(base.Sample):
+    def __init__(self, task, random):
+        super().__init__(task, random)
+        self.offset = random.choice([0, 5, 1e9])
 
+    def draw_truth(self, number):
+        return self.random.randint(-6, 6)
 
-@dataclass
-class Sample:
-    offset: float
-    examples: list
+    def draw_output(self, truth):
+        return truth + self.random.randint(-4, 4)
 
-    def spec(self, examples, weights=None, slices=None, perfect=False, renamed=False):
-        truth, predicted = ([self.offset + tenths / 10 for tenths in side] for side in zip(*examples, strict=True))
-        table = {"label": truth, "prediction": truth if perfect else predicted}
-        return {"task": "regression", "dataset": split_of(table, weights, slices), "metrics": ["pinball@0.25"]}
+    def perfect_output(self, truth):
+        return truth
 
+    def truth_rows(self, truth, names):
+        return [{"label": self.offset + truth / 10}]
 
-tenths = st.integers(-6, 6)
-samples = st.builds(Sample, st.sampled_from([0, 5, 1e9]), st.lists(st.tuples(tenths, tenths), min_size=2, max_size=25))
+    def output_rows(self, output, names):
+        return [{"prediction": self.offset + output / 10}]

@@ -1,35 +1,39 @@
-from dataclasses import dataclass
+from tests.laws.samples import base
 
-from hypothesis import strategies as st
-
-
-@dataclass
-class Sample:
-    options: dict
-    examples: list
-
-    def spec(self, examples, weights=None, slices=None, perfect=False, renamed=False):
-        names = [f"{'kind' if renamed else 'type'}-{index}" for index in range(2)]
-
-        def tags(side):
-            return [["O" if t[side] is None else f"{t[side][0]}-{names[t[side][1]]}" for t in row] for row in examples]
-
-        table = {"label": tags(0), "prediction": tags(0 if perfect else 1)}
-        table |= {name: column for name, column in {"w": weights, "part": slices}.items() if column is not None}
-        return {
-            "task": "tagging",
-            "dataset": {"splits": {"test": {"data": table}}, "classes": names, "weight": weights and "w"},
-            "options": self.options,
-        }
+TYPES = 3
 
 
-@st.composite
-def tagged(draw):
-    scheme = draw(st.sampled_from(["IOB", "IOE", "IOBES"]))
-    tag = st.none() | st.tuples(st.sampled_from(scheme.replace("O", "")), st.integers(0, 1))
-    token = st.tuples(tag, tag) | tag.map(lambda same: (same, same))
-    sentences = draw(st.lists(st.lists(token, max_size=5), min_size=2, max_size=10))
-    return Sample({"scheme": scheme, "strict": draw(st.booleans())}, sentences)
+class Sample(base.Sample):
+    """A tag is a prefix and a type, or None for O."""
+
+    def __init__(self, task, random):
+        super().__init__(task, random)
+        self.scheme = random.choice(["IOB", "IOE", "IOBES"])
+        self.strict = random.random() < 0.5
+
+    def _tag(self, number):
+        if self.random.random() < 0.3:
+            return None
+        return self.random.choice(self.scheme.replace("O", "")), base.draw_class(self.random, TYPES, number)
+
+    def draw_truth(self, number):
+        return [self._tag(number) for _ in range(self.random.randint(0, 5))]
+
+    def draw_output(self, truth):
+        return [tag if self.random.random() < 0.7 else self._tag(0) for tag in truth]
+
+    def perfect_output(self, truth):
+        return truth
+
+    def truth_rows(self, truth, names):
+        return [{"label": _spelt(truth, names)}]
+
+    def output_rows(self, output, names):
+        return [{"prediction": _spelt(output, names)}]
+
+    def keys(self, names):
+        return {"classes": names.classes[:TYPES], "options": {"scheme": self.scheme, "strict": self.strict}}
 
 
-samples = tagged()
+def _spelt(tags, names):
+    return ["O" if tag is None else f"{tag[0]}-{names.classes[tag[1]]}" for tag in tags]

@@ -1,20 +1,22 @@
-from dataclasses import dataclass
+from tests.laws.samples import base
 
-from hypothesis import strategies as st
-
-
-@dataclass
-class Sample:
-    examples: list
-
-    def spec(self, examples, weights=None, slices=None, perfect=False, renamed=False):
-        def texts(side):
-            return [" ".join(pair[side]).upper() if renamed else " ".join(pair[side]) for pair in examples]
-
-        table = {"label": texts(0), "prediction": texts(0 if perfect else 1)}
-        table |= {name: column for name, column in {"w": weights, "part": slices}.items() if column is not None}
-        return {"task": "transcription", "dataset": {"splits": {"test": {"data": table}}, "weight": weights and "w"}}
+# Words of unequal length, some of them longer than 8 bytes and alike in those.
+WORDS = ("a", "an", "café", "recognition", "recognitions")
 
 
-words = st.lists(st.sampled_from(["a", "an", "café", "recognition"]), max_size=6)
-samples = st.builds(Sample, st.lists(st.tuples(words, words), min_size=2, max_size=12))
+class Sample(base.Sample):
+    def draw_truth(self, number):
+        return self.random.choices(WORDS, k=self.random.randint(0, 6))
+
+    def draw_output(self, truth):
+        heard = [[word] if self.random.random() < 0.7 else self.draw_truth(0)[:2] for word in truth]
+        return [word for words in heard for word in words] + ["a"] * (self.random.random() < 0.2)
+
+    def perfect_output(self, truth):
+        return truth
+
+    def truth_rows(self, truth, names):
+        return [{"label": " ".join(truth)}]
+
+    def output_rows(self, output, names):
+        return [{"prediction": " ".join(output)}]

@@ -1,17 +1,26 @@
-from dataclasses import dataclass
-
-from hypothesis import strategies as st
-
-from tests.laws.samples.regression import split_of
+from pytest_modeleval.tasks.aggregates import AGGREGATES, aggregate_request
+from tests.laws.samples import base
 
 
-@dataclass
-class Sample:
-    examples: list
+class Sample(base.Sample):
+    """An output is the cost of each step."""
 
-    def spec(self, examples, weights=None, slices=None, perfect=False, renamed=False):
-        metrics = ["sum(x)", "mean(x)", "min(x)", "max(x)", "p0(x)", "p50(x)", "p95(x)", "p100(x)", "mean(x[-1])"]
-        return {"task": "values", "dataset": split_of({"x": examples}, weights, slices), "metrics": metrics}
+    def draw_truth(self, number):
+        return None
 
+    def draw_output(self, truth):
+        return [self.random.randint(-9, 9) / 2 for _ in range(self.random.randint(1, 3))]
 
-samples = st.builds(Sample, st.lists(st.lists(st.integers(-9, 9), min_size=1, max_size=3), min_size=2, max_size=25))
+    def perfect_output(self, truth):
+        return [0.0]
+
+    def truth_rows(self, truth, names):
+        return [{}]
+
+    def output_rows(self, output, names):
+        return [{"cost": sum(output), "steps": output}]
+
+    def requests(self):
+        functions = [*(metric.name for metric in AGGREGATES), "p0", "p50", "p100"]
+        names = [*(f"{function}(cost)" for function in functions), "sum(steps)", "mean(steps[-1])"]
+        return [*super().requests(), *map(aggregate_request, names)]
