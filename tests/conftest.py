@@ -6,9 +6,12 @@ from hypothesis import HealthCheck, settings
 
 from pytest_modeleval import evaluate
 
-pytest.register_assert_rewrite("tests.support", "tests.engine.support")
+pytest.register_assert_rewrite("tests.support", "tests.engine.support", "tests.laws.support")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile(
+    "unseeded", settings.get_profile("seeded"), derandomize=False, max_examples=300, print_blob=True
 )
 settings.load_profile("seeded")
 

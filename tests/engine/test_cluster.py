@@ -11,6 +11,8 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from pytest_modeleval import evaluate
 from pytest_modeleval.engine import cluster as cluster_module
 from tests.engine.support import assert_same_results, clicks
+from tests.laws.files import Project
+from tests.laws.support import assert_same, evaluated, every_task, seeds
 from tests.support import assert_error
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -29,6 +31,17 @@ def test_a_cluster_gives_the_results_of_one_process(cluster, tmp_path, batch_row
     there, here = (evaluate(spec, dask=dask, batch_rows=batch_rows) for dask in (cluster.scheduler_address, None))
     assert_same_results(there, here)
     assert [check.message for check in there.checks] == [check.message for check in here.checks]
+
+
+@every_task
+@seeds(cost=30)
+def test_every_task_on_a_cluster_equals_one_pass(task, cluster, tmp_path, seed):
+    """Workers read Parquet shards themselves, and are sent the rows of other files."""
+    project = Project(task, seed)
+    spec = project.spec(tmp_path, project.random.choice(["parquet", "csv"]), shards=2)
+    there = evaluate(spec, dask=cluster.scheduler_address, batch_rows=project.batch_rows(2))
+    assert_same(there, evaluated(spec))
+    assert there.batches == 2
 
 
 def test_a_worker_killed_midway_changes_nothing(cluster, tmp_path):

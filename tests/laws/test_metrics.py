@@ -47,7 +47,7 @@ def test_no_metric_is_left_out(task):
     assert set(task_named(task).metrics) <= {request.metric for request in sample.requests()}
 
 
-@seeds(cost=3)
+@seeds(cost=5)
 def test_values_are_in_range_and_no_better_than_a_perfect_models(task, seed):
     sample, examples = drawn(task, seed)
     metrics = {request.name: request.metric for request in sample.requests()}
@@ -62,7 +62,7 @@ def test_values_are_in_range_and_no_better_than_a_perfect_models(task, seed):
             assert loss(found[key]) >= loss(best[key]) - 1e-9, key
 
 
-@seeds(cost=3)
+@seeds(cost=5)
 def test_row_order_and_class_names_do_not_matter(task, seed):
     sample, examples = drawn(task, seed)
     other_names = Names(classes=tuple(f"kind-{name}" for name in NAMES.classes))
@@ -71,7 +71,7 @@ def test_row_order_and_class_names_do_not_matter(task, seed):
     assert renamed_back == close_to(values_of(sample, examples))
 
 
-@seeds(cost=3)
+@seeds(cost=5)
 def test_whole_weights_equal_repeated_rows(task, seed):
     sample, examples = drawn(task, seed)
     weighted = [replace(own, weight=sample.random.randint(own.number < 2, 3)) for own in examples]
@@ -80,7 +80,7 @@ def test_whole_weights_equal_repeated_rows(task, seed):
     assert values_of(sample, weighted, weight="w") == close_to(values_of(sample, repeated))
 
 
-@seeds(cost=6)
+@seeds(cost=15)
 def test_tiny_batches_equal_the_whole(task, seed):
     sample, examples = drawn(task, seed)
     rows = sample.random.randint(1, 3)
@@ -88,7 +88,7 @@ def test_tiny_batches_equal_the_whole(task, seed):
     assert values_of(sample, examples, batch_rows=rows) == close_to(values_of(sample, examples))
 
 
-@seeds(cost=5)
+@seeds(cost=10)
 def test_a_slice_equals_the_filtered_data(task, seed):
     sample, examples = drawn(task, seed)
     sliced = measured(sample, examples, slices=["part"])

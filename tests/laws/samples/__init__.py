@@ -5,4 +5,4 @@ from random import Random
 
 
 def sample_of(task, seed):
-    return import_module(f"{__name__}.{task}").Sample(task, Random(seed))
+    return import_module(f"{__name__}.{task}").Sample(task, Random(f"{task} {seed}"))
