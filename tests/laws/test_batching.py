@@ -36,7 +36,7 @@ def test_shards_equal_one_file(task, tmp_path, seed):
     assert sharded.fingerprint == whole.fingerprint
 
 
-@seeds(cost=15)
+@seeds(cost=30)
 def test_batches_of_damaged_files_give_the_same_error(task, tmp_path, seed):
     project = Project(task, seed).without_checks()
     damage(project)
