@@ -7,6 +7,8 @@ import pytest
 from pytest_modeleval import evaluate
 from pytest_modeleval.engine import measurements, sizing
 from tests.engine.support import assert_same_results, clicks, shards
+from tests.laws.support import assert_same
+from tests.robustness.samples import SAMPLES
 from tests.support import assert_error
 
 
@@ -114,3 +116,11 @@ def test_trec_files(tmp_path):
     (tmp_path / "run").write_text("".join(f"{q} Q0 {d} 1 {random.integers(5)} x\n" for q, d in pairs[50:]))
     split = {"path": tmp_path / "qrels", "format": "trec"}
     compare({"task": "ranking", "dataset": {"splits": {"test": split}}, "predictions": tmp_path / "run"}, 400)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_format_goes_in_batches(run_spec, name):
+    sample = SAMPLES[name]
+    batched = run_spec(sample.spec, sample.files, batch_rows=1)
+    assert_same(batched, run_spec(sample.spec))
+    assert batched[sample.metric] == pytest.approx(sample.value)
