@@ -77,7 +77,12 @@ def test_whole_weights_equal_repeated_rows(task, seed):
     weighted = [replace(own, weight=sample.random.randint(own.number < 2, 3)) for own in examples]
     copies = [own for own in weighted for _ in range(own.weight)]
     repeated = [replace(own, number=number) for number, own in enumerate(copies)]
-    assert values_of(sample, weighted, weight="w") == close_to(values_of(sample, repeated))
+    expected = values_of(sample, repeated)
+    # What describes the evaluation set counts each example once, unless its weight is 0.
+    of_the_data = {request.name for request in sample.requests() if request.metric.noise.is_of_the_data}
+    unweighted = values_of(sample, [own for own in weighted if own.weight])
+    expected |= {key: value for key, value in unweighted.items() if key[0] in of_the_data}
+    assert values_of(sample, weighted, weight="w") == close_to(expected)
 
 
 @seeds(cost=15)
