@@ -1,5 +1,6 @@
 """What the laws share."""
 
+import re
 from dataclasses import fields, is_dataclass
 from math import isclose, isnan
 
@@ -65,7 +66,16 @@ def _leaves(value, path):
 
 def _is_same(ours, theirs, respell):
     if isinstance(ours, str) and isinstance(theirs, str):
-        return ours == theirs or respell(ours) == respell(theirs)
+        return ours == theirs or _is_same_text(respell(ours), respell(theirs))
     if isinstance(ours, float) and isinstance(theirs, float):
         return isclose(ours, theirs, rel_tol=1e-6, abs_tol=1e-9) or (isnan(ours) and isnan(theirs))
     return ours == theirs
+
+
+def _is_same_text(ours, theirs):
+    """A value such as 0.62625 is rounded up or down, by the order in which it was summed."""
+    rounded = re.compile(r"\d+\.\d{3,}")
+    pairs = zip(rounded.findall(ours), rounded.findall(theirs), strict=True)
+    return rounded.split(ours) == rounded.split(theirs) and all(
+        isclose(float(a), float(b), abs_tol=1.5 * 10 ** -len(a.partition(".")[2])) for a, b in pairs
+    )
