@@ -124,3 +124,16 @@ def test_every_format_goes_in_batches(run_spec, name):
     batched = run_spec(sample.spec, sample.files, batch_rows=1)
     assert_same(batched, run_spec(sample.spec))
     assert batched[sample.metric] == pytest.approx(sample.value)
+
+
+@pytest.mark.xfail(reason="The hint comes from the one batch that lacks a prediction.")
+@pytest.mark.parametrize("row", range(3))
+def test_an_id_that_a_spreadsheet_rewrote_is_named_from_any_batch(run_spec, row):
+    ids = [str(120000000000000001 + number) for number in range(12)]
+    predicted = [*ids[:row], "1.2E+17", *ids[row + 1 :]]
+    files = {
+        "t.csv": "id,label\n" + ",1\n".join([*ids, ""]),
+        "p.csv": "id,prediction\n" + ",1\n".join([*predicted, ""]),
+    }
+    result = run_spec("task: regression\ndataset: {splits: {test: t.csv}}\npredictions: p.csv", files, batch_rows=3)
+    assert_error(result, "no prediction for 1 id", "'1.2E+17' looks like an id that a spreadsheet")
