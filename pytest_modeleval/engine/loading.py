@@ -12,6 +12,7 @@ from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import InMemory, Partitions, Query, of_inputs, overview
 from pytest_modeleval.engine.sizing import batch_count
 from pytest_modeleval.engine.suite import prepare_suite
+from pytest_modeleval.sources.matching import MissingPredictions
 from pytest_modeleval.sources.opening import Sources, with_found_id
 from pytest_modeleval.sources.table import CALL_SECONDS
 from pytest_modeleval.sources.values.text import folded
@@ -37,6 +38,14 @@ def load(plan: Plan, sources: Sources, notes: list[str]) -> Measurements:
     task = plan.task
     assert task is not None
     given = _open(plan, task, sources)
+    try:
+        return _measurements(plan, task, given, sources, notes)
+    except MissingPredictions as error:
+        table = next(model.table for model in given.models if model.table.name in error.subject)
+        raise error.with_hint(given.split, table) from None
+
+
+def _measurements(plan: Plan, task: Task[Any, Any], given: Inputs, sources: Sources, notes: list[str]) -> Measurements:
     inputs = task.arrange(given, notes)
     partitions = _partitions(plan, task, inputs, sources)
     job = Job(task.name, plan.spec.bins)

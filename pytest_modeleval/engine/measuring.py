@@ -136,7 +136,7 @@ def _first_error(faults: Sequence[tuple[Partition, Fault]], job: Job, query: Que
     for partition, (kind, error) in faults:
         _, known = kinds.setdefault(kind, (partition, error))
         if known is not error and isinstance(known, RowsError) and isinstance(error, RowsError):
-            merged = RowsError(known.note.merge(error.note), known.subject)
+            merged = type(known)(known.note.merge(error.note), known.subject)
             kinds[kind] = kinds[kind][0] if merged.note.values is known.note.values else partition, merged
     first, *others = kinds
     for other in others:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 from typing import get_args
 
@@ -22,6 +23,23 @@ _HAS_WORDS = re.compile(r"[^\W\d_]{2}")
 _FLOAT32_ERROR = 1e-7
 _IDS_LISTED = 8
 _OVERRIDE = "or add `match: position` if the rows do correspond."
+
+
+class MissingPredictions(RowsError):
+    """Its subject is the name of the predictions' table."""
+
+    def with_hint(self, split: Table, predictions: Table) -> RowsError:
+        """The predictions' other ids may be in any partition, so they are looked for in the whole tables."""
+        is_caseless = split.caseless_ids or predictions.caseless_ids
+        tables = (table.changed(caseless_ids=is_caseless) for table in (split, predictions))
+        ours, theirs = (table.sql([str(table.id_column)], "name") for table in tables)
+        (rows,) = split.workspace.arrays(
+            f"SELECT row FROM ({theirs}) ANTI JOIN ({ours}) USING (c0) ORDER BY row LIMIT 3"
+        )
+        if not (spare := predictions.ids(rows)):
+            return self
+        hint = f" Its other ids look like {shown(spare[0])}.{_respelling([*self.note.examples.items, *spare])}"
+        return RowsError(replace(self.note, values={**self.note.values, "hint": hint}), self.subject)
 
 
 def check_ids(table: Table, codes: Ints | None = None) -> None:
@@ -50,12 +68,10 @@ def matched_by_id(split: Table, predictions: Table) -> Table:
     rows = np.full(len(split), -1)
     rows[offered[used]] = used
     if len(missing := np.flatnonzero(rows < 0)):
-        absent = split.first_ids(missing, _IDS_LISTED)
-        spare = predictions.ids(np.flatnonzero(offered >= len(split))[:3])
-        hint = f" Its other ids look like {shown(spare[0])}.{_respelling([*absent.items, *spare])}" if spare else ""
         text = "{model} has no prediction for {count} of {split}: {examples}.{hint} Predict every row of the split; "
-        values = {"model": predictions.name, "split": split.name, "hint": hint}
-        raise RowsError(Note(text + "ids match as text.", len(missing), "id", absent, values), (predictions.name,))
+        values = {"model": predictions.name, "split": split.name, "hint": ""}
+        note = Note(text + "ids match as text.", len(missing), "id", split.first_ids(missing, _IDS_LISTED), values)
+        raise MissingPredictions(note, (predictions.name,))
     # Errors go by the split's order, in any partition.
     return predictions.take(rows).changed(row_numbers=split.row_numbers)
 

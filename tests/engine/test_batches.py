@@ -126,7 +126,6 @@ def test_every_format_goes_in_batches(run_spec, name):
     assert batched[sample.metric] == pytest.approx(sample.value)
 
 
-@pytest.mark.xfail(reason="The hint comes from the one batch that lacks a prediction.")
 @pytest.mark.parametrize("row", range(3))
 def test_an_id_that_a_spreadsheet_rewrote_is_named_from_any_batch(run_spec, row):
     ids = [str(120000000000000001 + number) for number in range(12)]
