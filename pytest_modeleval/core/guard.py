@@ -7,6 +7,7 @@ from pytest_modeleval.core.errors import InputError, SpecError
 from pytest_modeleval.core.interrupts import raise_if_interrupted
 from pytest_modeleval.core.results import Check, CheckKind
 
+DESELECTED = "Deselected."
 NOT_JUDGED = "Not judged. "
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.resources import usable_cores
 from pytest_modeleval.core.version import __version__
 from pytest_modeleval.engine.runners import Call, Done
 from pytest_modeleval.sources.workspace import Workspace
@@ -56,7 +57,7 @@ def _local_address() -> str:
 
     cleanup = ExitStack()
     cluster = LocalCluster(
-        n_workers=min(os.cpu_count() or 1, 8),
+        n_workers=min(usable_cores(), 8),
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,

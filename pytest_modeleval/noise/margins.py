@@ -127,8 +127,10 @@ class Margins:
         """What the most damning data of this size would give."""
         low = -self._extreme(0)
         high = self._extreme(1)
+        if symmetric:
+            low = np.maximum(high, np.abs(self.forms[:, 2]))
         with np.errstate(invalid="ignore"):
-            each = 0.5 if symmetric else np.where(np.isfinite(low + high), low / (low + high), 0.5)
+            each = np.where(np.isfinite(low + high), low / (low + high), 0.5)
         return np.clip(each, 0, 1) ** self.spread.units
 
     def upper_ends(self, tail: float) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.files import SPEC_SUFFIXES
-from pytest_modeleval.core.guard import error_check
+from pytest_modeleval.core.guard import DESELECTED, error_check
 from pytest_modeleval.core.results import Check, SpecResult, worst
 from pytest_modeleval.engine.plan import SUITE
 from pytest_modeleval.gates.snapshot import Draft
@@ -68,7 +68,7 @@ class ResultCollector:
             elif selected:
                 checks.append(Check(kind, name, "error", NOT_RUN, line))
             else:
-                checks.append(Check(kind, name, "skipped", "Deselected.", line))
+                checks.append(Check(kind, name, "skipped", DESELECTED, line))
         return replace(result, checks=checks + result.checks[len(checks) :], notes=list(result.notes))
 
     def write_snapshots(self, specs: list[SpecResult], finished: bool) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pytest_modeleval.core.errors import counted, listed
-from pytest_modeleval.core.guard import NOT_JUDGED
+from pytest_modeleval.core.guard import DESELECTED, NOT_JUDGED
 from pytest_modeleval.core.results import Check, Finding, Outcome, RunResult, SpecResult
 from pytest_modeleval.report.phrases import clipped, is_past_limit, message_lines
 from pytest_modeleval.report.rendering import fitted, render, size
@@ -38,7 +38,7 @@ class Verdict:
 
 
 def _is_deselected(check: Check) -> bool:
-    return check.outcome == "skipped" and check.message.startswith("Deselected")
+    return check.message == DESELECTED
 
 
 def shortfall(checks: list[Check], outcome: Outcome) -> str:

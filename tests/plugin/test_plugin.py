@@ -145,5 +145,5 @@ def test_what_was_not_judged_is_counted_in_the_last_lines(run_plugin, pytester, 
     rows = "label,prediction\n" + "invoice,invoice\n" * 3 + "fraud,invoice\nrefund,invoice\n"
     run = run_plugin({"m.eval.yaml": spec, "t.csv": rows}, *flags)
     verdict = "Model evaluation passed, with 3 checks skipped and 2 classes or slices not judged"
-    assert run.outlines[-2].startswith(verdict)
+    assert [line for line in run.outlines if line][-2].startswith(verdict)
     assert (pytester.path / "model-eval-report" / "summary.md").read_text("utf-8").splitlines()[0].endswith(verdict)

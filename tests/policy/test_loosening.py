@@ -62,6 +62,7 @@ STRICTER_THEN_LOOSER = [
     ("", "leakage: {duplicates: {max_rate: 0.1}}", "max_rate"),
     ("", "leakage: {split: {severity: warn}}", "severity"),
     ("leakage: {duplicates: {columns: [a]}}", "leakage: {duplicates: {columns: [a, b]}}", "columns"),
+    ("leakage: {duplicates: true}", "leakage: {duplicates: {keep_case: true}}", "keep_case"),
     ("leakage: {text: {column: t}}", "leakage: {text: {column: t, similarity: 0.9}}", "similarity"),
     ("leakage: {text: {column: t}}", "", "text was removed"),
     (f"dataset: {{{SPLITS}, group: patient}}", "", "group was removed"),

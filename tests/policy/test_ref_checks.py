@@ -69,7 +69,6 @@ OFF = "id: false, duplicates: false"
         ("", {"m.eval.yaml": f"dataset: {{{SPLITS}}}\nevaluation: {{split: test}}"}, WORSE),
         ("", spec(f"dataset: {{{SPLITS.replace('test.csv', '{path: test.csv, where: {site: south}}')}}}"), WORSE),
         ("", spec("predictions: old.csv"), WORSE),
-        (SCORED, spec(SCORED.replace("p}", "p, threshold: 0.7}")), {"p.csv": probabilities(0.6)}),
         ("", spec("predictions: v2.csv\ngates: []") | {"v2.csv": predictions()}, {"v2.csv": predictions(8)}),
         ("", {"test.csv": examples(range(8, 40))}, WORSE),
         (BY_SITE, spec(BY_SITE.replace("site", "site, min_support: 11")), WORSE),
@@ -94,6 +93,12 @@ def test_easing_fails_only_if_the_model_needed_it(repository, before, easing, ha
     assert {check.kind for check in result.checks if check.outcome in ("failed", "error")} == {"policy"}
     assert "which the model fails" in policy(result) and "--model-eval-accept-loosened" in policy(result)
     assert repository.review(accept_loosened=True).outcome == "warned"
+
+
+def test_a_retrained_model_may_come_with_another_threshold(repository):
+    repository.commit(FILES | spec(SCORED))
+    retrained = spec(SCORED.replace("p}", "p, threshold: 0.7}")) | {"p.csv": probabilities(0.6)}
+    assert repository.review(retrained).outcome == "passed"
 
 
 def test_more_significant_gates_cannot_use_up_the_budget(repository):
