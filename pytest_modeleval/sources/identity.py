@@ -47,7 +47,7 @@ def joint_codes(first: Key, second: Key) -> tuple[Ints, Ints]:
     size = len(first.table)
     if (codes := _without_sql([first, second])) is not None:
         return codes[:size], codes[size:]
-    ours, theirs = (codes_of(key.table, *key.columns) for key in (first, second))
+    ours = codes_of(first.table, *first.columns)
     # Each value once on the first side keeps the join linear.
     distinct = np.flatnonzero(ours == np.arange(size))
     known = first if len(distinct) == size else Key(first.table.take(distinct), first.columns)
@@ -56,7 +56,10 @@ def joint_codes(first: Key, second: Key) -> tuple[Ints, Ints]:
             f"SELECT own.row, known.row AS equal FROM ({second.sql}) own JOIN ({known.sql}) known USING "
             f"({first.sql_columns})"
         )
-    codes = np.where(theirs == EMPTY, EMPTY, theirs + size)
+    codes = np.empty(len(second.table), np.intp)
+    if len(rows) < len(codes):
+        theirs = codes_of(second.table, *second.columns)
+        codes = np.where(theirs == EMPTY, EMPTY, theirs + size)
     codes[rows] = distinct[equal_rows]
     return ours, codes
 

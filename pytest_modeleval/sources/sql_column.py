@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize, offsets_of, ranges
+from pytest_modeleval.core.memo import once
 from pytest_modeleval.sources.column import BROKEN, CellForm, Column, Spelling
 from pytest_modeleval.sources.labels import coded
 from pytest_modeleval.sources.values.lists import entries_sql, is_list_sql, split_sql
 from pytest_modeleval.sources.values.numbers import plain_number_sql
-from pytest_modeleval.sources.values.text import kind_of, name_sql, text_of, text_sql
+from pytest_modeleval.sources.values.text import is_tidy_sql, kind_of, name_sql, text_of, text_sql
 from pytest_modeleval.sources.workspace import Workspace, blaming_file, literal
 
 # DuckDB holds a result while it copies it out, so wide fetches go in pieces.
@@ -34,6 +36,7 @@ class Relation:
     length: int | None = None
     shards: Sequence[tuple[int, str]] = ()
     commas_may_mark_decimals: bool = False
+    memo: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         if self.length is None:
@@ -43,6 +46,12 @@ class Relation:
     def fetch(self, selection: str, rest: str = "") -> list[Array]:
         with blaming_file(self.name):
             return self.workspace.arrays(f"SELECT {selection} FROM {self.sql} {rest}")
+
+    @once
+    def holds_names(self, cell: str, is_tidy: bool) -> bool:
+        """Whether each cell is its own name. Ids mostly are, and one look spares every later query the conversion."""
+        is_name = f"NOT contains({cell}, ':')" + ("" if is_tidy else f" AND {is_tidy_sql(cell)}")
+        return not len(self.fetch("1", f"WHERE ({is_name}) IS NOT true LIMIT 1")[0])
 
 
 @dataclass(eq=False)
@@ -71,6 +80,9 @@ class SqlColumn(Column):
 
     def sql(self, form: CellForm) -> str:
         if form == "stored":
+            return self.cell
+        is_held = self.relation.row == "rowid"
+        if form == "name" and self.is_written and is_held and self.relation.holds_names(self.cell, self.is_tidy):
             return self.cell
         text = self.cell if self.is_tidy and self.is_written else text_sql(self.cell, self.type)
         if form == "text" or self.type not in ("VARCHAR", "BLOB"):

@@ -74,8 +74,13 @@ def text_sql(cell: str, sql_type: str) -> str:
     if is_time_type(sql_type):
         return name_sql(f"coalesce({text}, '')")
     # Trimming decodes every character, and most cells are ASCII with nothing to trim.
-    is_plain = f"{text} >= '!' AND strlen({text}) = length({text}) AND ({text})[-1] >= '!'"
-    return f"CASE WHEN {is_plain} THEN {text} ELSE coalesce(nfc_normalize(trim({text}, '{_WHITE_SPACE}')), '') END"
+    tidied = f"coalesce(nfc_normalize(trim({text}, '{_WHITE_SPACE}')), '')"
+    return f"CASE WHEN {is_tidy_sql(text)} THEN {text} ELSE {tidied} END"
+
+
+def is_tidy_sql(text: str) -> str:
+    """True for filled ASCII text with nothing to trim."""
+    return f"{text} >= '!' AND strlen({text}) = length({text}) AND ({text})[-1] >= '!'"
 
 
 def name_of(text: str) -> str:
