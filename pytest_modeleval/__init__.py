@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any
 from pytest_modeleval.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from pytest_modeleval.api import evaluate, score
+    from pytest_modeleval.api import evaluate, evaluate_matrix, score
     from pytest_modeleval.core.errors import InputError
     from pytest_modeleval.core.results import SpecResult
     from pytest_modeleval.metrics.user_metrics import metric
 
-__all__ = ["InputError", "SpecResult", "evaluate", "metric", "score"]
+__all__ = ["InputError", "SpecResult", "evaluate", "evaluate_matrix", "metric", "score"]
 
 # pytest imports this package in every run, so nothing heavy may load before it is asked for.
 _HOMES = {
     "InputError": "core.errors",
     "SpecResult": "core.results",
     "evaluate": "api",
+    "evaluate_matrix": "api",
     "metric": "metrics.user_metrics",
     "score": "api",
 }

@@ -1,8 +1,8 @@
 """`evaluate()`, which takes a spec through every step, and `score()`."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.guard import NOT_JUDGED, error_check
 from pytest_modeleval.core.interrupts import interruptible, raise_if_interrupted
 from pytest_modeleval.core.progress import progress
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine import suite
 from pytest_modeleval.engine.loading import load
@@ -21,36 +22,50 @@ from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.engine.scoring import SCORE_NAME, arrays_spec, plan_of
 from pytest_modeleval.engine.slices import WHOLE
 from pytest_modeleval.engine.without_leaks import metrics_without
+from pytest_modeleval.gates.comparisons import StoredBaseline, give_baselines
+from pytest_modeleval.gates.history import History, Window
 from pytest_modeleval.gates.judging import judge_gates
-from pytest_modeleval.gates.snapshot import Draft, Snapshot, read_snapshot, take_snapshot
+from pytest_modeleval.gates.snapshot import Draft, Snapshot, read_snapshot, take_snapshot, write_drafts
+from pytest_modeleval.gates.trends import add_trends
 from pytest_modeleval.leakage import check_leakage
 from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.sharing import SharedWorkspace
 from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import read_document
+from pytest_modeleval.spec.document import Document, read_document
+from pytest_modeleval.spec.fleet import specs_in
 
 if TYPE_CHECKING:
     from pytest_modeleval.policy.git import BaseRef
     from pytest_modeleval.policy.ref_spec import RefSpec
     from pytest_modeleval.policy.review import Review
 
+GivenSpec = str | os.PathLike[str] | Mapping[str, Any]
+
 
 @dataclass(frozen=True)
 class Settings:
-    """What the command line adds to a spec. Given `drafts`, a snapshot is put there for the caller to write."""
+    """What the command line adds to a spec. A snapshot is put in `drafts`, and the caller writes it and the history."""
 
     update_baseline: bool = False
     base: "BaseRef | None" = None
-    drafts: list[Draft] | None = None
+    drafts: list[Draft] = field(default_factory=list)
     batching: Batching = field(default_factory=Batching)
     accept_loosened: bool = False
+    history: Path | None = None
+
+    @property
+    def plain(self) -> "Settings":
+        """For judging by the base ref's spec, which writes nothing."""
+        return Settings(batching=self.batching, history=self.history)
 
 
 def evaluate(
-    spec: str | os.PathLike[str] | Mapping[str, Any],
+    spec: GivenSpec,
     *,
     update_baseline: bool = False,
     base_ref: str | None = None,
     accept_loosened: bool = False,
+    history: str | os.PathLike[str] | None = None,
     dask: str | None = None,
     batch_rows: int | None = None,
 ) -> SpecResult:
@@ -59,17 +74,86 @@ def evaluate(
     The keywords do what the --model-eval flags of those names do. Bad input does not raise: the result's outcome is
     `error`, and its checks say why.
     """
+    (result,) = _evaluated(spec, single, update_baseline, base_ref, accept_loosened, history, dask, batch_rows)
+    return result
+
+
+def evaluate_matrix(spec: GivenSpec, **keywords: Any) -> list[SpecResult]:
+    """As `evaluate`, with a result for each combination of the spec's `matrix`."""
+    return _evaluated(spec, specs_in, **keywords)
+
+
+def single(document: Document) -> list[Document]:
+    specs = specs_in(document)
+    if specs[0].matrix:
+        raise document.error(
+            ("matrix",),
+            "a matrix makes several specs, but one result is expected here. Call `evaluate_matrix`, or run it as a "
+            "spec file.",
+        )
+    return specs
+
+
+def _evaluated(
+    spec: GivenSpec,
+    expand: Callable[[Document], list[Document]],
+    update_baseline: bool = False,
+    base_ref: str | None = None,
+    accept_loosened: bool = False,
+    history: str | os.PathLike[str] | None = None,
+    dask: str | None = None,
+    batch_rows: int | None = None,
+) -> list[SpecResult]:
     name = "<spec>" if isinstance(spec, Mapping) else os.fspath(spec)
     try:
-        if isinstance(spec, Mapping):
-            plan = make_plan(from_mapping(spec, name, Path.cwd()))
-        else:
-            plan = make_plan(read_document(Path(spec).absolute(), name))
-        base = None if base_ref is None else resolve_base(base_ref, plan.document.folder)
+        document = (
+            from_mapping(spec, name, Path.cwd())
+            if isinstance(spec, Mapping)
+            else read_document(Path(spec).absolute(), name)
+        )
+        plans = list(map(make_plan, expand(document)))
+        base = None if base_ref is None else resolve_base(base_ref, document.folder)
     except InputError as error:
-        return broken_spec(name, error)
-    batching = Batching(dask, batch_rows)
-    return run(plan, Settings(update_baseline, base, batching=batching, accept_loosened=accept_loosened))
+        return [broken_spec(name, error)]
+    drafts: list[Draft] = []
+    folder = None if history is None else Path(history)
+    settings = Settings(update_baseline, base, drafts, Batching(dask, batch_rows), accept_loosened, folder)
+    results = []
+    due = []
+    with shared_workspace(plans) or nullcontext() as shared:
+        for plan in plans:
+            results.append(run(plan, settings, shared))
+            due += [(results[-1], draft) for draft in drafts]
+            drafts.clear()
+    for result, fault in write_drafts(due):
+        _fail_suite(result, fault)
+    if base and document.lines:
+        results[-1].checks += _judge_dropped([plan.document for plan in plans], settings)
+    if folder:
+        _record(results, folder, Provenance.of(document.folder))
+    return results
+
+
+def _judge_dropped(documents: Sequence[Document], settings: Settings) -> Iterator[Check]:
+    """The policy checks of the combinations that the file had in the base ref and has no more."""
+    from pytest_modeleval.policy.ref_spec import dropped_specs
+
+    assert settings.base is not None
+    for ref_spec in dropped_specs(settings.base, documents):
+        yield ref_spec.warning_of_drop(settings.base)
+        yield from run_deleted(ref_spec, settings)
+
+
+def _record(results: Sequence[SpecResult], folder: Path, provenance: Provenance) -> None:
+    for result in results:
+        try:
+            History(folder, result).add(result.outcome, provenance)
+        except InputError as error:
+            _fail_suite(result, error)
+
+
+def shared_workspace(plans: Sequence[Plan]) -> SharedWorkspace | None:
+    return SharedWorkspace([plan.paths for plan in plans]) if len(plans) > 1 else None
 
 
 def resolve_base(ref: str, folder: Path) -> "BaseRef":
@@ -83,19 +167,20 @@ def broken_spec(name: str, error: Exception) -> SpecResult:
 
 
 @contextmanager
-def _interruptible_workspace() -> Iterator[Workspace]:
-    workspace = Workspace()
-    with interruptible(workspace.interrupt), workspace:
+def _interruptible_workspace(shared: SharedWorkspace | None = None) -> Iterator[Workspace]:
+    workspace = shared or Workspace()
+    with interruptible(workspace.interrupt), shared.turn() if shared else workspace:
         yield workspace
 
 
-def run(plan: Plan, settings: Settings) -> SpecResult:
+def run(plan: Plan, settings: Settings, shared: SharedWorkspace | None = None) -> SpecResult:
     """The result has a check for each of the plan's items, whatever goes wrong, and then any policy checks."""
     try:
-        with progress(f"Evaluating {plan.document.name}"), _interruptible_workspace() as workspace:
+        with progress(f"Evaluating {plan.document.name}"), _interruptible_workspace(shared) as workspace:
             return _run(replace(plan, batching=settings.batching), settings, workspace)
     except Exception as error:
-        return SpecResult(plan.document.name, checks=[error_check(*item, error) for item in plan.items])
+        checks = [error_check(*item, error) for item in plan.items]
+        return SpecResult(plan.document.name, checks=checks, matrix=plan.document.matrix)
 
 
 def run_deleted(ref_spec: "RefSpec", settings: Settings) -> list[Check]:
@@ -106,7 +191,7 @@ def run_deleted(ref_spec: "RefSpec", settings: Settings) -> list[Check]:
     assert settings.base is not None
     try:
         with _interruptible_workspace() as workspace:
-            run_as_it_is = partial(run, settings=Settings(batching=settings.batching))
+            run_as_it_is = partial(run, settings=settings.plain)
             return judge_deleted(RefFiles(settings.base, workspace), ref_spec, run_as_it_is, settings.accept_loosened)
     except Exception as error:
         return [error_check("policy", "spec", None, error)]
@@ -117,6 +202,9 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
     result = SpecResult(
         plan.document.name, spec.task, has_baseline=spec.baseline is not None, confidence=spec.confidence
     )
+    result.matrix = plan.document.matrix
+    result.options = plan.meaningful_options
+    history = History(settings.history, result) if settings.history else None
     result.checks = [Check("suite", SUITE, "passed", "", plan.items[0].line)]
     sources = Sources(spec.dataset, plan.document.folder, workspace, plan.headers)
     review = None
@@ -130,8 +218,9 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
         reason = NOT_JUDGED + result.checks[0].message
         result.checks += [Check("gate", gate.name, "error", reason, gate.line) for gate in plan.gates]
     else:
-        snapshot = None if updating else _apply_snapshot(plan, review, measurements, result)
-        result.checks += judge_gates(plan, measurements, snapshot, updating)
+        stored = None if updating else _stored_baseline(plan, settings, review, history, measurements, result)
+        is_starting = isinstance(stored, Window) and not stored.runs
+        result.checks += judge_gates(plan, measurements, stored, updating or is_starting)
     _add_leakage(plan, sources, measurements, result)
     if plan.task is None and all(check.outcome == "skipped" for check in result.checks[1:]):
         message = (
@@ -140,10 +229,15 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
         _fail_suite(result, plan.document.error((), message))
     result.inputs = list(sources.inputs.values())
     if review:
-        run_as_it_is = partial(run, settings=Settings(batching=settings.batching))
+        run_as_it_is = partial(run, settings=settings.plain)
         review.conclude(result, updating, run_as_it_is, settings.accept_loosened)
     if measurements:
         result.metrics = list(measurements.rows.values())
+        if history:
+            try:
+                add_trends(result, history)
+            except InputError as error:
+                _fail_suite(result, error)
         if updating:
             _update_snapshot(plan, settings, measurements, result)
     return result
@@ -191,21 +285,38 @@ def _measure(plan: Plan, sources: Sources, review: "Review | None", result: Spec
     return measurements
 
 
-def _apply_snapshot(
-    plan: Plan, review: "Review | None", measurements: Measurements, result: SpecResult
-) -> Snapshot | Exception | None:
-    """Give every value measured so far its baseline. Returns the snapshot, or why there is none to use."""
-    if not (name := plan.snapshot):
-        return None
+def _stored_baseline(
+    plan: Plan,
+    settings: Settings,
+    review: "Review | None",
+    history: History | None,
+    measurements: Measurements,
+    result: SpecResult,
+) -> StoredBaseline:
+    """It also gives every value measured so far its baseline."""
+    stored: Snapshot | Window
     try:
-        current = take_snapshot(plan, measurements)
-        snapshot = review.snapshot(name, current) if review else read_snapshot(name, plan.document.folder, current)
+        if name := plan.snapshot:
+            current = take_snapshot(plan, measurements)
+            stored = review.snapshot(name, current) if review else read_snapshot(name, plan.document.folder, current)
+        elif not plan.history:
+            return None
+        elif history:
+            stored = history.window(plan.history, may_start=settings.update_baseline)
+            result.notes.append(
+                f"The baseline is the history's last {counted(stored.runs, 'passing run')}."
+                if stored.runs
+                else "This run starts the history."
+            )
+        else:
+            raise plan.document.error(
+                ("baseline", "history"), "`history` needs a folder. Add --model-eval-history=DIR."
+            )
     except Exception as error:
         _fail_suite(result, error, plan.document.line(("baseline",)))
         return error
-    for key, row in measurements.rows.items():
-        row.baseline = snapshot.values.get(key)
-    return snapshot
+    give_baselines(measurements.rows.values(), stored.values)
+    return stored
 
 
 def _update_snapshot(plan: Plan, settings: Settings, measurements: Measurements, result: SpecResult) -> None:
@@ -216,10 +327,7 @@ def _update_snapshot(plan: Plan, settings: Settings, measurements: Measurements,
         current = take_snapshot(plan, measurements, whole=True)
         draft = Draft.of(current, str(plan.snapshot), plan.document.folder)
         raise_if_interrupted()
-        if settings.drafts is None:
-            result.notes.append(draft.write())
-        else:
-            settings.drafts.append(draft)
+        settings.drafts.append(draft)
     except Exception as error:
         _fail_suite(result, error, plan.document.line(("baseline",)))
 

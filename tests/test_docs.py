@@ -10,11 +10,12 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from pytest_modeleval import evaluate
+from pytest_modeleval import evaluate_matrix
 from pytest_modeleval.cli.schema import spec_schema
 from pytest_modeleval.engine.plan import make_plan
 from pytest_modeleval.metrics import user_metrics
 from pytest_modeleval.spec.document import parse_document
+from pytest_modeleval.spec.fleet import specs_in
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -35,7 +36,8 @@ def validator():
 
 
 def check_spec(text, name):
-    make_plan(parse_document(text.encode(), name, ROOT))
+    for document in specs_in(parse_document(text.encode(), name, (ROOT / name).parent)):
+        make_plan(document)
     validator().validate(yaml.safe_load(text))
 
 
@@ -75,8 +77,8 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("spec", SPECS, ids=relative)
 def test_an_example_passes(spec):
-    result = evaluate(spec)
-    assert result.outcome == "passed", result
+    for result in evaluate_matrix(spec):
+        assert result.outcome == "passed", result
 
 
 @pytest.mark.parametrize("spec", [*SPECS, ROOT / "examples/live/ner/entities.yaml"], ids=relative)

@@ -135,4 +135,5 @@ def main():
         power(arguments.runs)
 
 
-main()
+if __name__ == "__main__":
+    main()

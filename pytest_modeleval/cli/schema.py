@@ -13,7 +13,7 @@ Schema = dict[str, Any]
 
 # YAML 1.1 reads 1e-3 as text, and a limit may be a percentage.
 _NUMBER_AS_TEXT = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+| ?%)?$"
-_LISTS = ("anyOf", "allOf", "prefixItems")
+_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 
 
 def spec_schema() -> Schema:
@@ -27,7 +27,10 @@ def spec_schema() -> Schema:
     sections["Spec"]["properties"]["task"] |= {"type": "string", "enum": list(TASK_NAMES)}
     sections["Source"]["required"] = ["path"]
     sections["Gate"]["anyOf"] = [{"required": [limit]} for limit in LIMITS]
-    by_task = []
+    # What a spec extends may hold these.
+    del sections["Spec"]["required"], sections["Dataset"]["required"]
+    whole_spec = {"required": ["dataset"], "properties": {"dataset": {"required": ["splits"]}}}
+    conditions: list[Schema] = [{"if": {"required": ["extends"]}, "else": whole_spec}]
     for task in tasks:
         # Editors offer `examples` as completions, and custom metrics and other parameters stay valid.
         names = {"examples": list(dict.fromkeys(request.name for request in task.metrics.default_requests()))}
@@ -36,14 +39,14 @@ def spec_schema() -> Schema:
             "metrics": {"items": names},
             "gates": {"items": {"properties": {"metric": names}}},
         }
-        by_task.append(
+        conditions.append(
             {"if": {"properties": {"task": {"const": task.name}}, "required": ["task"]}, "then": {"properties": keys}}
         )
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "pytest-modeleval spec",
         **sections.pop("Spec"),
-        "allOf": by_task,
+        "allOf": conditions,
         "$defs": sections,
     }
 

@@ -1,9 +1,9 @@
 """What an evaluation found, as plain records."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isclose
-from typing import Literal
+from typing import Any, Literal
 
 from pytest_modeleval.core.errors import suggestion
 from pytest_modeleval.core.figures import Figure
@@ -21,6 +21,18 @@ def worst(outcomes: Iterable[Outcome]) -> Outcome:
     return max((o for o in outcomes if o != "skipped"), key=_BEST_TO_WORST.index, default="passed")
 
 
+def badness(value: float, direction: Direction | None) -> float:
+    return abs(value) if direction == "zero" else -value if direction == "higher" else value
+
+
+def matrix_label(values: Mapping[str, str]) -> str:
+    return "-".join(values.values())
+
+
+def matrix_suffix(values: Mapping[str, str]) -> str:
+    return f"[{matrix_label(values)}]" if values else ""
+
+
 def digits(value: float | None, signed: bool = False) -> str:
     """A value as every report shows it: four decimals, or four significant digits where that shows more."""
     if value is None:
@@ -29,9 +41,25 @@ def digits(value: float | None, signed: bool = False) -> str:
     return format(value, sign + (".4g" if 0 < abs(value) < 0.1 or abs(value) >= 1e12 else ".4f"))
 
 
+def interval_words(interval: Interval | None, spelt: Callable[[float], str]) -> str:
+    low, high = (None if end is None else spelt(end) for end in interval or (None, None))
+    if low is None:
+        return "" if high is None else f"at most {high}"
+    return f"at least {low}" if high is None else f"{low} to {high}"
+
+
+def percentage(confidence: float) -> str:
+    """With two digits of what it lacks of 100%."""
+    return f"{100 - float(f'{100 - confidence * 100:.2g}'):.10g}%"
+
+
 @dataclass(slots=True)
 class MetricValue:
-    """One metric on one class and slice. None is undefined; an interval's open end is None."""
+    """One metric on one class and slice. None is undefined; an interval's open end is None.
+
+    An interval has a confidence of its own only where that is not the spec's.
+    Where a model has several runs, its value is the mean of those in `runs` or `baseline_runs`.
+    """
 
     metric: str
     class_name: str | None
@@ -41,6 +69,11 @@ class MetricValue:
     support: int
     interval: Interval | None = None
     difference_interval: Interval | None = None
+    interval_confidence: float | None = None
+    difference_confidence: float | None = None
+    runs: list[float | None] | None = None
+    baseline_runs: list[float | None] | None = None
+    is_gated: bool = False
 
     @property
     def difference(self) -> float | None:
@@ -60,7 +93,8 @@ class MetricValue:
 class Finding:
     """One limit of a gate, held against one value. `excess` is how far it is past the limit; negative within it.
 
-    For `max_gap`, `measured` is the worst slice and `rival` the best.
+    For `max_gap`, `measured` is the worst slice and `rival` the best. `interval` is that of what the limit judges: the
+    value, the change or the gap. `over_runs` says that the noise includes the spread between runs.
     """
 
     measured: MetricValue
@@ -71,6 +105,9 @@ class Finding:
     p_value: float | None = None
     within_noise: bool | None = None
     rival: MetricValue | None = None
+    interval: Interval | None = None
+    confidence: float | None = None
+    over_runs: bool = False
 
 
 @dataclass
@@ -113,7 +150,10 @@ class Sheet:
 
 @dataclass
 class SpecResult:
-    """Everything known about one spec. `result["accuracy"]` and `result["recall", "rose"]` give values."""
+    """Everything known about one spec. `result["accuracy"]` and `result["recall", "rose"]` give values.
+
+    `matrix` has the values of a matrix's spec. `options` has those of the task's that change what its metrics mean.
+    """
 
     path: str
     task: str | None = None
@@ -131,12 +171,25 @@ class SpecResult:
     inputs: list[InputFile] = field(default_factory=list)
     fingerprint: str | None = None
     batches: int = 1
+    matrix: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     sheet_names: list[str] = field(default_factory=list)
     sheets: list[Sheet] = field(default_factory=list, repr=False, compare=False)
 
     @property
     def outcome(self) -> Outcome:
         return worst(check.outcome for check in self.checks)
+
+    @property
+    def file(self) -> str:
+        """`path` without a matrix's values or a test's name."""
+        return self.path.removesuffix(matrix_suffix(self.matrix)).partition("::")[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its entry in `results.json`."""
+        from pytest_modeleval.report.records import spec_record
+
+        return spec_record(self)
 
     def find(self, metric: str, class_name: object = None, **slice_values: str) -> MetricValue:
         wanted = (metric, None if class_name is None else str(class_name), slice_values)

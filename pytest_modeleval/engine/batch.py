@@ -79,6 +79,11 @@ class Batch:
         is_kept = ~np.isin(examples.table.numbers_of(), self.job.dropped)
         return replace(examples, weights=is_kept * (1.0 if examples.weights is None else examples.weights))
 
+    @cached_property
+    def shown(self) -> Examples[Any]:
+        """With only the first run of each model, which is the one that charts and lists of examples show."""
+        return replace(self.examples, models=self.examples.models[: len(self.inputs.runs)])
+
     def slice_source(self, name: str) -> Table:
         """The examples' table, or the candidate's if only that has the column."""
         if self.table.find(name) or not self.examples.sources or self.examples.sources[0] is None:

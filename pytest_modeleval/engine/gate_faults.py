@@ -73,9 +73,3 @@ def _against_baseline(key: str, gate: Gate, request: Request, spec: Spec) -> Ite
         yield key, f"{key} needs a `baseline`. Add the other model's predictions, or {{snapshot: FILE.json}}."
     elif not (gate.better or request.metric.better):
         yield key, f"{key} needs to know which way {request.name} gets better. Add `better: higher` or `lower`."
-    elif spec.baseline.snapshot and gate.fail_when != "observed":
-        reason = (
-            f"`fail_when: {gate.fail_when}` compares the models example by example, which a snapshot cannot do. "
-            "Use the baseline's predictions, or remove `fail_when`."
-        )
-        yield "fail_when", reason

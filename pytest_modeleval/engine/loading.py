@@ -86,18 +86,19 @@ def _open(plan: Plan, task: Task[Any, Any], sources: Sources) -> Inputs:
     # A baseline without an origin of its own reads other columns of the candidate's source, or of one call's result.
     is_shared = plan.spec.baseline is not None and len(plan.models) > 1 and not plan.spec.baseline.has_origin
     models: list[Model] = []
-    for role, spec in zip(MODEL_ROLES, plan.models, strict=False):
+    listed_as: list[str] = []
+    for role, name, spec in _runs_in_order(plan, sources):
+        twins = (index for index, model in enumerate(models) if _same_table(sources, model.spec, spec, is_shared))
         if not spec.has_origin or sources.same_rows(dataset.splits[plan.evaluated], spec):
             models.append(Model(role, spec, split, split_format, in_split=True))
-        elif models and ((is_shared and spec.call is not None) or _same_table(sources, plan.models[0], spec)):
-            models.append(replace(models[0], role=role, spec=spec))
+        elif (twin := next(twins, None)) is not None:
+            models.append(replace(models[twin], role=role, spec=spec))
             if spec.call is None:
-                sources.inputs[role] = replace(
-                    sources.inputs.get(models[0].role, sources.inputs[plan.evaluated]), role=role
-                )
+                file = sources.inputs.get(listed_as[twin], sources.inputs[plan.evaluated])
+                sources.inputs[name] = replace(file, role=name)
         else:
             if spec.call is None:
-                table = sources.open(spec, role, split_format)
+                table = sources.open(spec, name, split_format)
             else:
                 from pytest_modeleval.live import LiveModel
 
@@ -105,14 +106,38 @@ def _open(plan: Plan, task: Task[Any, Any], sources: Sources) -> Inputs:
                 table = live.run(task, dataset, split, split_format)
                 sources.inputs[role] = InputFile(role, live.name, len(table), files=0)
             if spec.id:
-                table = table.with_id(*(table.require(name, f"`{role}.id`") for name in spec.id))
+                table = table.with_id(*(table.require(column, f"`{role}.id`") for column in spec.id))
             else:
                 table = with_found_id(table, dataset.id_columns)
             models.append(Model(role, spec, table, sources.format_of(spec, split_format)))
+        listed_as.append(name)
+        if any(model.role == role and model.table is models[-1].table for model in models[:-1]):
+            raise InputError(
+                f"`{role}.runs` has {models[-1].table.name} twice, which would hide the spread. Remove one."
+            )
     outputs = [*plan.prediction_columns, *plan.aggregated_columns, CALL_SECONDS]
     return Inputs(dataset, plan.options, sources.folder, split_format, split, models, output_columns=outputs)
 
 
-def _same_table(sources: Sources, first: Predictions, second: Predictions) -> bool:
+def _runs_in_order(plan: Plan, sources: Sources) -> list[tuple[str, str, Predictions]]:
+    """The role, the name and the source of each, in the order of `Inputs.models`."""
+    first = []
+    further = []
+    for role, model in zip(MODEL_ROLES, plan.models, strict=False):
+        runs = [model.of_run(run) for given in model.runs or () for run in sources.each_match(given)] or [model]
+        if model.runs and len(runs) == 1 and role == "baseline":
+            raise InputError(
+                "`baseline.runs` gives one run, which shows no spread between runs. Give a list or a pattern such as "
+                "seeds/*.parquet, with a file or folder per run; for a single run, use `path`."
+            )
+        named = [(role, f"{role}, run {number}" if model.runs else role, run) for number, run in enumerate(runs, 1)]
+        first += named[:1]
+        further += named[1:]
+    return first + further
+
+
+def _same_table(sources: Sources, first: Predictions, second: Predictions, is_shared: bool) -> bool:
+    if second.call is not None:
+        return is_shared
     keys = ("where", "id", "format", "encoding", "header")
     return sources.same_rows(first, second) and all(getattr(first, key) == getattr(second, key) for key in keys)

@@ -64,7 +64,8 @@ class Measurements:
         self.inputs = inputs
         self.schema = job.schema
         self.classes = job.schema.classes
-        self.model_count = len(inputs.models)
+        self.runs = inputs.runs
+        self.model_count = len(self.runs)
         self.batches = len(partitions)
         self.can_gather = self.batches == 1 or len(inputs.split) <= MOST_ROWS_GATHERED
         self.rows: dict[ValueKey, MetricValue] = {}
@@ -111,7 +112,7 @@ class Measurements:
         for request, view, per_class in wanted:
             with suppress(InputError):
                 needed += [self._support_query(view, False), self._support_query(view, True)]
-                for model in range(self.model_count):
+                for model in range(len(self.inputs.models)):
                     needed += self._tally_queries(request, model, view, per_class)
         self.ask([*needed, *others])
 
@@ -195,14 +196,16 @@ class Measurements:
         name = request.name
         for model in self.inputs.models if request.metric.column else ():
             refuse_unreduced_list(model.table, request.metric)
-        values = self.values(request, 0, view, per_class)
-        baseline = np.full(values.shape, np.nan)
+        runs = self._of_runs(request, 0, view, per_class)
+        values = runs.mean(0) if len(runs) > 1 else runs[0]
+        baseline_runs = np.full((1, *values.shape), np.nan)
         no_baseline = self._shared_column(request)
         if self.model_count > 1 and not no_baseline:
             try:
-                baseline = self.values(request, 1, view, per_class)
+                baseline_runs = self._of_runs(request, 1, view, per_class)
             except NotApplicable as reason:
                 no_baseline = str(reason)
+        baseline = baseline_runs.mean(0) if len(baseline_runs) > 1 else baseline_runs[0]
         support = self._support(request, view, per_class)
         listed = np.ones(values.shape, bool)
         listed[len(slice_names) :] = False
@@ -217,7 +220,13 @@ class Measurements:
             class_name = classes.names[column] if per_class and classes else None
             row = MetricValue(name, class_name, slice_names[group], value, old, count)
             rows.append(self.rows.setdefault(key_of(name, class_name, row.slice), row))
+        for attribute, own in (("runs", runs), ("baseline_runs", baseline_runs)):
+            for row, of_cell in zip(rows, own[:, listed].T, strict=True) if len(own) > 1 else ():
+                setattr(row, attribute, _optional(of_cell))
         return MetricRows(rows, cells, no_baseline)
+
+    def _of_runs(self, request: Request, side: int, view: View, per_class: bool) -> Floats:
+        return np.array([self.values(request, model, view, per_class) for model in self.runs[side]])
 
     def _support_query(self, view: View, per_class: bool) -> Query[Ints]:
         return Query(queries.support_of, (self.slices(view), per_class))
@@ -248,8 +257,8 @@ class Measurements:
         """Why an aggregate cannot differ between the models, if so."""
         if request.metric.column is None:
             return None
-        tables = [model.table for model in self.given.models]
-        if self.get(Query(queries.overview)).has_model_tables and len(set(tables)) == len(tables):
+        candidate, *baseline = ({self.given.models[index].table for index in own} for own in self.runs)
+        if self.get(Query(queries.overview)).has_model_tables and all(map(candidate.isdisjoint, baseline)):
             return None
         return "its column is not in a source of each model's own. Put it in each model's predictions file."
 

@@ -10,6 +10,7 @@ from pytest_modeleval.engine.gate_faults import gate_faults
 from pytest_modeleval.engine.slices import View
 from pytest_modeleval.engine.unused import refuse_unused_keys
 from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.sources.filters import Condition
 from pytest_modeleval.spec.document import Document, Location
 from pytest_modeleval.spec.leakage import CHECKS, LeakageCheck
 from pytest_modeleval.spec.model import Gate, Predictions, Spec
@@ -97,6 +98,21 @@ class Plan:
         return self.spec.baseline.snapshot if self.spec.baseline else None
 
     @property
+    def meaningful_options(self) -> dict[str, Any]:
+        """The task's options that change what a metric means, where they are not the default."""
+        if self.task is None:
+            return {}
+        return self.options.model_dump(mode="json", exclude=set(self.task.incidental_options), exclude_defaults=True)
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for source in (*self.spec.dataset.splits.values(), *self.models) for path in source.paths]
+
+    @property
+    def history(self) -> int | None:
+        return self.spec.baseline.history if self.spec.baseline else None
+
+    @property
     def prediction_columns(self) -> list[str]:
         """The names and patterns of the models' columns."""
         keys = [getattr(model, key) for model in self.models for key in ("label", model.output_key) if key]
@@ -116,13 +132,15 @@ class Plan:
         """Every column name and pattern in the spec, by which a header is told from a title."""
         dataset = self.spec.dataset
         names = [dataset.id_columns, dataset.label or "label", dataset.weight, dataset.group, dataset.query]
-        names += [list(source.where) for source in (*dataset.splits.values(), *self.models)]
+        runs = [run for model in self.models for run in model.runs or ()]
+        names += [list(source.where) for source in (*dataset.splits.values(), *self.models, *runs)]
         names += [model.id for model in self.models] + [getattr(c.check, "column", None) for c in self.leakage]
         return names_in(*names, self.aggregated_columns, self.slice_columns, self.prediction_columns)
 
 
 def make_plan(document: Document) -> Plan:
     spec = validated(Spec, document.tree, document)
+    assert not (spec.extends or spec.matrix), "`specs_in` resolves these"
     evaluated = evaluated_split(spec, document)
     training = training_splits(spec, document, evaluated)
     plan = Plan(
@@ -173,7 +191,7 @@ def _gates(spec: Spec, task: Task[Any, Any], document: Document) -> list[Planned
 
 
 def _default_name(gate: Gate, request: Request) -> str:
-    scope = [*(gate.slice or ()), *(f"{column}={'|'.join(values)}" for column, values in gate.where.items())]
+    scope = [*(gate.slice or ()), *(str(Condition.as_written(*entry)) for entry in gate.where.items())]
     return (request.name + (f"[{','.join(scope)}]" if scope else "")).replace("::", ":")
 
 

@@ -66,6 +66,8 @@ def _split(value: Any) -> Any:
 
 def _model(value: Any, lists_name_labels: bool) -> Any:
     """Arrays among the keys are columns, and one under a key such as `probabilities` means what the key says."""
+    if isinstance(value, Mapping) and _is_array(value.get("runs")):
+        return {**value, "runs": list(map(_split, value["runs"]))}
     if not isinstance(value, Mapping) or any(value.get(key) is not None for key in _ORIGINS):
         return _source(value)
     naming = (*OUTPUT_KEYS, "label") if lists_name_labels else OUTPUT_KEYS

@@ -84,11 +84,11 @@ def of_inputs(batch: Batch, look: Callable[..., Answer], *arguments: Any) -> Ans
 
 
 def task_summary(batch: Batch) -> Any:
-    return batch.task.summary(batch.examples)
+    return batch.task.summary(batch.shown)
 
 
 def slices_seen(batch: Batch, view: View) -> SlicesSeen:
-    labels = {column: frozenset(batch.slice_labels(column).names) for column, _ in view.where}
+    labels = {column: frozenset(batch.slice_labels(column).names) for column, *_ in view.where}
     return SlicesSeen(frozenset(batch.own_slices(view)[0]), labels)
 
 

@@ -29,7 +29,7 @@ class Regressions(NamedTuple):
 def regressions(batch: Batch, cutoffs: tuple[float, ...]) -> Regressions:
     """Raises `NotApplicable` without both models' decisions."""
     table = batch.examples.table
-    candidate, baseline = batch.task.deciding(batch.examples, cutoffs)
+    candidate, baseline = batch.task.deciding(batch.shown, cutoffs)
     new = candidate.errors()
     old = baseline.errors()
     worse = np.flatnonzero(new > old)

@@ -11,10 +11,11 @@ import numpy as np
 from pytest_modeleval.core.arrays import Ints, factorize
 from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.memo import once
+from pytest_modeleval.sources.filters import Condition, conditions_of, described
 from pytest_modeleval.sources.labels import Labels, label_order
-from pytest_modeleval.sources.opening import described, refuse_absent
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.values.text import canonical, folded
+from pytest_modeleval.sources.values.text import folded
+from pytest_modeleval.spec.section import Filter
 
 MAX_SLICES = 100_000
 
@@ -25,16 +26,15 @@ class View(NamedTuple):
     """The columns to slice by, among the examples that `where` keeps. The default is the whole data."""
 
     by: tuple[str, ...] = ()
-    where: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    where: tuple[Condition, ...] = ()
 
     @classmethod
-    def of(cls, by: Sequence[str] | None, where: Mapping[str, Sequence[str]] | None = None) -> "View":
-        filters = {column: tuple(sorted(set(map(canonical, values)))) for column, values in (where or {}).items()}
-        return cls(tuple(sorted(set(by or ()))), tuple(sorted(filters.items())))
+    def of(cls, by: Sequence[str] | None, where: Mapping[str, Filter] | None = None) -> "View":
+        return cls(tuple(sorted(set(by or ()))), conditions_of(where or {}))
 
     @property
     def columns(self) -> list[str]:
-        return [*self.by, *(column for column, _ in self.where)]
+        return [*self.by, *(condition.column for condition in self.where)]
 
 
 WHOLE = View()
@@ -60,10 +60,10 @@ class Slices:
 
     @classmethod
     def of(cls, view: View, seen: SlicesSeen, bins: Bins, table_name: str) -> "Slices":
-        for column, values in view.where:
-            refuse_absent(seen.labels[column], values, column, table_name)
+        for condition in view.where:
+            condition.refuse_absent(seen.labels[condition.column], table_name)
         if not seen.keys:
-            raise InputError(f"{table_name}: no example has {described(dict(view.where))} together. Loosen `where`.")
+            raise InputError(f"{table_name}: no example has {described(view.where)}. Loosen `where`.")
         _refuse_too_many(len(seen.keys), view)
         orders = [_bin_names(edges).index if (edges := bins_of(column, bins)) else label_order for column in view.by]
         return cls(
@@ -76,7 +76,7 @@ class Slices:
 
     @cached_property
     def names(self) -> list[dict[str, str]]:
-        filters = {column: "|".join(values) for column, values in self.view.where}
+        filters = {condition.column: condition.wanted for condition in self.view.where}
         return [filters | dict(zip(self.view.by, key, strict=True)) for key in self.keys]
 
 
@@ -93,8 +93,8 @@ def slice_labels(table: Table, name: str, bins: Bins) -> Labels:
 def own_slices(view: View, labels_of: Callable[[str], Labels], examples: int) -> tuple[list[SliceKey], Ints]:
     """The slices of some examples, and each one's index among them. Those left out by `where` have the next index."""
     kept = np.ones(examples, bool)
-    for name, values in view.where:
-        kept &= labels_of(name).among(values)
+    for condition in view.where:
+        kept &= condition.holds(labels_of(condition.column))
     rows = slice(None) if kept.all() else np.flatnonzero(kept)
     keys: list[SliceKey] = [()] if kept.any() else []
     index: Ints = np.zeros(np.count_nonzero(kept), np.intp)

@@ -56,6 +56,8 @@ def _is_of_sums(request: Request) -> bool:
 class Estimate:
     """The spread of a metric for the candidate, or if `paired`, for both models.
 
+    Of several runs, the first stands for how the examples move the value.
+
     Unless it is `needed`, it gives only intervals, and may be rough or left out. With `decides`, it gets more draws.
     """
 
@@ -122,14 +124,19 @@ class Estimate:
     def beyond_limit(self, bound: float, is_upper: bool) -> tuple[Spread, Floats]:
         """For a quantile: the spread of the share of values past a `min` or a `max`, and that share per slice."""
         key, _, slices = self._subject
-        total = self.measurements.get(Query(_beyond, (key, slices, bound, is_upper)))
-        tally = self.measurements.get(Query(_beyond, (key, slices, bound, is_upper, True), (total,)))
-        return tally.spread(), mean(total)
+        queries_of_runs = [Query(_beyond, (key, run, slices, bound, is_upper)) for run in self.measurements.runs[0]]
+        self.measurements.ask(queries_of_runs)
+        totals = list(map(self.measurements.get, queries_of_runs))
+        tally = self.measurements.get(Query(_beyond, (key, 0, slices, bound, is_upper, True), (totals[0],)))
+        return tally.spread(), np.mean(list(map(mean, totals)), 0)
 
-    def units_beyond(self, model: int, factors: Floats, offsets: Floats) -> Ints:
+    def units_beyond(self, side: int, factors: Floats, offsets: Floats) -> Floats:
         """For an extreme: per slice, how many units have a value v of that model with `factor * v + offset` above 0."""
         key, _, slices = self._subject
-        return self.measurements.get(Query(_units_beyond, (key, model, slices, tuple(factors), tuple(offsets))))
+        runs = self.measurements.runs[side]
+        counts = [Query(_units_beyond, (key, run, slices, tuple(factors), tuple(offsets))) for run in runs]
+        self.measurements.ask(counts)
+        return np.mean(list(map(self.measurements.get, counts)), 0)
 
 
 def _parts(batch: Batch, key: EvidenceKey, models: int, slices: Slices) -> tuple[Any, ...]:
@@ -173,9 +180,12 @@ def _influences(
     return method(_sample(request, per_class, classes, *_parts(batch, key, models, slices)), whole)
 
 
-def _beyond(batch: Batch, key: EvidenceKey, slices: Slices, bound: float, is_upper: bool, *against: Any) -> Any:
+def _beyond(
+    batch: Batch, key: EvidenceKey, model: int, slices: Slices, bound: float, is_upper: bool, *against: Any
+) -> Any:
     """The tally of the values past the bound. `against` that of all the data, their influences on it."""
-    (rows,), grouping, *rest = _parts(batch, key, 1, slices)
+    _, grouping, *rest = _parts(batch, key, 0, slices)
+    rows = batch.evidence(key, model)
     evidence = per_example(rows.arrays[0] > bound if is_upper else rows.arrays[0] < bound)
     if not against:
         return evidence.tally(grouping)
@@ -185,9 +195,10 @@ def _beyond(batch: Batch, key: EvidenceKey, slices: Slices, bound: float, is_upp
 def _units_beyond(
     batch: Batch, key: EvidenceKey, model: int, slices: Slices, factors: Sequence[float], offsets: Sequence[float]
 ) -> Ints:
-    sample = _sample(_SHARE, False, None, *_parts(batch, key, model + 1, slices))
+    _, *rest = _parts(batch, key, 0, slices)
+    sample = _sample(_SHARE, False, None, [batch.evidence(key, model)], *rest)
     index = sample.slice_index
-    is_beyond = np.take(factors, index) * sample.evidence[model].arrays[0] + np.take(offsets, index) > 0
+    is_beyond = np.take(factors, index) * sample.evidence[0].arrays[0] + np.take(offsets, index) > 0
     if sample.grouping.weights is not None:
         is_beyond &= sample.grouping.weights > 0
     if sample.groups is None:

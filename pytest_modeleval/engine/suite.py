@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pytest_modeleval.core.errors import InputError, NotApplicable, counted, listed
+from pytest_modeleval.core.figures import ROLES
 from pytest_modeleval.core.results import SpecResult
 from pytest_modeleval.engine import queries
 from pytest_modeleval.engine.batch import Batch
@@ -134,7 +135,7 @@ def describe(result: SpecResult, plan: Plan, measurements: Measurements, request
             from pytest_modeleval.live import saved_outputs
 
             result.sheets.append(saved_outputs(model.role, model.table))
-    result.notes += _left_out(measurements)
+    result.notes += [*_of_runs(measurements), *_left_out(measurements)]
     if measurements.count >= _FEWEST_TO_SUSPECT and not measurements.get(Query(_differs_from_truth)):
         result.notes.insert(
             0,
@@ -150,6 +151,13 @@ def _differs_from_truth(batch: Batch) -> bool:
     with suppress(InputError):
         return not (batch.task.takes_scores and np.array_equal(*candidate.arrays("scores")))
     return True
+
+
+def _of_runs(measurements: Measurements) -> Iterator[str]:
+    for role, runs in zip(ROLES, measurements.runs, strict=False):
+        if len(runs) > 1:
+            first = measurements.given.models[runs[0]].table.name
+            yield f"The {role}'s values are means of {len(runs)} runs. Charts and listed examples show {first}."
 
 
 def _left_out(measurements: Measurements) -> Iterator[str]:

@@ -72,7 +72,8 @@ def _in_model(model: Predictions, role: str, written: Predictions | None) -> Ite
             if key in given:
                 yield (role, key), f"`{key}` is for a file, and `call` runs on the evaluated split. Move it there."
     elif model.has_origin:
-        yield from _in_source(model, (role,))
+        for run in map(model.of_run, model.runs) if model.runs else [model]:
+            yield from _in_source(run, (role,))
     else:
         for key in (*_FILE_KEYS, "where", "id", "match"):
             if key in given:

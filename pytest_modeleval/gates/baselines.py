@@ -8,17 +8,19 @@ from pytest_modeleval.tasks.inputs import Model
 
 
 def refuse_as_baseline(model: int, request: Request, measurements: Measurements) -> None:
-    """`model` is the baseline, or the candidate if a snapshot is about to make it one."""
+    """`model` is a run of the baseline, or of the candidate if a snapshot is about to make it one."""
     metric = request.metric
     if metric.column is not None:
         return
-    candidate, own = (measurements.given.models[index] for index in (0, model))
-    decides_otherwise = metric.judges_decisions and candidate.spec.threshold != own.spec.threshold
-    if model and _is_same_source(candidate, own) and _columns(candidate) == _columns(own) and not decides_otherwise:
-        raise InputError(
-            f"The baseline is the candidate itself: both are the same columns of {own.table.name}, so a limit between "
-            "them could never fail. Point `baseline` at the other model's predictions, or at a `snapshot`."
-        )
+    own = measurements.given.models[model]
+    candidates = [] if model in measurements.runs[0] else measurements.runs[0]
+    for candidate in (measurements.given.models[run] for run in candidates):
+        decides_otherwise = metric.judges_decisions and candidate.spec.threshold != own.spec.threshold
+        if _is_same_source(candidate, own) and _columns(candidate) == _columns(own) and not decides_otherwise:
+            raise InputError(
+                f"The baseline is the candidate itself: both are the same columns of {own.table.name}, so a limit "
+                "between them could never fail. Point `baseline` at the other model's predictions, or at a `snapshot`."
+            )
     if fault := measurements.task.baseline_fault(measurements, model, metric):
         raise InputError(f"No model could have a worse {request.name} than this baseline: {own.table.name} {fault}")
 

@@ -1,37 +1,55 @@
 """One gate against the measured values, before sampling noise has its say."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import sqrt
 
 import numpy as np
 
 from pytest_modeleval.core.errors import InputError, NotApplicable, listed, shown
 from pytest_modeleval.core.results import Finding, MetricValue, Outcome
-from pytest_modeleval.engine.measurements import Measurements, key_of
+from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import PlannedGate
 from pytest_modeleval.gates.baselines import refuse_as_baseline
+from pytest_modeleval.gates.history import START, Window
 from pytest_modeleval.gates.limits import Excess, is_float32_of
 from pytest_modeleval.gates.snapshot import UPDATE, Snapshot
+from pytest_modeleval.gates.stored import StoredValues, key_for
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 Cell = tuple[int, int]
+# A baseline of values, or why there is none to use.
+StoredBaseline = Snapshot | Window | Exception | None
+
+_NEEDS_RUNS = (
+    "`fail_when: {}` compares the models example by example, which a snapshot of one run cannot do. Use the baseline's "
+    "predictions, take the snapshot of several runs under `predictions.runs`, or remove `fail_when`."
+)
 
 
 @dataclass
 class Comparison:
-    """A finding, with what the test of its noise needs. It is `powerless` if no data of its size could fail it."""
+    """A finding, with what the test of its noise needs. It is `powerless` if no data of its size could fail it.
+
+    `own_p_value` is the finding's before it was adjusted for the `tests` that share its budget.
+    """
 
     finding: Finding
     excess: Excess
     cell: Cell
     least_p_value: float = 0
     powerless: bool = False
+    own_p_value: float | None = None
+    tests: int = 1
 
 
 @dataclass
 class GateResult:
     """`columns` counts the values per slice. `unjudged` rows lack `min_support`; `errors` tell of undefined ones.
 
-    `passed_over` counts the other classes that are not judged, of which the `remarks` tell.
+    `passed_over` counts the other classes that are not judged, of which the `remarks` tell. Against stored runs,
+    which cannot be paired by example, `widening` says for each cell how much wider than the candidate's own the
+    sampling noise of the change is.
     """
 
     gate: PlannedGate
@@ -42,6 +60,8 @@ class GateResult:
     errors: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     passed_over: int = 0
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    widening: dict[Cell, float] = field(default_factory=dict)
 
     @property
     def unjudged_count(self) -> int:
@@ -53,7 +73,7 @@ class GateResult:
 
 
 def compare_with_limits(
-    gate: PlannedGate, measurements: Measurements, snapshot: Snapshot | Exception | None, skip_baseline: bool
+    gate: PlannedGate, measurements: Measurements, stored: StoredBaseline, skip_baseline: bool
 ) -> GateResult:
     try:
         measured = measurements.measure(gate.request, gate.view, gate.per_class)
@@ -73,16 +93,21 @@ def compare_with_limits(
         judged = [(row, cell) for row, cell in judged if row.value is not None]
     limits = gate.spec.limits
     compared = result.judged = judged
+    for row, _ in judged:
+        row.is_gated = True
     if skip_baseline and set(limits) & set(BASELINE_LIMITS):
-        refuse_as_baseline(0, gate.request, measurements)
+        for run in measurements.runs[0]:
+            refuse_as_baseline(run, gate.request, measurements)
+        if not isinstance(stored, Window):
+            _refuse_one_run(gate, (row.runs for row, _ in judged))
         result.remarks.append("The limits against the baseline are not judged while it is being updated.")
         compared = []
     elif set(limits) & set(BASELINE_LIMITS):
         if measured.no_baseline:
             raise InputError(f"{gate.request.name} cannot be compared with the baseline: {measured.no_baseline}")
-        if measurements.model_count > 1:
-            refuse_as_baseline(1, gate.request, measurements)
-        compared = _with_baseline(result, judged, snapshot)
+        for run in measurements.runs[1] if measurements.model_count > 1 else ():
+            refuse_as_baseline(run, gate.request, measurements)
+        compared = _with_baseline(result, judged, stored)
     for limit, bound in limits.items():
         if limit == "max_gap":
             result.comparisons += _gaps(result, bound, judged)
@@ -146,22 +171,58 @@ def _undefined(gate: PlannedGate, subject: str, rows: list[MetricValue]) -> str:
     return f"{subject} is undefined{scopes and ' for '}{scopes}: {reason}. {advice}, or gate another metric."
 
 
+def give_baselines(rows: Iterable[MetricValue], values: StoredValues) -> None:
+    for row in rows:
+        if stored := values.get(key_for(row)):
+            row.baseline = stored.value
+            row.baseline_runs = stored.runs
+
+
 def _with_baseline(
-    result: GateResult, rows: list[tuple[MetricValue, Cell]], snapshot: Snapshot | Exception | None
+    result: GateResult, rows: list[tuple[MetricValue, Cell]], stored: StoredBaseline
 ) -> list[tuple[MetricValue, Cell]]:
-    name = result.gate.request.name
-    if isinstance(snapshot, Exception):
-        raise snapshot
-    if snapshot:
-        keys = [key_of(row.metric, row.class_name, row.slice) for row, _ in rows]
-        if lacking := [row.scope for key, (row, _) in zip(keys, rows, strict=True) if key not in snapshot.values]:
-            scope = f" for {lacking[0]}" if lacking[0] else ""
-            raise InputError(f"The baseline snapshot has no value of {name}{scope}. To add it, {UPDATE}")
-        for key, (row, _) in zip(keys, rows, strict=True):
-            row.baseline = snapshot.values[key]
+    gate = result.gate
+    name = gate.request.name
+    if isinstance(stored, Exception):
+        raise stored
+    if stored:
+        give_baselines((row for row, _ in rows), stored.values)
+        lacking = [row for row, _ in rows if key_for(row) not in stored.values]
+        rows = [(row, cell) for row, cell in rows if key_for(row) in stored.values]
+        if lacking:
+            _pass_over_new(result, lacking, [row for row, _ in rows], stored)
+        if isinstance(stored, Snapshot):
+            _refuse_one_run(gate, (row.baseline_runs for row, _ in rows))
+        for row, cell in rows:
+            if row.baseline_runs:
+                behind = stored.values[key_for(row)].support or row.support * len(row.baseline_runs)
+                # A proof allows for models whose mistakes have nothing in common.
+                least = gate.spec.fail_when == "unproven"
+                result.widening[cell] = sqrt(1 + max(row.support / max(behind, 1), least))
     if undefined := [row for row, _ in rows if row.baseline is None]:
-        result.errors.append(_undefined(result.gate, f"The baseline's {name}", undefined))
+        result.errors.append(_undefined(gate, f"The baseline's {name}", undefined))
     return [(row, cell) for row, cell in rows if row.baseline is not None]
+
+
+def _pass_over_new(
+    result: GateResult, lacking: list[MetricValue], known: list[MetricValue], stored: Snapshot | Window
+) -> None:
+    """Each day's data may bring a new class or slice. What a snapshot lacks, or a gate names, must be there."""
+    name = result.gate.request.name
+    scope = f" for {lacking[0].scope}" if lacking[0].scope else ""
+    if isinstance(stored, Snapshot):
+        raise InputError(f"The baseline snapshot has no value of {name}{scope}. To add it, {UPDATE}")
+    lacks_a_class = {row.class_name for row in lacking} - {row.class_name for row in known}
+    if not stored.may_start and (not known or (lacks_a_class and result.gate.spec.classes != "all")):
+        raise InputError(f"No passing run in the history has a value of {name}{scope}. To start recording it, {START}")
+    scopes = listed([f"({row.scope})" for row in lacking if row.scope])
+    result.remarks.append(f"Not compared, with no earlier value in the history{scopes and ': '}{scopes}.")
+    result.passed_over += len(lacking) if known else 0
+
+
+def _refuse_one_run(gate: PlannedGate, runs: Iterable[list[float | None] | None]) -> None:
+    if gate.spec.fail_when != "observed" and not any(runs):
+        raise InputError(_NEEDS_RUNS.format(gate.spec.fail_when))
 
 
 def _compared(

@@ -7,8 +7,9 @@ from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import Check, Outcome, worst
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan, PlannedGate
-from pytest_modeleval.gates.comparisons import GateResult, compare_with_limits
-from pytest_modeleval.gates.snapshot import Snapshot
+from pytest_modeleval.gates.comparisons import GateResult, StoredBaseline, compare_with_limits
+from pytest_modeleval.gates.intervals import agree_with_verdicts, give_intervals
+from pytest_modeleval.gates.retrains import allow_for_runs
 from pytest_modeleval.gates.verdicts import add_p_values, decide, estimate_for
 from pytest_modeleval.gates.wording import message
 
@@ -16,7 +17,7 @@ from pytest_modeleval.gates.wording import message
 def judge_gates(
     plan: Plan,
     measurements: Measurements,
-    snapshot: Snapshot | Exception | None,
+    stored: StoredBaseline,
     skip_baseline: bool,
 ) -> list[Check]:
     """All gates are judged together, whichever items are selected, since they share a budget of false alarms."""
@@ -34,7 +35,7 @@ def judge_gates(
     queries = []
     for gate in plan.gates:
         with judging(gate):
-            result = compare_with_limits(gate, measurements, snapshot, skip_baseline)
+            result = compare_with_limits(gate, measurements, stored, skip_baseline)
             estimate = None if gate.request.metric.noise.is_of_the_data else estimate_for(result, measurements)
             queries += [estimate.query] if estimate and result.judged and estimate.query else []
             compared.append((result, estimate))
@@ -44,8 +45,12 @@ def judge_gates(
             if estimate:
                 measurements.ask(queries)
                 add_p_values(result, estimate, level)
+                allow_for_runs(result, level)
+                give_intervals(result, measurements, level)
             results.append(result)
     decide(results, level)
+    for result in results:
+        agree_with_verdicts(result, level)
     checks |= {result.gate.name: _check(result, plan.spec.confidence) for result in results}
     return [checks[gate.name] for gate in plan.gates]
 

@@ -1,22 +1,22 @@
-"""A baseline kept as metric values: sorted JSON with a value per line, so that a change reads well in a diff."""
+"""A baseline kept as metric values, with the fingerprints of the data that they were measured on."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from math import isfinite
 from pathlib import Path
-from typing import Any
 
-from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.core.files import replacing
-from pytest_modeleval.engine.measurements import Measurements, ValueKey, key_of
+from pytest_modeleval.core.results import SpecResult
+from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan
+from pytest_modeleval.gates.stored import Stored, StoredValues, blaming_damage, file_text, values_in
 from pytest_modeleval.sources.paths import refuse_pointer, resolved
 from pytest_modeleval.sources.text import read_text
-from pytest_modeleval.sources.values.text import name_of
 
-FORMAT = 1
+# Format 2 adds each run's values. A snapshot of one run stays in format 1.
+_FORMATS = (1, 2)
 UPDATE = "run `pytest --model-eval --model-eval-update-baseline` with the model to compare with, and commit the file."
 
 
@@ -31,41 +31,30 @@ class Snapshot:
     examples: int
     fingerprint: str
     slice_fingerprints: dict[str, str]
-    values: dict[ValueKey, float | None]
+    values: StoredValues
     options: dict[str, object]
     # For the data at hand: their snapshot with times and untrimmed ids spelt as release 0.1.0 did.
     as_written: Callable[[], "Snapshot"] | None = field(default=None, compare=False)
 
     @classmethod
     def parse(cls, text: str, name: str) -> "Snapshot":
-        try:
+        with blaming_damage(name, "snapshot", f"Restore it from git, or remove it and {UPDATE}"):
             record = json.loads(text)
-            if record["format"] != FORMAT:
+            if record["format"] not in _FORMATS:
                 raise InputError(f"{name} has snapshot format {shown(record['format'])}. Upgrade pytest-modeleval.")
-            values = {_key_in(m): _number(m["value"]) for m in record["metrics"]}
-            if type(record["examples"]) is not int or len(values) != len(record["metrics"]):
-                raise ValueError("a count that is none, or a value that a merge left twice")
+            if type(record["examples"]) is not int:
+                raise ValueError("a count that is none")
+            values = values_in(record["metrics"])
             slices = dict(record["slices"])
             options = dict(record.get("options", {}))
             return cls(record["task"], record["examples"], record["fingerprint"], slices, values, options)
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-            line = f", line {error.lineno}," if isinstance(error, json.JSONDecodeError) else ""
-            raise InputError(
-                f"{name}{line} is not a whole snapshot. Restore it from git, or remove it and {UPDATE}"
-            ) from None
 
     def text(self) -> str:
-        head = {"format": FORMAT, "task": self.task, "examples": self.examples, "fingerprint": self.fingerprint}
+        version = 2 if any(stored.runs for stored in self.values.values()) else 1
+        head = {"format": version, "task": self.task, "examples": self.examples, "fingerprint": self.fingerprint}
         head["slices"] = dict(sorted(self.slice_fingerprints.items()))
         head |= {"options": self.options} if self.options else {}
-        ordered = sorted(self.values.items(), key=lambda entry: (entry[0][0], entry[0][2], entry[0][1] or ""))
-        records = (
-            {"metric": metric, "class": label, "slice": dict(cut), "value": _rounded(value)}
-            for (metric, label, cut), value in ordered
-        )
-        fields = "".join(f'  "{key}": {json.dumps(value)},\n' for key, value in head.items())
-        metrics = ",\n    ".join(json.dumps(record, ensure_ascii=False, allow_nan=False) for record in records)
-        return f'{{\n{fields}  "metrics": [\n    {metrics}\n  ]\n}}\n'
+        return file_text(head, self.values)
 
     def difference_from(self, current: "Snapshot") -> str | None:
         """What is not the same about the evaluated data, if anything."""
@@ -116,20 +105,27 @@ class Draft:
         return f"Wrote the baseline snapshot {self.name}."
 
 
-def _key_in(record: dict[str, Any]) -> ValueKey:
-    """Release 0.1.0 named the slices of a column of times as their file spelt them."""
-    return key_of(record["metric"], record["class"], {key: name_of(name) for key, name in record["slice"].items()})
-
-
-def _number(value: object) -> float | None:
-    if value is not None and (type(value) not in (int, float) or not isfinite(value)):  # type: ignore[arg-type]
-        raise ValueError(value)
-    return value  # type: ignore[return-value]
-
-
-def _rounded(value: float | None) -> float | None:
-    """The last digits vary with the order of the rows, and would clutter every diff."""
-    return None if value is None else float(f"{value:.13g}")
+def write_drafts(due: Sequence[tuple[SpecResult, Draft]]) -> list[tuple[SpecResult, Exception]]:
+    """Each file once. Returns the specs whose snapshots were not written, and why."""
+    by_path: dict[Path, list[tuple[SpecResult, Draft]]] = {}
+    for spec, draft in due:
+        by_path.setdefault(draft.path, []).append((spec, draft))
+    faults: list[tuple[SpecResult, Exception]] = []
+    for sharers in by_path.values():
+        _, draft = sharers[0]
+        try:
+            if len({draft.text for _, draft in sharers}) > 1:
+                raise InputError(
+                    f"{listed([spec.path for spec, _ in sharers])} would write different values to {draft.name}, "
+                    "so it was not written. Give each its own snapshot, or update it from one of them alone."
+                )
+            note = draft.write()
+        except Exception as error:
+            faults += [(spec, error) for spec, _ in sharers]
+            continue
+        for spec, _ in sharers:
+            spec.notes.append(note)
+    return faults
 
 
 def take_snapshot(plan: Plan, measurements: Measurements, whole: bool = False) -> Snapshot:
@@ -140,10 +136,8 @@ def take_snapshot(plan: Plan, measurements: Measurements, whole: bool = False) -
             fingerprints[column] = measurements.fingerprint(column)
         except InputError:
             continue  # The gate reports its own missing column.
-    values = {key: row.value for key, row in measurements.rows.items()}
-    options = plan.options.model_dump(
-        mode="json", exclude=set(measurements.task.incidental_options), exclude_defaults=True
-    )
+    values = {key: Stored(row.value, row.runs) for key, row in measurements.rows.items()}
+    options = plan.meaningful_options
     task = str(plan.spec.task)
     examples = measurements.count
     as_written = cache(lambda: take_snapshot(plan, measurements.with_job(digests_as_written=True), whole))

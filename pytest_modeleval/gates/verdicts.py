@@ -21,6 +21,7 @@ _NEVER_SIGNIFICANT = (
     "With `fail_when: significant`, this gate could not fail however bad the model were: there are too few examples, "
     "or groups of them, to tell anything from noise. Evaluate more, or remove `fail_when`."
 )
+_OR_RUNS = " The runs may also be too few or too far apart: add some, or remove one that went wrong."
 
 
 def estimate_for(result: GateResult, measurements: Measurements) -> Estimate:
@@ -43,7 +44,8 @@ def add_p_values(result: GateResult, estimate: Estimate, level: float) -> None:
         _add_intervals(result, spread, estimate.paired, level)
     for limit in result.gate.spec.limits if estimate.needed else ():
         comparisons = [comparison for comparison in result.comparisons if comparison.finding.limit == limit]
-        if not comparisons or (limit in BASELINE_LIMITS and not estimate.paired):
+        is_unpaired = limit in BASELINE_LIMITS and not estimate.paired
+        if not comparisons or (is_unpaired and (traits.is_extreme or not result.widening)):
             continue
         if traits.quantile is not None and limit in ("min", "max"):
             _test_limit(result, comparisons, _quantile_margins(comparisons, traits.quantile, estimate))
@@ -54,6 +56,9 @@ def add_p_values(result: GateResult, estimate: Estimate, level: float) -> None:
                 _test_gap(result, comparison, spread, level)
         elif spread:
             forms = np.array([astuple(comparison.excess) for comparison in comparisons], float)
+            if is_unpaired:
+                # Noise that is wider by some factor weighs as much as a margin that is narrower by it.
+                forms[:, 2] -= [(c.finding.excess or 0) * (1 - 1 / result.widening.get(c.cell, 1)) for c in comparisons]
             rows = [(comparison.finding.measured, comparison.cell) for comparison in comparisons]
             _test_limit(result, comparisons, _margins(result, spread, rows, forms, at_limit=True))
 
@@ -71,6 +76,8 @@ def decide(results: Sequence[GateResult], level: float) -> None:
         for (result, comparison), p_value in zip(tested, adjusted.tolist(), strict=True):
             finding = comparison.finding
             past = (comparison.finding.excess or 0) > 0
+            comparison.own_p_value = finding.p_value
+            comparison.tests = len(tested)
             finding.p_value = p_value
             finding.within_noise = p_value > level if past else None
             if result.gate.spec.fail_when == "significant":
@@ -78,7 +85,8 @@ def decide(results: Sequence[GateResult], level: float) -> None:
                 comparison.powerless = comparison.least_p_value * len(tested) > level and p_value > level
     for result in significant:
         if result.comparisons and all(comparison.powerless for comparison in result.comparisons):
-            result.errors.append(_NEVER_SIGNIFICANT)
+            over_runs = any(comparison.finding.over_runs for comparison in result.comparisons)
+            result.errors.append(_NEVER_SIGNIFICANT + _OR_RUNS * over_runs)
     for result in (result for result in results if result.gate.spec.fail_when == "unproven"):
         for finding in (comparison.finding for comparison in result.comparisons):
             proven = (finding.excess or 0) <= 0 and finding.p_value is not None and finding.p_value <= level
@@ -100,12 +108,20 @@ def _add_intervals(result: GateResult, spread: Spread, paired: bool, level: floa
     low, high = result.gate.request.metric.bounds
     for difference in (False, True) if paired else (False,):
         rows = [(row, cell) for row, cell in result.judged if not difference or row.baseline is not None]
-        ends = _margins(result, spread, rows, plain_forms(len(rows), difference)).intervals(level / 2)
+        margins = _margins(result, spread, rows, plain_forms(len(rows), difference))
+        ends = margins.intervals(level / 2, symmetric=difference and result.gate.spec.fail_when != "unproven")
         ends = ends if difference else (np.maximum(ends[0], low), np.minimum(ends[1], high))
         for (row, _), *both in zip(rows, ends[0].tolist(), ends[1].tolist(), strict=True):
             start, stop = (end if abs(end) < np.inf else None for end in both)
             interval: Interval = (start, stop)
             setattr(row, "difference_interval" if difference else "interval", interval)
+    for row, cell in result.judged:
+        if cell in result.widening and row.interval:
+            start, stop = (
+                None if end is None else (row.difference or 0) + (end - (row.value or 0)) * result.widening[cell]
+                for end in row.interval
+            )
+            row.difference_interval = (start, stop)
 
 
 def _quantile_margins(comparisons: list[Comparison], quantile: float, estimate: Estimate) -> Margins:

@@ -1,9 +1,11 @@
 """A gate's verdict in words."""
 
 from collections.abc import Iterator
+from functools import partial
+from statistics import NormalDist
 
 from pytest_modeleval.core.errors import counted, listed
-from pytest_modeleval.core.results import Finding, digits
+from pytest_modeleval.core.results import Finding, digits, interval_words, percentage
 from pytest_modeleval.gates.comparisons import Comparison, GateResult
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
@@ -14,14 +16,14 @@ _MOST_LINES = 200
 def message(result: GateResult, confidence: float) -> str:
     by_excess = sorted(result.comparisons, key=lambda comparison: -(comparison.finding.excess or 0))
     broken = [comparison.finding for comparison in by_excess if comparison.finding.outcome != "passed"]
-    lines = [*result.errors, *(_statement(result, finding, confidence) for finding in broken[:_MOST_LINES])]
+    lines = [*result.errors, *(_statement(result, finding) for finding in broken[:_MOST_LINES])]
     if len(broken) > _MOST_LINES:
         lines.append(f"And {len(broken) - _MOST_LINES:,} more; results.json has them all.")
     if broken:
-        lines += _advice(result, broken)
+        lines += [*_advice(result, broken), *_retrain_hint(result, broken, confidence)]
     elif by_excess and not result.errors:
         closest = f"All {len(by_excess):,} comparisons pass. The closest: " if len(by_excess) > 1 else ""
-        lines += [closest + _statement(result, by_excess[0].finding, confidence), *_caveats(result)]
+        lines += [closest + _statement(result, by_excess[0].finding), *_caveats(result)]
     powerless = [comparison.finding.measured for comparison in result.comparisons if comparison.powerless]
     if powerless and not result.errors:
         scopes = listed(list(dict.fromkeys(f"({row.scope})" for row in powerless if row.scope)))
@@ -32,14 +34,15 @@ def message(result: GateResult, confidence: float) -> str:
     return "\n".join(lines + result.remarks)
 
 
-def _statement(result: GateResult, finding: Finding, confidence: float) -> str:
+def _statement(result: GateResult, finding: Finding) -> str:
     row = finding.measured
     subject = f"{row.metric} for {row.scope}" if row.scope else row.metric
     facts = f"support {row.support:,}"
-    relative = finding.limit in BASELINE_LIMITS
-    if interval := row.difference_interval if relative else row.interval:
-        low, high = ("any" if end is None else digits(end, signed=relative) for end in interval)
-        facts += f"; {confidence * 100:.10g}% interval{' of the change' * relative} {low} to {high}"
+    if finding.interval and finding.confidence is not None:
+        relative = finding.limit in BASELINE_LIMITS
+        of = " of the change" if relative else " of the gap" if finding.rival else ""
+        ends = interval_words(finding.interval, partial(digits, signed=relative))
+        facts += f"; {percentage(finding.confidence)} interval{of} {ends}"
     value = digits(row.value)
     if (finding.excess or 0) > 0 and value == digits(finding.bound):
         value = f"{row.value:.12g}"
@@ -52,7 +55,8 @@ def _on_noise(result: GateResult, finding: Finding) -> str:
         return f" The data {shown} that it keeps the limit."
     if finding.within_noise is None:
         return ""
-    return f" That is {'within' if finding.within_noise else 'beyond'} sampling noise (p = {finding.p_value:.2g})."
+    noise = "sampling noise" + " and the spread between runs" * finding.over_runs
+    return f" That is {'within' if finding.within_noise else 'beyond'} {noise} (p = {finding.p_value:.2g})."
 
 
 def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
@@ -69,6 +73,31 @@ def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
         yield "`fail_when: significant` would fail too."
 
 
+def _retrain_hint(result: GateResult, broken: list[Finding], confidence: float) -> Iterator[str]:
+    """Retrains trade classes and slices against each other, which one baseline run cannot tell from a fault."""
+    changes = [c for c in result.comparisons if c.finding.limit in BASELINE_LIMITS and not c.finding.over_runs]
+    if not any(own.within_noise is False and own.limit in BASELINE_LIMITS for own in broken) or len(changes) < 2:
+        return
+    # Among many comparisons, some intervals leave out 0 by chance.
+    level = 1 - confidence
+    stretch = NormalDist().inv_cdf(level / len(changes)) / NormalDist().inv_cdf(level / 2)
+    better = [f"({c.finding.measured.scope})" for c in changes if _has_improved(c, stretch)]
+    if better and result.gate.direction != "zero":
+        yield (
+            f"Others got significantly better: {listed(list(dict.fromkeys(better)))}. That looks like a retrain's "
+            "variation, which one baseline run cannot tell from a fault. Give several under `baseline.runs`."
+        )
+
+
+def _has_improved(comparison: Comparison, stretch: float) -> bool:
+    worse = comparison.excess.of_value
+    change = comparison.finding.measured.difference or 0
+    interval = comparison.finding.interval
+    if interval is None or (end := interval[worse > 0]) is None:
+        return False
+    return worse * (change + (end - change) * stretch) < 0
+
+
 def _caveats(result: GateResult) -> Iterator[str]:
     """What a pass does not show."""
     doubts = [doubt for comparison in result.comparisons if (doubt := _doubt(result, comparison))]
@@ -82,7 +111,7 @@ def _doubt(result: GateResult, comparison: Comparison) -> tuple[float, str] | No
     row = comparison.finding.measured
     excess = comparison.excess
     relative = finding.limit in BASELINE_LIMITS
-    interval = row.difference_interval if relative else row.interval
+    interval = finding.interval
     if finding.limit == "max_gap" or not interval or (end := interval[excess.of_value > 0]) is None:
         return None
     if relative and result.gate.direction == "zero" and (row.value or 0) * (row.baseline or 0) < 0:

@@ -59,7 +59,7 @@ class Subject:
         self.task = batch.task
         self.folder = batch.inputs.folder
         self.spec = batch.inputs.models[0].spec
-        self.data, *self.baselines = batch.task.deciding(batch.examples, cutoffs)
+        self.data, *self.baselines = batch.task.deciding(batch.shown, cutoffs)
         own = [table for table in self.examples.sources[:1] if table is not None]
         self._tables = [*own, self.examples.table]
 

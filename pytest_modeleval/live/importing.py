@@ -31,11 +31,12 @@ def imported(call: Any, document: Document, role: str, workspace: Workspace) -> 
         yield call
         return
     module_name, _, attributes = call.partition(":")
-    with _first_on_path(document.folder.resolve(), _of_evaluation.setdefault(workspace, {})):
+    folder = document.origin((role, "call")).folder
+    with _first_on_path(folder.resolve(), _of_evaluation.setdefault(workspace, {})):
         with blaming(f"Importing {module_name}", f"for `{role}.call`"):
             target: Any = import_module(module_name) if _exists(module_name) else None
         if target is None:
-            hint = suggestion(module_name, sorted(file.stem for file in document.folder.glob("*.py")), "modules there")
+            hint = suggestion(module_name, sorted(file.stem for file in folder.glob("*.py")), "modules there")
             message = f"there is no module {shown(module_name)} in the spec's folder, and none is installed. {hint}"
             raise document.error((role, "call"), message)
         for attribute in attributes.split("."):

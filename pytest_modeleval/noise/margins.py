@@ -133,10 +133,14 @@ class Margins:
             each = np.where(np.isfinite(low + high), low / (low + high), 0.5)
         return np.clip(each, 0, 1) ** self.spread.units
 
-    def upper_ends(self, tail: float) -> Floats:
+    def upper_ends(self, tail: float, symmetric: bool) -> Floats:
         parts = self._of_models.sum(0)
         highest = self._extreme(1)
         missed = self._unseen(parts, highest - self.measured)
+        if symmetric:
+            # Where the models agree on every unit, only the range tells what one more could do.
+            seen = self._largest(np.abs(parts))
+            missed = np.where(seen > 1e-9 * missed, np.minimum(seen, missed), missed)
         ends = (
             self.measured
             + self._lift(-1)
@@ -146,8 +150,8 @@ class Margins:
         enough = self.spread.units > np.where(np.isfinite(highest), 0, -np.log2(tail))
         return np.where(enough, np.minimum(ends, highest), highest)
 
-    def intervals(self, tail: float) -> tuple[Floats, Floats]:
-        return -(-self).upper_ends(tail), self.upper_ends(tail)
+    def intervals(self, tail: float, symmetric: bool = False) -> tuple[Floats, Floats]:
+        return -(-self).upper_ends(tail, symmetric), self.upper_ends(tail, symmetric)
 
 
 def plain_forms(cells: int, difference: bool = False) -> Floats:

@@ -26,7 +26,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--model-eval-update-baseline",
         action="store_true",
-        help="write the snapshots of the specs whose min, max and leakage checks hold",
+        help="write the snapshots of the specs whose min, max and leakage checks hold, and let a history start",
     )
     group.addoption(
         "--model-eval-base-ref",
@@ -37,6 +37,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--model-eval-accept-loosened",
         action="store_true",
         help="only warn if the model fails a check of the base ref that this change eased or removed",
+    )
+    group.addoption(
+        "--model-eval-history", metavar="DIR", help="add a record of each spec to this folder, and show trends"
     )
     group.addoption("--model-eval-dask", metavar="ADDRESS", help="tally shards on a Dask cluster; `local` starts one")
     parser.addini("model_eval_report", "where model reports go, from the root directory", default="model-eval-report")
@@ -75,6 +78,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "model_eval_update_baseline",
         "model_eval_base_ref",
         "model_eval_accept_loosened",
+        "model_eval_history",
         "model_eval_dask",
     ):
         if config.getoption(option, None):

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.plugin.collector import CollectedItems
-from pytest_modeleval.plugin.items import CheckItem, SpecFile, SpecItem
+from pytest_modeleval.plugin.items import CheckItem, SpecFile, SpecItem, SpecNode
 from pytest_modeleval.plugin.sender import ResultSender
 
 COLLECTED_KEY = "modeleval_collected"
@@ -52,7 +52,7 @@ class Collection:
             self._worker_output[COLLECTED_KEY] = self.collected
 
 
-def _specs_of(items: list[pytest.Item]) -> list[SpecFile]:
+def _specs_of(items: list[pytest.Item]) -> list[SpecNode]:
     return list({item.spec.spec_path: item.spec for item in items if isinstance(item, SpecItem)}.values())
 
 

@@ -5,12 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_modeleval.core.errors import InputError, listed
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.core.guard import DESELECTED, error_check
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import Check, SpecResult, worst
 from pytest_modeleval.engine.plan import SUITE
-from pytest_modeleval.gates.snapshot import Draft
+from pytest_modeleval.gates.history import History
+from pytest_modeleval.gates.snapshot import Draft, write_drafts
 from pytest_modeleval.plugin.sender import SpecEvaluation, unpacked
 
 # Per spec, each item's kind, name, line and whether it is selected. Only builtin types travel between processes.
@@ -48,15 +50,21 @@ class ResultCollector:
     def recall(self, node_ids: Iterable[str]) -> None:
         """List the specs whose workers died before they could tell of them."""
         known = set(self.collected)
-        for path, _, name in (node_id.partition("::") for node_id in node_ids):
-            if path.endswith(SPEC_SUFFIXES) and path not in known:
+        for owner, _, name in (node_id.rpartition("::") for node_id in node_ids):
+            file, _, label = owner.partition("::")
+            path = f"{file}[{label}]" if label else file
+            if file.endswith(SPEC_SUFFIXES) and path not in known:
                 kind = "suite" if name == SUITE else "leakage" if name.startswith("leakage[") else "gate"
                 self.collected.setdefault(path, []).append(
                     [kind, name[8:-1] if kind == "leakage" else name, None, True]
                 )
 
     def results(self) -> list[SpecResult]:
-        return [self._result(path) for path in sorted({*self.collected, *self._latest})]
+        """By file, and a matrix's specs in the order written."""
+        return sorted(
+            map(self._result, dict.fromkeys([*self.collected, *self._latest])),
+            key=lambda spec: spec.file if spec.matrix else spec.path,
+        )
 
     def _result(self, path: str) -> SpecResult:
         """Only the items that ran have a verdict."""
@@ -74,7 +82,7 @@ class ResultCollector:
     def write_snapshots(self, specs: list[SpecResult], finished: bool) -> list[str]:
         """They wait for the end of the run, when it is known which specs share a file. Returns the problems."""
         problems = []
-        due: dict[Path, list[tuple[SpecResult, Draft]]] = {}
+        due: list[tuple[SpecResult, Draft]] = []
         for spec in (spec for spec in specs if spec.path in self._latest):
             evaluation = self._latest[spec.path]
             holds = spec.outcome not in ("failed", "error")
@@ -82,21 +90,17 @@ class ResultCollector:
                 problems.append(f"{spec.path} has a deselected check that does not hold, so it wrote no snapshot.")
             for draft in evaluation.drafts:
                 if holds and finished:
-                    due.setdefault(draft.path, []).append((spec, draft))
+                    due.append((spec, draft))
                 else:
                     spec.notes.append(f"{draft.name} was not written, since the run did not judge every check.")
-        for sharers in due.values():
-            spec, draft = sharers[0]
-            try:
-                if len({draft.text for _, draft in sharers}) > 1:
-                    raise InputError(
-                        f"{listed([spec.path for spec, _ in sharers])} would write different values to {draft.name}, "
-                        "so it was not written. Give each its own snapshot, or update it from one of them alone."
-                    )
-                note = draft.write()
-            except Exception as error:
-                problems.append(error_check("suite", SUITE, None, error).message)
-                continue
-            for spec, _ in sharers:
-                spec.notes.append(note)
-        return problems
+        return problems + [error_check("suite", SUITE, None, error).message for _, error in write_drafts(due)]
+
+    def write_history(self, specs: list[SpecResult], folder: Path, root: Path) -> list[str]:
+        """A run with a deselected check that does not hold is recorded as what it was. Returns the problems."""
+        provenance = Provenance.of(root)
+        try:
+            for spec in (spec for spec in specs if spec.path in self._latest):
+                History(folder, spec).add(worst([spec.outcome, self._latest[spec.path].result.outcome]), provenance)
+        except InputError as error:
+            return [str(error)]
+        return []

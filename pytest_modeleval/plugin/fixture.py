@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.api import Settings, broken_spec, run
+from pytest_modeleval.api import Settings, broken_spec, run, single
 from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.core.guard import distinct_faults
 from pytest_modeleval.core.results import Check, SpecResult
@@ -43,7 +43,8 @@ class ModelEval:
         __tracebackhide__ = True
         path = self._unused(name)
         try:
-            plan = make_plan(from_mapping(_spec(task, truth, keys), path, self._node.path.parent))
+            (document,) = single(from_mapping(_spec(task, truth, keys), path, self._node.path.parent))
+            plan = make_plan(document)
         except Exception as error:
             evaluation = SpecEvaluation(broken_spec(path, error))
         else:
@@ -106,7 +107,7 @@ def _baseline_outputs(keys: dict[str, Any], outputs: dict[str, Any]) -> Mapping[
     """Take a baseline of arrays out of the keys. A snapshot or a file stays there."""
     baseline = keys.get("baseline")
     if isinstance(baseline, str | os.PathLike) or (
-        isinstance(baseline, Mapping) and {"snapshot", "path"} & {*baseline}
+        isinstance(baseline, Mapping) and {"snapshot", "history", "path", "runs"} & {*baseline}
     ):
         return None
     keys.pop("baseline", None)

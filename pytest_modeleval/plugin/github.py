@@ -25,9 +25,9 @@ def annotations(run: RunResult, root: Path) -> Iterator[str]:
         return
     errors = [_command("error", problem, title="Model evaluation") for problem in run.problems]
     warnings = []
-    checks = [(spec.path, check) for spec in run.specs for check in distinct_faults(spec.checks)]
+    checks = [(spec.file, check) for spec in run.specs for check in distinct_faults(spec.checks)]
     for path, check in sorted(checks, key=lambda entry: (entry[1].outcome != "failed", entry[1].kind != "policy")):
-        file = _from_workspace(root / path.partition("::")[0])
+        file = _from_workspace(root / path)
         place = {"file": file, "line": str(check.line or 1)} if file else {}
         title = f"{check.name} {check.outcome}" if check.kind == "gate" else f"{check.kind} check: {check.name}"
         if check.outcome == "warned":

@@ -7,13 +7,15 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.api import broken_spec
-from pytest_modeleval.core.results import Check, worst
+from pytest_modeleval.api import broken_spec, shared_workspace
+from pytest_modeleval.core.results import Check, matrix_label, matrix_suffix, worst
 from pytest_modeleval.engine.plan import SUITE, Item, Plan, make_plan
 from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.policy import item_name
 from pytest_modeleval.report.terminal import printable
+from pytest_modeleval.sources.sharing import SharedWorkspace
 from pytest_modeleval.spec.document import read_document
+from pytest_modeleval.spec.fleet import specs_in
 
 POLICY = Item("policy", "policy[base-ref]", None)
 
@@ -24,26 +26,24 @@ class CheckFailed(Exception):
         self.details = details
 
 
-class SpecFile(pytest.File):
-    """It evaluates in `setup`, so that all its items share one evaluation, and keeps only plain results."""
+class SpecNode(pytest.Collector):
+    """One spec. It evaluates in `setup`, so that all its items share one evaluation, and keeps only plain results."""
 
-    def __init__(self, *, sender: ResultSender, **kwargs: Any) -> None:
+    def __init__(self, *, sender: ResultSender, plan: Plan | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._sender = sender
         self.spec_path = Path(os.path.relpath(self.path, self.config.rootpath)).as_posix()
+        self.spec_path += matrix_suffix(plan.document.matrix) if plan else ""
         self.planned = [Item("suite", SUITE, None)]
         self.collected: list[list[Any]] = []
         self.evaluation: SpecEvaluation | None = None
         self.policy_item: PolicyItem | None = None
-        self._plan: Plan | None = None
+        self.plan = plan
         self._sent = False
 
-    def collect(self) -> Iterator[pytest.Item]:
-        try:
-            self._plan = make_plan(read_document(self.path, self.spec_path))
-            self.planned = self._plan.items
-        except Exception as error:
-            self.evaluation = SpecEvaluation(broken_spec(self.spec_path, error))
+    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+        if self.plan:
+            self.planned = self.plan.items
         for index, item in enumerate(self.planned):
             yield CheckItem.from_parent(self, planned=item, index=index)
         if self._sender.settings.base and self.evaluation is None:
@@ -51,8 +51,9 @@ class SpecFile(pytest.File):
             yield self.policy_item
 
     def setup(self) -> None:
-        if self.evaluation is None and self._plan and not self.config.getoption("setuponly", False):
-            self.evaluation = self._sender.evaluate(self._plan)
+        if self.evaluation is None and self.plan and not self.config.getoption("setuponly", False):
+            shared = self.parent.shared if isinstance(self.parent, SpecFile) else None
+            self.evaluation = self._sender.evaluate(self.plan, shared)
 
     def tell(self, **message: Any) -> None:
         """Tell the reporting process of an item, and with the first one, of the evaluation."""
@@ -68,10 +69,41 @@ class SpecFile(pytest.File):
         return self.evaluation.result.checks
 
 
+class SpecFile(SpecNode, pytest.File):
+    """A file is one spec, or with a matrix the parent of several."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.plans: list[Plan] = []
+        self.shared: SharedWorkspace | None = None
+
+    def collect(self) -> Iterator[pytest.Item | pytest.Collector]:
+        try:
+            self.plans = list(map(make_plan, specs_in(read_document(self.path, self.spec_path))))
+        except Exception as error:
+            self.evaluation = SpecEvaluation(broken_spec(self.spec_path, error))
+        if self.plans and self.plans[0].document.matrix:
+            for plan in self.plans:
+                label = printable(matrix_label(plan.document.matrix)).replace("\n", " ")
+                yield SpecNode.from_parent(self, name=label, sender=self._sender, plan=plan)
+        else:
+            self.plan = self.plans[0] if self.plans else None
+            yield from super().collect()
+
+    def setup(self) -> None:
+        self.shared = shared_workspace(self.plans)
+        super().setup()
+
+    def teardown(self) -> None:
+        if self.shared:
+            self.shared.close()
+        self.shared = None
+
+
 class SpecItem(pytest.Item):
     def __init__(self, *, planned: Item, **kwargs: Any) -> None:
         super().__init__(name=printable(item_name(planned.kind, planned.name)).replace("\n", " "), **kwargs)
-        assert isinstance(self.parent, SpecFile)
+        assert isinstance(self.parent, SpecNode)
         self.spec = self.parent
         self._line = planned.line
         self.add_marker("model_eval")

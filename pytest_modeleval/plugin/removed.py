@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ import pytest
 from pytest_modeleval.api import run_deleted
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.files import SPEC_SUFFIXES
-from pytest_modeleval.core.results import Check, SpecResult
-from pytest_modeleval.plugin.items import POLICY, PolicyItem, SpecFile, SpecItem
+from pytest_modeleval.core.results import Check, SpecResult, matrix_label, matrix_suffix
+from pytest_modeleval.plugin.items import POLICY, PolicyItem, SpecFile, SpecItem, SpecNode
 from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.policy.git import BaseRef
-from pytest_modeleval.policy.ref_spec import RefSpec, read_ref_spec
+from pytest_modeleval.policy.ref_spec import RefSpec, dropped_specs, earlier_version, read_ref_specs
 from pytest_modeleval.report.terminal import printable
 
 
@@ -25,9 +26,10 @@ class RemovedItem(SpecItem):
         raise NotImplementedError("It leaves the session once the items are selected.")
 
 
-class DeletedSpec(SpecFile):
+class DeletedSpec(SpecNode):
     def __init__(self, *, ref_spec: RefSpec, warning: SpecResult, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.spec_path = warning.path
         self.planned = []
         self.policy_item = PolicyItem.from_parent(self, planned=POLICY)
         self._ref_spec = ref_spec
@@ -39,33 +41,44 @@ class DeletedSpec(SpecFile):
             self.evaluation = SpecEvaluation(self._warning)
 
 
-def removed_items(session: pytest.Session, sender: ResultSender, specs: Collection[SpecFile]) -> list[pytest.Item]:
+def removed_items(session: pytest.Session, sender: ResultSender, specs: Collection[SpecNode]) -> list[pytest.Item]:
     """Of the collected `specs`, and of the deleted ones that this run's paths would have led to."""
     base = sender.settings.base
     assert base is not None
     root = session.config.rootpath
     arguments = [(session.config.invocation_params.dir / argument).resolve() for argument in session.config.args]
+    files = {file.spec_path: file for spec in specs if (file := spec.getparent(SpecFile))}
     items: list[pytest.Item] = []
+    gone: list[tuple[RefSpec, SpecResult]] = []
     try:
         for spec in specs:
-            if (name := base.name_of(spec.path)) and base.differs(name):
-                items += _removed_from(spec, read_ref_spec(base, base.renamed_specs.get(name, name)))
+            if spec.plan:
+                items += _removed_from(spec, earlier_version(base, spec.plan.document))
+        for path, file in files.items():
+            for ref_spec in dropped_specs(base, [plan.document for plan in file.plans]):
+                gone.append((ref_spec, SpecResult(path, checks=[ref_spec.warning_of_drop(base)])))
         for name in base.deleted_specs:
             is_asked_for = any(_leads_to(argument, base.root / name) for argument in arguments)
-            if is_asked_for and not _runs_renamed(base, name, root, [spec.spec_path for spec in specs]):
-                ref_spec = read_ref_spec(base, name)
-                warning = _warning(base, name, root)
-                file = Path(os.path.normpath(root / warning.path))
-                deleted = DeletedSpec.from_parent(
-                    session, path=file, nodeid=warning.path, sender=sender, ref_spec=ref_spec, warning=warning
-                )
-                items += filter(None, [*_removed_from(deleted, ref_spec), deleted.policy_item])
+            if is_asked_for and not _runs_renamed(base, name, root, files):
+                gone += [(ref_spec, _warning(base, name, root)) for ref_spec in read_ref_specs(base, name)]
     except InputError as error:
         raise pytest.UsageError(printable(str(error))) from None
+    for ref_spec, warning in gone:
+        node_id = "::".join(filter(None, [warning.path, matrix_label(ref_spec.matrix)]))
+        deleted = DeletedSpec.from_parent(
+            session,
+            name=printable(matrix_label(ref_spec.matrix) or Path(warning.path).name),
+            path=Path(os.path.normpath(root / warning.path)),
+            nodeid=node_id,
+            sender=sender,
+            ref_spec=ref_spec,
+            warning=replace(warning, path=warning.path + matrix_suffix(ref_spec.matrix), matrix=ref_spec.matrix),
+        )
+        items += filter(None, [*_removed_from(deleted, ref_spec), deleted.policy_item])
     return items
 
 
-def _removed_from(spec: SpecFile, ref_spec: RefSpec) -> Iterator[RemovedItem]:
+def _removed_from(spec: SpecNode, ref_spec: RefSpec) -> Iterator[RemovedItem]:
     kept = {(item.kind, item.name) for item in spec.planned}
     for item in ref_spec.plan.items if ref_spec.plan else ():
         if (item.kind, item.name) not in kept:

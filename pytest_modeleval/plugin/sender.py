@@ -20,6 +20,7 @@ from pytest_modeleval.core.results import SpecResult
 from pytest_modeleval.engine.plan import SUITE, Plan
 from pytest_modeleval.gates.snapshot import Draft
 from pytest_modeleval.report.folder import write_sheet
+from pytest_modeleval.sources.sharing import SharedWorkspace
 
 ATTRIBUTE = "modeleval_messages"
 
@@ -51,9 +52,9 @@ class ResultSender:
         self._remote = remote
         self._pending: list[dict[str, Any]] = []
 
-    def evaluate(self, plan: Plan) -> SpecEvaluation:
+    def evaluate(self, plan: Plan, shared: SharedWorkspace | None = None) -> SpecEvaluation:
         drafts: list[Draft] = []
-        evaluation = SpecEvaluation(run(plan, replace(self.settings, drafts=drafts)), drafts)
+        evaluation = SpecEvaluation(run(plan, replace(self.settings, drafts=drafts), shared), drafts)
         result = evaluation.result
         # Once they are written, the arrays behind the sheets can go.
         sheets = result.sheets

@@ -23,7 +23,8 @@ from pytest_modeleval.plugin.collection import COLLECTED_KEY, Collection
 from pytest_modeleval.plugin.collector import NOT_RUN, ResultCollector
 from pytest_modeleval.plugin.publishing import UNFINISHED, publish, report_path
 from pytest_modeleval.plugin.sender import ATTRIBUTE, ResultSender
-from pytest_modeleval.report.terminal import printable, spec_lines
+from pytest_modeleval.report.matrix import matrices, needs_own_section
+from pytest_modeleval.report.terminal import matrix_lines, printable, spec_lines
 from pytest_modeleval.report.verdict import Verdict
 
 _HANDOVER = "modeleval"
@@ -41,6 +42,7 @@ def register(config: pytest.Config) -> None:
         config.getoption("model_eval_update_baseline"),
         batching=Batching(config.getoption("model_eval_dask")),
         accept_loosened=config.getoption("model_eval_accept_loosened"),
+        history=_history_folder(config),
     )
     # Cleanups run last to first, so the earlier handler of SIGTERM finds the temporary files gone.
     handling = ExitStack()
@@ -68,6 +70,14 @@ def register(config: pytest.Config) -> None:
     if not handover:
         reporting = Reporting(config, settings, staging, ResultCollector(collection.collected))
         config.pluginmanager.register(reporting, "modeleval-reporting")
+
+
+def _history_folder(config: pytest.Config) -> Path | None:
+    if (given := config.getoption("model_eval_history")) is None:
+        return None
+    if not given.strip():
+        raise pytest.UsageError("--model-eval-history is empty. Name a folder.")
+    return config.invocation_params.dir / Path(given).expanduser()
 
 
 def _checkout(config: pytest.Config) -> Path:
@@ -194,6 +204,8 @@ class Reporting:
         else:
             if self._settings.update_baseline:
                 self._problems += self._collector.write_snapshots(specs, finished=UNFINISHED not in self._problems)
+            if self._settings.history and UNFINISHED not in self._problems:
+                self._problems += self._collector.write_history(specs, self._settings.history, config.rootpath)
             self._run = RunResult(specs + self._unjudged_deletions(specs), list(dict.fromkeys(self._problems)))
             self._written = _announce(self._run, config, self._staging)
         if self._run.outcome in ("failed", "error"):
@@ -212,7 +224,7 @@ class Reporting:
         from pytest_modeleval.plugin.removed import unjudged_deletions
 
         try:
-            return list(unjudged_deletions(self._settings.base, self._config.rootpath, {spec.path for spec in specs}))
+            return list(unjudged_deletions(self._settings.base, self._config.rootpath, {spec.file for spec in specs}))
         except Exception as error:
             self._problems.append(error_check("policy", "spec", None, error).message)
             return []
@@ -222,7 +234,9 @@ class Reporting:
             return
         terminalreporter.section("model evaluation")
         width = self._config.get_terminal_writer().fullwidth
-        for spec in self._run.specs:
+        for specs in matrices(self._run.specs).values():
+            terminalreporter.line(printable("\n".join([*matrix_lines(specs), ""])))
+        for spec in filter(needs_own_section, self._run.specs):
             terminalreporter.line(printable("\n".join(spec_lines(spec, width))))
             for check in spec.checks:
                 # It has no failing item to show it.

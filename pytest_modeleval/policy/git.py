@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.files import SPEC_SUFFIXES
@@ -61,6 +62,10 @@ class BaseRef:
             f"The base ref {shown(name)} is not a branch, tag or commit of this repository. Check its spelling, or "
             "run `git fetch origin` and name it as in origin/main."
         )
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        return {}
 
     @cached_property
     def _modes(self) -> dict[str, str]:
@@ -165,4 +170,6 @@ def _matching(name: str, names: "set[str] | dict[str, str]") -> list[str]:
         return inside
     pattern = name.replace("**/", "*")
     any_depth = "**" in name
-    return [n for n in names if fnmatchcase(n, pattern) and (any_depth or n.count("/") == name.count("/"))]
+    # A match may be a folder, which holds one of a model's `runs`.
+    depth = None if any_depth else name.count("/") + 1
+    return [other for other in names if fnmatchcase("/".join(other.split("/")[:depth]), pattern)]

@@ -10,7 +10,8 @@ from pytest_modeleval.engine.slices import View
 from pytest_modeleval.policy import item_name
 from pytest_modeleval.sources.paths import public_name
 from pytest_modeleval.sources.values.text import canonical
-from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Source
+from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Predictions, Source
+from pytest_modeleval.spec.section import AllBut
 
 _STRICTNESS = {"fail_when": ("significant", "observed", "unproven"), "severity": ("warn", "fail")}
 _LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity", "keep_case")
@@ -77,6 +78,8 @@ def _changed(key: str, old: object, new: object) -> str:
 
 
 def _described(value: object) -> str:
+    if isinstance(value, AllBut):
+        return _described({"not": value.values})
     if isinstance(value, dict):
         return "{" + listed([f"{key}: {_described(item)}" for key, item in value.items()]) + "}" if value else "none"
     if isinstance(value, list | tuple):
@@ -159,8 +162,8 @@ def _keeps(limit: str, bound: float, limits: dict[str, float]) -> bool:
 
 def _has_slices_of(new: View, old: View) -> bool:
     """As `slice: country` has the one of `where: {country: DE}`."""
-    sliced = {column for column, values in old.where if len(values) == 1 and column in new.by}
-    rest = tuple(entry for entry in old.where if entry[0] not in sliced)
+    sliced = {own.column for own in old.where if len(own.values) == 1 and not own.is_negated} & set(new.by)
+    rest = tuple(condition for condition in old.where if condition.column not in sliced)
     return set(new.by) == set(old.by) | sliced and new.where == rest
 
 
@@ -247,13 +250,15 @@ def _location(path: str, plan: Plan) -> str:
 def source_identity(source: Source, plan: Plan) -> dict[str, Any]:
     """The rows and columns that a source stands for, however it is spelt."""
     settings = source.model_dump(exclude={"format", "encoding", "batch_size", "snapshot"})
+    if isinstance(source, Predictions) and source.runs:
+        settings["runs"] = [source_identity(run, plan) for run in source.runs]
     return settings | {"path": source.path and _location(source.path, plan), "where": View.of(None, source.where)}
 
 
 def _baseline(plan: Plan) -> object:
     if plan.snapshot:
         return _location(plan.snapshot, plan)
-    return source_identity(plan.models[1], plan) if len(plan.models) > 1 else None
+    return source_identity(plan.models[1], plan) if len(plan.models) > 1 else plan.history
 
 
 def _written_baseline(plan: Plan) -> object:
@@ -263,5 +268,5 @@ def _written_baseline(plan: Plan) -> object:
 
 def _written(source: Source) -> dict[str, Any]:
     """An address may hold a secret, and messages reach public pull requests."""
-    settings = source.model_dump(exclude_defaults=True)
-    return settings | {"path": public_name(source.path)} if source.path and "://" in source.path else settings
+    public = source.relocated(lambda path: public_name(path) if "://" in path else path)
+    return public.model_dump(exclude_defaults=True, by_alias=True)

@@ -41,8 +41,12 @@ def with_origin(model: Predictions, split: Source) -> Predictions:
     return model.model_copy(update={key: getattr(split, key) for key in Source.model_fields})
 
 
-def candidate_path(plan: Plan) -> str | None:
-    return with_origin(plan.models[0], plan.spec.dataset.splits[plan.evaluated]).path
+def candidate_paths(plan: Plan) -> list[str]:
+    return with_origin(plan.models[0], plan.spec.dataset.splits[plan.evaluated]).paths
+
+
+def baseline_paths(plan: Plan) -> list[str]:
+    return [plan.snapshot] if plan.snapshot else [path for model in plan.models[1:] for path in model.paths]
 
 
 @dataclass(frozen=True)
@@ -85,9 +89,11 @@ class RefChecks:
         """Whether `predictions` was repointed, and what it used to name may be the real model."""
         if not self.old.gates or not self.new.task or self.old is self.new or same_candidate(self.old, self.new):
             return False
-        path = candidate_path(self.old)
+        paths = candidate_paths(self.old)
         folder = self.old.document.folder
-        return not self.files.tracks(path, folder) or bool(self.files.copy_if_changed(path, folder))
+        return not paths or any(
+            not self.files.tracks(path, folder) or self.files.copy_if_changed(path, folder) for path in paths
+        )
 
     def _faults(self, names: Collection[str], candidate_of: Plan) -> list[Check]:
         plan = _narrowed(self.old, names)
@@ -141,7 +147,7 @@ class RefChecks:
         if spec.baseline and plan.snapshot:
             baseline = spec.baseline.model_copy(update={"snapshot": self._earlier_path(plan.snapshot)})
             spec = spec.model_copy(update={"baseline": baseline})
-        elif spec.baseline:
+        elif spec.baseline and not plan.history:
             models.append(self._earlier(with_origin(plan.models[1], plan.spec.dataset.splits[plan.evaluated])))
         document = replace(plan.document, folder=self.new.document.folder)
         return replace(plan, document=document, spec=spec, training=list(training), models=models)
@@ -151,7 +157,7 @@ class RefChecks:
         old = self.old
         splits = old.spec.dataset.splits
         paths = {"leakage": [splits[name].path for name in (old.evaluated, *old.training)]}
-        models = [with_origin(model, splits[old.evaluated]).path for model in old.models]
+        models = [path for model in old.models for path in with_origin(model, splits[old.evaluated]).paths or [""]]
         paths["gate"] = [splits[old.evaluated].path, *models, *filter(None, [old.snapshot])]
         # Of an untracked file, nobody can say that it was the same in the ref.
         kinds = [kind for kind in paths if all(self.files.tracks(path, old.document.folder) for path in paths[kind])]
@@ -165,16 +171,16 @@ class RefChecks:
         return names & {item_name(check.kind, check.name) for check in result.checks if check.outcome == "error"}
 
     def _earlier(self, source: AnySource) -> AnySource:
-        return source.model_copy(update={"path": source.path and self._earlier_path(source.path)})
+        return source.relocated(self._earlier_path)
 
     def _earlier_path(self, path: str) -> str:
         folder = self.old.document.folder
-        if path != candidate_path(self.old) and (pointer := self.files.changed_pointer(path, folder)):
+        if path not in candidate_paths(self.old) and (pointer := self.files.changed_pointer(path, folder)):
             return self.files.copy_from_behind(pointer, path, folder)
         return self.files.copy_if_changed(path, folder) or self._found_path(path)
 
     def _found(self, source: AnySource) -> AnySource:
-        return source.model_copy(update={"path": source.path and self._found_path(source.path)})
+        return source.relocated(self._found_path)
 
     def _found_path(self, path: str) -> str:
         """A path of the ref's, from the branch's folder. A file that is not where it was has moved with the spec."""

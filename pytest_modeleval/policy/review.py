@@ -4,7 +4,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -25,9 +24,16 @@ from pytest_modeleval.policy.loosening import (
     same_baseline,
     same_dataset,
 )
-from pytest_modeleval.policy.ref_checks import RefChecks, Run, candidate_path, needed_easing, with_origin
+from pytest_modeleval.policy.ref_checks import (
+    RefChecks,
+    Run,
+    baseline_paths,
+    candidate_paths,
+    needed_easing,
+    with_origin,
+)
 from pytest_modeleval.policy.ref_files import RefFiles
-from pytest_modeleval.policy.ref_spec import RefSpec, read_ref_spec
+from pytest_modeleval.policy.ref_spec import RefSpec, earlier_version
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.text import read_text
 from pytest_modeleval.sources.workspace import Workspace
@@ -85,10 +91,10 @@ class Review:
         base = self._base
         if not document.lines:
             return RefSpec(self._plan)  # It was built in Python, so only its files can be compared.
-        if (name := base.name_of(document.folder / Path(document.name).name)) is None:
+        if base.name_of(document.file) is None:
             self._warn("spec", f"This spec is outside the repository, so it was not compared with {base.name}.")
             return RefSpec()
-        ref_spec = read_ref_spec(base, base.renamed_specs.get(name, name), document)
+        ref_spec = earlier_version(base, document)
         if ref_spec.refusal:
             extent = "all of " if ref_spec.plan else ""
             self._warn("spec", f"This spec could not be compared with {extent}its earlier version. {ref_spec.refusal}")
@@ -135,11 +141,11 @@ class Review:
         if not plan.models[1].has_origin and not (self._rewritten and self._rewritten.spec.baseline):
             return None  # The ref's split need not have had these columns.
         baseline = with_origin(plan.models[1], plan.spec.dataset.splits[plan.evaluated])
-        if path := self._files.copy_if_changed(baseline.path, self._folder):
-            return baseline.model_copy(update={"path": path})
-        if (name := self._files.name(baseline.path, self._folder)) and self._base.differs(name):
-            self._warn_of_new(name)
-        return None
+        copies = {path: self._files.copy_if_changed(path, self._folder) for path in baseline.paths}
+        for path in (path for path, copy in copies.items() if not copy):
+            if (name := self._files.name(path, self._folder)) and self._base.differs(name):
+                self._warn_of_new(name)
+        return baseline.relocated(lambda path: copies[path] or path) if any(copies.values()) else None
 
     def _check_data(self, old_baseline: Predictions | None, now: Measurements) -> bool:
         """Whether the examples are the ref's, as they may be in a changed file that holds the predictions too."""
@@ -249,12 +255,13 @@ class Review:
         split = old.spec.dataset.splits[old.evaluated]
         if pointer := self._changed_pointer(split.path, old):
             self._warn_of_data(f"it is behind {pointer}, which has changed")
-        if baseline_gates(old) and (pointer := self._changed_pointer(old.snapshot or old.models[1].path, old)):
-            self._warn_of_baseline(f"The baseline is behind {pointer}, which has changed since {ref}.")
+        for path in baseline_paths(old) if baseline_gates(old) else ():
+            if pointer := self._changed_pointer(path, old):
+                self._warn_of_baseline(f"The baseline is behind {pointer}, which has changed since {ref}.")
 
     def _changed_pointer(self, path: str | None, old: Plan) -> str | None:
         """A file that also holds the candidate's outputs changes with every model."""
-        return None if path == candidate_path(old) else self._files.changed_pointer(path, old.document.folder)
+        return None if path in candidate_paths(old) else self._files.changed_pointer(path, old.document.folder)
 
 
 def _fingerprint(measurements: Measurements, column: str) -> str | None:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import RunResult
 from pytest_modeleval.report.folder import ReportFolder
 from pytest_modeleval.report.page import html_page
-from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.records import checks_sheet, metrics_sheet, results_json
 from pytest_modeleval.report.summary import markdown_summary
 

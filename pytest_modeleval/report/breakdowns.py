@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from heapq import nlargest
 
-from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits
-from pytest_modeleval.report.phrases import badness, clipped, difference_text, judges_change, worsening
+from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, badness, digits
+from pytest_modeleval.report.phrases import clipped, difference_text, judges_change, worsening
 from pytest_modeleval.report.sparklines import Mark, Scale
 from pytest_modeleval.report.tables import Cell, ReportTable, comparison, comparison_header, number
 

@@ -29,7 +29,7 @@ def spec_folders(spec_paths: Iterable[str]) -> dict[str, str]:
     folders = {}
     taken = set()
     for path in sorted(spec_paths):
-        stem = re.sub(r"\.eval\.ya?ml$", "", path).replace("::", "/")
+        stem = re.sub(r"\.eval\.ya?ml(?=$|\[)", "", path).replace("::", "/")
         folder = wanted = "/".join(map(_folder_name, stem.split("/")))
         number = 1
         while folder.casefold() in taken:

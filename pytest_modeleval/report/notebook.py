@@ -2,9 +2,9 @@
 
 from html import escape
 
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.report.page import html_page
-from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.terminal import printable, spec_lines
 
 _WIDTH = 100

@@ -4,16 +4,18 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
 from urllib.parse import quote
 
 from pytest_modeleval.core.errors import counted
 from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.report import charts
 from pytest_modeleval.report.breakdowns import Breakdowns
+from pytest_modeleval.report.matrix import matrices, matrix_table
 from pytest_modeleval.report.phrases import clipped, message_lines
-from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.rendering import asset, fitted, render, size
 from pytest_modeleval.report.tables import (
     Cell,
@@ -42,6 +44,9 @@ _MOST_NOTES = 30
 
 def html_page(run: RunResult, provenance: Provenance) -> str:
     concerns = attention(run, "report/attention.html", _FAULT_ROWS, _ATTENTION_ROOM)
+    fleets = matrices(run.specs)
+    for fleet in fleets.values():
+        concerns += fitted(partial(_matrix, fleet), len(fleet), _ATTENTION_ROOM // len(fleets))
     specs = worst_first(run.specs)
     sections: list[str] = []
     room = _ROOM - size(concerns)
@@ -65,6 +70,10 @@ def html_page(run: RunResult, provenance: Provenance) -> str:
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
     )
+
+
+def _matrix(specs: list[SpecResult], count: int) -> str:
+    return f'<section class="card">{_table(matrix_table(specs, count))}</section>' if count else ""
 
 
 def _section(spec: SpecResult, room: int, unfolded: bool) -> str:

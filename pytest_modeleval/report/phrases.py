@@ -3,7 +3,15 @@
 import re
 from typing import Literal
 
-from pytest_modeleval.core.results import Direction, Finding, Interval, MetricValue, digits
+from pytest_modeleval.core.results import (
+    Direction,
+    Finding,
+    MetricValue,
+    badness,
+    digits,
+    interval_words,
+    percentage,
+)
 
 Tone = Literal["better", "worse", ""]
 
@@ -42,10 +50,6 @@ def worsening(row: MetricValue, direction: Direction | None) -> float:
     return change if abs(change) > _TOLERANCE * abs(row.baseline) else 0
 
 
-def badness(value: float, direction: Direction | None) -> float:
-    return abs(value) if direction == "zero" else -value if direction == "higher" else value
-
-
 def tone(row: MetricValue, direction: Direction | None) -> Tone:
     change = worsening(row, direction)
     return "worse" if change > 0 else "better" if change < 0 else ""
@@ -66,11 +70,11 @@ def difference_text(row: MetricValue) -> str:
     )
 
 
-def interval_text(interval: Interval | None, row: MetricValue, signed: bool = False) -> str:
-    low, high = (None if end is None else beside(end, row, signed) for end in interval or (None, None))
-    if low is None:
-        return "" if high is None else f"at most {high}"
-    return f"at least {low}" if high is None else f"{low} to {high}"
+def interval_text(row: MetricValue, of_change: bool = False) -> str:
+    interval = row.difference_interval if of_change else row.interval
+    confidence = row.difference_confidence if of_change else row.interval_confidence
+    ends = interval_words(interval, lambda end: beside(end, row, of_change))
+    return f"{ends} at {percentage(confidence)}" if confidence else ends
 
 
 def is_past_limit(finding: Finding) -> bool:

@@ -4,21 +4,27 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import Check, Finding, MetricValue, RunResult, Sheet, SpecResult
-from pytest_modeleval.report.provenance import Provenance
 
 FORMAT = 1
 
 
 def results_json(run: RunResult, provenance: Provenance) -> str:
-    record = {"format": FORMAT, "outcome": run.outcome, "problems": run.problems, "specs": list(map(_spec, run.specs))}
+    record = {
+        "format": FORMAT,
+        "outcome": run.outcome,
+        "problems": run.problems,
+        "specs": list(map(spec_record, run.specs)),
+    }
     return json.dumps(record | asdict(provenance), allow_nan=False) + "\n"
 
 
-def _spec(spec: SpecResult) -> dict[str, Any]:
+def spec_record(spec: SpecResult) -> dict[str, Any]:
     return {
         "path": spec.path,
         "outcome": spec.outcome,
+        "matrix": spec.matrix,
         "task": spec.task,
         "examples": spec.examples,
         "batches": spec.batches,
@@ -42,8 +48,9 @@ def _value(row: MetricValue) -> dict[str, Any]:
         "baseline": row.baseline,
         "support": row.support,
     }
-    intervals = {"interval": row.interval, "difference_interval": row.difference_interval}
-    return record | {key: interval for key, interval in intervals.items() if interval}
+    lists = {key: getattr(row, key) for key in ("interval", "difference_interval", "runs", "baseline_runs")}
+    record |= {key: level for key in ("interval_confidence", "difference_confidence") if (level := getattr(row, key))}
+    return record | {key: list(numbers) for key, numbers in lists.items() if numbers}
 
 
 def _check(check: Check) -> dict[str, Any]:
@@ -57,6 +64,8 @@ def _check(check: Check) -> dict[str, Any]:
 
 def _fault(fault: Finding) -> dict[str, Any]:
     record = {key: getattr(fault, key) for key in ("limit", "bound", "excess", "p_value", "within_noise")}
+    if fault.rival and fault.interval:
+        record |= {"gap_interval": list(fault.interval), "gap_confidence": fault.confidence}
     return _value(fault.measured) | record | ({"rival": _value(fault.rival)} if fault.rival else {})
 
 

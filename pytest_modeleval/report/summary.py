@@ -1,8 +1,11 @@
 """summary.md. It names ids, classes and slices and shows no row content, since pull requests are often public."""
 
+from functools import partial
+
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import RunResult, SpecResult
+from pytest_modeleval.report.matrix import matrices, matrix_table, needs_own_section
 from pytest_modeleval.report.phrases import clipped, message_lines
-from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.rendering import fitted, render, size
 from pytest_modeleval.report.tables import key_rows, metric_table
 from pytest_modeleval.report.verdict import WORST_FIRST, Verdict, attention, check_name, spec_facts, worst_first
@@ -20,7 +23,10 @@ def markdown_summary(run: RunResult, provenance: Provenance) -> str:
     verdict = Verdict.of(run)
     room = _ROOM - size(render("summary.md", verdict=verdict, body="", cut=0, commit=None))
     body = attention(run, "summary/attention.md", _FAULT_ROWS, room * 5 // 6)
-    specs = worst_first(run.specs)
+    fleets = matrices(run.specs)
+    for fleet in fleets.values():
+        body += fitted(partial(_matrix, fleet), len(fleet), (room - size(body)) // (len(fleets) + 1))
+    specs = worst_first(list(filter(needs_own_section, run.specs)))
     shown = 0
     for spec in specs:
         left = room - size(body)
@@ -30,6 +36,10 @@ def markdown_summary(run: RunResult, provenance: Provenance) -> str:
         body = body + details
         shown = shown + 1
     return render("summary.md", verdict=verdict, body=body, cut=len(specs) - shown, commit=provenance.commit)
+
+
+def _matrix(specs: list[SpecResult], count: int) -> str:
+    return render("summary/matrix.md", table=matrix_table(specs, count)) if count else ""
 
 
 def _details(spec: SpecResult, room: int) -> str:

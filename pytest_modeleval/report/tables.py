@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pytest_modeleval.core.figures import Listing
-from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits
+from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits, interval_words, percentage
 from pytest_modeleval.report import phrases
 from pytest_modeleval.report.phrases import clipped
 from pytest_modeleval.report.sparklines import Mark
@@ -42,10 +42,10 @@ def number(text: str, note: str = "", style: str = "") -> Cell:
 
 def comparison(row: MetricValue, spec: SpecResult, compared: bool = True) -> Row:
     """The baseline, the candidate and their difference, or only the candidate."""
-    value = number(digits(row.value), phrases.interval_text(row.interval, row), "value")
+    value = number(digits(row.value), phrases.interval_text(row), "value")
     if not compared:
         return [value]
-    interval = phrases.interval_text(row.difference_interval, row, signed=True)
+    interval = phrases.interval_text(row, of_change=True)
     difference = number(phrases.difference_text(row), interval, phrases.tone(row, spec.directions.get(row.metric)))
     return [number("" if row.baseline is None else digits(row.baseline)), value, difference]
 
@@ -55,13 +55,14 @@ def comparison_header(compared: bool, value_title: str = "Value") -> Row:
 
 
 def fault_row(finding: Finding, spec: SpecResult, compared: bool) -> Row:
-    """Of a value's two intervals, only the one that its limit judges is shown."""
     row = finding.measured
     remark = phrases.limit_remark(finding)
     difference = phrases.difference_text(row)
-    interval = phrases.interval_text(row.interval, row)
-    if row.difference_interval and (phrases.judges_change(finding) or not interval):
-        interval = f"Δ {phrases.interval_text(row.difference_interval, row, signed=True)}"
+    is_change = phrases.judges_change(finding)
+    interval = interval_words(finding.interval, lambda end: phrases.beside(end, row, is_change))
+    if interval and (is_change or finding.rival):
+        interval = f"{'Δ' if is_change else 'gap'} {interval}"
+    level = percentage(finding.confidence or spec.confidence)
     if difference not in ("", "0"):
         # In full, since rounding could put it on its limit.
         difference = digits(row.difference, signed=True)
@@ -70,7 +71,7 @@ def fault_row(finding: Finding, spec: SpecResult, compared: bool) -> Row:
         "former": number("" if row.baseline is None else digits(row.baseline)),
         "value": number(digits(row.value)),
         "change": number(difference, style=phrases.tone(row, spec.directions.get(row.metric))),
-        "interval": number(interval),
+        "interval": number(interval, "" if level == percentage(spec.confidence) else f"at {level}, as it was tested"),
         "limit": Cell(f"{finding.limit} {finding.bound:.10g}", notes=[remark] if remark else ()),
         "support": number(f"{row.support:,}"),
     }

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from pytest_modeleval.core.errors import counted
 from pytest_modeleval.core.figures import Confusion
-from pytest_modeleval.core.results import MetricValue, SpecResult, digits
-from pytest_modeleval.report.phrases import amount, badness
+from pytest_modeleval.core.results import MetricValue, SpecResult, badness, digits
+from pytest_modeleval.report.matrix import matrix_table
+from pytest_modeleval.report.phrases import amount
 
 _MOST_CLASSES = 25
 
@@ -37,6 +38,14 @@ def spec_lines(spec: SpecResult, width: int) -> Iterator[str]:
     leakage = [check for check in spec.checks if check.kind == "leakage"]
     if leakage and all(check.outcome == "skipped" for check in leakage):
         yield from ("", f"  Leakage: {leakage[0].message}")
+
+
+def matrix_lines(specs: Sequence[SpecResult]) -> Iterator[str]:
+    table = matrix_table(specs, len(specs))
+    yield table.title
+    header, *rows = ([cell.text for cell in row] for row in (table.header, *table.rows))
+    for line, row in zip(_table(header[:-1], [row[:-1] for row in rows]), [[""], header, *rows], strict=True):
+        yield f"{line}  {row[-1]}".rstrip()
 
 
 def _change(row: MetricValue) -> list[str]:

@@ -1,22 +1,23 @@
 """From a source in a spec to its table."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Bools
-from pytest_modeleval.core.errors import InputError, listed, shown, suggestion
+from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.results import InputFile
 from pytest_modeleval.sources import remote
 from pytest_modeleval.sources.building import table_of
+from pytest_modeleval.sources.filters import rows_where
 from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, Format, Reading, format_by_extension
 from pytest_modeleval.sources.formats.first_row import refuse_lost_rows
-from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.paths import (
     display_name,
     files_of,
+    matches_of,
     names_in,
     public_name,
     refuse_pointer,
@@ -25,7 +26,6 @@ from pytest_modeleval.sources.paths import (
 )
 from pytest_modeleval.sources.shards import is_parquet, refuse_versioned
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.sources.workspace import Workspace, refuse_full_folder
 from pytest_modeleval.spec.model import Dataset, Predictions, Source
 
@@ -40,6 +40,7 @@ class Sources:
         self._headers = headers
         self.inputs: dict[str, InputFile] = {}
         self._files: dict[object, Table] = {}
+        self._own: dict[Table, Table] = {}
         self._splits: dict[str, Table] = {}
         self._listings: dict[str, dict[str, int]] = {}
 
@@ -80,6 +81,17 @@ class Sources:
         url = url_in(str(source.path))
         return public_name(url) if url else display_name(resolved(str(source.path), self.folder), self.folder)
 
+    def each_match(self, source: Source) -> list[Source]:
+        """A source for each file or folder that a pattern matches."""
+        if source.path is None:
+            return [source]
+        with _blaming(self.name_of(source)):
+            if url := url_in(source.path):
+                paths = list(self._listing(source)) if "*" in public_name(url) else [source.path]
+            else:
+                paths = list(map(str, matches_of(source.path, self.folder)))
+        return [source.model_copy(update={"path": path}) for path in paths]
+
     def _listing(self, source: Source) -> dict[str, int]:
         path = str(source.path)
         if path not in self._listings:
@@ -104,6 +116,9 @@ class Sources:
             files = self._listing(source)
         if source.where:
             table = table.take(np.flatnonzero(rows_where(table, source.where))).changed(row_numbers=None)
+        else:
+            # What a table remembers may name things that last for this spec alone.
+            table = self._own.setdefault(table, table.changed())
         if isinstance(source, Predictions):
             # Only the evaluated split is open by now.
             for split in self._splits.values():
@@ -117,19 +132,26 @@ class Sources:
         address = url_in(str(source.path)) or name
         key = (address, file_format, source.encoding, source.header, source.sheet, isinstance(source, Predictions))
         if key not in self._files:
-            with _blaming(name):
-                folder = self.folder
-                files = list(map(Path, self._listing(source)))
-                if url_in(str(source.path)):
-                    folder = self.workspace.scratch_file()
-                    files = [remote.fetched(url, folder) for url in self._listing(source)]
-                for file in files:
-                    refuse_pointer(file, display_name(file, folder))
-                reading = Reading(
-                    name, files, folder, file_format.name, source, self.dataset, self.workspace, self._headers
-                )
-                self._files[key] = file_format.read(reading)
+            # A reader may also go by the columns that the spec names.
+            filters = {column for own in (source, *self.dataset.splits.values()) for column in own.where}
+            named = (str(self.dataset.model_dump(exclude={"splits"})), *self._headers, *sorted(filters))
+            read = partial(self._read_files, source, file_format)
+            self._files[key] = self.workspace.read_once(str(source.path), (key, named), read)
         return self._files[key]
+
+    def _read_files(self, source: Source, file_format: Format) -> Table:
+        name = self.name_of(source)
+        with _blaming(name):
+            folder = self.folder
+            files = list(map(Path, self._listing(source)))
+            if url_in(str(source.path)):
+                folder = self.workspace.scratch_file()
+                files = [remote.fetched(url, folder) for url in self._listing(source)]
+            for file in files:
+                refuse_pointer(file, display_name(file, folder))
+            return file_format.read(
+                Reading(name, files, folder, file_format.name, source, self.dataset, self.workspace, self._headers)
+            )
 
     def same_rows(self, first: Source, second: Source) -> bool:
         """Whether two sources name the same rows of the same file."""
@@ -153,25 +175,3 @@ def _blaming(name: str) -> Iterator[None]:
     except OSError as error:
         refuse_full_folder(error)
         raise InputError(f"{name} cannot be read: {error.strerror}. Check its permissions.") from None
-
-
-def rows_where(table: Table, where: Mapping[str, Sequence[str]]) -> Bools:
-    kept = np.ones(len(table), bool)
-    for name, values in where.items():
-        labels = table.labels(table.require(name, "`where`"), allow_empty=True)
-        refuse_absent(labels.names, values, name, table.name)
-        kept &= labels.among(map(canonical, values))
-    if not kept.any():
-        raise InputError(f"{table.name}: no row has {described(where)} together. Loosen `where`.")
-    return kept
-
-
-def refuse_absent(names: Collection[str], values: Sequence[str], column: str, table_name: str) -> None:
-    """A value of a `where` that picks nothing is an error, since it is usually misspelt."""
-    for absent in sorted(set(map(canonical, values)) - set(names)):
-        hint = suggestion(absent, in_order(names), "values")
-        raise InputError(f"{table_name}: no row has {shown(absent)} in column {shown(column)}. {hint}")
-
-
-def described(where: Mapping[str, Sequence[str]]) -> str:
-    return " and ".join(f"{column}={'|'.join(values)}" for column, values in where.items())

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,16 +55,22 @@ def files_of(path: str, folder: Path) -> list[Path]:
     if url := url_in(path):
         raise InputError(f"{public_name(url)} is a URL, but this must be a local path. Download it first.")
     target = resolved(path, folder)
-    name = display_name(target, folder)
     if target.is_dir():
         return _in_order(_files_under(target), folder)
+    return [target] if target.exists() else _in_order(matches_of(path, folder, with_folders=False), folder)
+
+
+def matches_of(path: str, folder: Path, with_folders: bool = True) -> list[Path]:
+    """The file or folder, or, if no such path exists, the glob's matches."""
+    target = resolved(path, folder)
+    name = display_name(target, folder)
     if target.exists():
         return [target]
     root = next(parent for parent in target.parents if parent.is_dir())
     if re.search(r"[*?\[]", pattern := target.relative_to(root).as_posix()):
-        found = (file for file in root.glob(pattern) if is_data(file.parts, target.parts))
-        if matches := _in_order(found, folder):
-            return matches
+        found = (match for match in root.glob(pattern) if is_data(match.parts, target.parts))
+        if matches := [match for match in found if with_folders or not match.is_dir()]:
+            return sorted(matches, key=lambda match: natural_order(match.as_posix()))
         raise InputError(f"no file matches {name}. Check the pattern; it is relative to the spec's folder.")
     hint = suggestion(pattern.partition("/")[0], sorted(entry.name for entry in root.iterdir()), "files there")
     raise InputError(f"{name} does not exist; paths are relative to the spec's folder. {hint}")
@@ -95,7 +101,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in files if is_new and is_data([name]))
 
 
-def _in_order(paths: Iterator[Path], folder: Path) -> list[Path]:
+def _in_order(paths: Iterable[Path], folder: Path) -> list[Path]:
     files = []
     for path in paths:
         if path.is_file():

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError
@@ -19,6 +19,8 @@ from pytest_modeleval.core.resources import usable_cores, usable_memory
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+Read = TypeVar("Read")
 
 # A join or a grouping fails below about 125 MB a thread, however much it may spill.
 _BYTES_PER_THREAD = 250_000_000
@@ -143,11 +145,15 @@ class Workspace:
     def __init__(self) -> None:
         self._cleanup = ExitStack()
         self._names = count()
+        self.is_in_local_time = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._cleanup.close()
 
     @cached_property
@@ -174,6 +180,10 @@ class Workspace:
     def on_close(self, release: Callable[[], object]) -> None:
         self._cleanup.callback(release)
 
+    def read_once(self, path: str, key: object, read: Callable[[], Read]) -> Read:
+        """A workspace that serves several specs may have read that path in the same way."""
+        return read()
+
     def new_name(self) -> str:
         return f"t{next(self._names)}"
 
@@ -187,9 +197,11 @@ class Workspace:
         with duckdb.connect() as untouched:
             ((zone,),) = untouched.execute("SELECT current_setting('TimeZone')").fetchall()
         self.rows(f"SET SESSION TimeZone = {literal(zone)}")
+        self.is_in_local_time = True
         try:
             yield
         finally:
+            self.is_in_local_time = False
             self.rows("SET SESSION TimeZone = 'UTC'")
 
     def holds(self, file: Path) -> bool:

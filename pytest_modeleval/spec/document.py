@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import webencodings
 import yaml
 
 from pytest_modeleval.core.errors import SpecError, shown
+from pytest_modeleval.core.results import matrix_suffix
 
 Location = tuple[str | int, ...]
 
@@ -24,29 +25,59 @@ _CULPRITS = {
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
+class Origin(NamedTuple):
+    """Where a key was written."""
+
+    name: str
+    folder: Path
+    line: int | None
+
+
 @dataclass
 class Document:
+    """`inherited` has the keys that came from a file that this one extends, and `matrix` the values put in."""
+
     name: str
     folder: Path
     tree: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
+    inherited: dict[Location, Origin] = field(default_factory=dict)
+    matrix: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def file(self) -> Path:
+        return self.folder / Path(self.name.removesuffix(matrix_suffix(self.matrix))).name
+
+    def origin(self, location: Location) -> Origin:
+        """Of that key, or of its nearest ancestor that was written."""
+        for prefix in (location[:length] for length in range(len(location), -1, -1)):
+            if prefix in self.inherited:
+                return self.inherited[prefix]
+            if prefix in self.lines:
+                return Origin(self.name, self.folder, self.lines[prefix])
+        return Origin(self.name, self.folder, None)
 
     def line(self, location: Location) -> int | None:
-        """The line of that key, or of its nearest ancestor that was written."""
-        prefixes = (location[:length] for length in range(len(location), -1, -1))
-        return next((self.lines[prefix] for prefix in prefixes if prefix in self.lines), None)
+        """A line of this file: for an inherited key, that of `extends`."""
+        origin = self.origin(location)
+        return origin.line if origin.name == self.name else self.lines.get(("extends",))
 
     def error(self, location: Location, message: str) -> SpecError:
-        return self.error_at(self.line(location), message)
+        name, _, line = self.origin(location)
+        return SpecError(f"{name}{f', line {line}' if line else ''}: {message}", self.line(location))
 
     def error_at(self, line: int | None, message: str) -> SpecError:
         return SpecError(f"{self.name}{f', line {line}' if line else ''}: {message}", line)
 
 
+def read_file(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(MAX_BYTES + 1)
+
+
 def read_document(path: Path, name: str) -> Document:
     try:
-        with path.open("rb") as file:
-            return parse_document(file.read(MAX_BYTES + 1), name, path.parent)
+        return parse_document(read_file(path), name, path.parent)
     except OSError as error:
         raise SpecError(f"{name}: cannot be read ({error.strerror}). Check the path.") from None
 

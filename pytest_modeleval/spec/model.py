@@ -1,6 +1,7 @@
 """The keys of a spec, and the rules that hold within one section."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -8,7 +9,18 @@ from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from pytest_modeleval.core.errors import shown
 from pytest_modeleval.spec.leakage import Leakage
-from pytest_modeleval.spec.section import Columns, Limit, Margin, Name, Section, Severity, Texts, Threshold
+from pytest_modeleval.spec.section import (
+    Columns,
+    Limit,
+    Margin,
+    Name,
+    Section,
+    Severity,
+    Texts,
+    Threshold,
+    Where,
+    one_or_many,
+)
 
 LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
 BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
@@ -51,13 +63,28 @@ class Source(Section):
     encoding: Name | None = Field(None, description="Of a text file without a BOM; default UTF-8")
     header: bool | None = Field(None, description="`false` if the first row is data; the columns are then 1, 2, ...")
     sheet: Name | None = Field(None, description="The sheet of a workbook")
-    where: dict[str, Texts] = Field({}, description="Keep only the rows with these values")
+    where: Where = Field({}, description="Keep only the rows with these values, or with `not`, without them")
     data: Any = Field(None, description="In Python only: a table or an array in place of `path`", repr=False)
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path] if self.path else []
+
+    def relocated(self, move: Callable[[str], str]) -> Self:
+        """With each of its `paths` changed."""
+        return self.model_copy(update={"path": self.path and move(self.path)})
+
+
+SplitSource = Annotated[Source, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Source)]
+Runs = Annotated[
+    list[SplitSource], Field(min_length=1), BeforeValidator(one_or_many, json_schema_input_type=str | list[SplitSource])
+]
 
 
 class Predictions(Source):
     """A source, and what its columns mean."""
 
+    runs: Runs | None = Field(None, description="In place of `path`: a glob or a list, with a file per training run")
     label: Columns | None = Field(None, description="The column of decisions")
     probabilities: Columns | None = Field(None, description="A column, a list or a pattern with values in [0, 1]")
     logits: Columns | None = Field(None, description="Raw outputs, before softmax or sigmoid")
@@ -77,7 +104,26 @@ class Predictions(Source):
             raise ValueError(f"{' and '.join(given)} are both given. Keep the one that says what the numbers are.")
         if self.call is not None and (self.path or self.data is not None):
             raise ValueError(f"`call` and `{'path' if self.path else 'data'}` are both given. Keep one of them.")
+        if self.runs and (
+            other := next((key for key in ("path", "call", "data") if getattr(self, key) is not None), None)
+        ):
+            raise ValueError(f"`runs` and `{other}` are both given. Keep one of them.")
+        if any(run.path is None and run.data is None for run in self.runs or ()):
+            raise ValueError("an entry of `runs` lacks the key `path`. Add it.")
         return self
+
+    @property
+    def paths(self) -> list[str]:
+        return [path for run in self.runs for path in run.paths] if self.runs else super().paths
+
+    def relocated(self, move: Callable[[str], str]) -> Self:
+        moved = super().relocated(move)
+        return moved.model_copy(update={"runs": self.runs and [run.relocated(move) for run in self.runs]})
+
+    def of_run(self, run: Source) -> Self:
+        """The keys beside `runs` apply to each run, unless it has its own."""
+        own = {key: getattr(run, key) for key in run.model_fields_set}
+        return self.model_copy(update=own | {"runs": None, "where": self.where | run.where})
 
     @property
     def output_key(self) -> str | None:
@@ -86,26 +132,31 @@ class Predictions(Source):
     @property
     def has_origin(self) -> bool:
         """False when the columns are in the split itself."""
-        return bool(self.path) or self.call is not None or self.data is not None
+        return bool(self.path or self.runs) or self.call is not None or self.data is not None
 
 
 class Baseline(Predictions):
-    """The model to compare with: its predictions, or a snapshot of its metrics."""
+    """The model to compare with: its predictions, a snapshot of its metrics, or the spec's own earlier runs."""
 
     snapshot: Name | None = Field(None, description="A JSON file that --model-eval-update-baseline writes")
+    history: int | None = Field(None, ge=1, description="So many of the last passing runs in --model-eval-history")
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it has metric values only."""
+        return bool(self.snapshot or self.history)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.snapshot and len(self.model_fields_set) > 1:
-            raise ValueError("a baseline is either a `snapshot` or predictions. Remove the other keys.")
-        if not (self.snapshot or self.has_origin or self.label or self.output_key or self.threshold is not None):
+        if self.is_stored and len(self.model_fields_set) > 1:
+            raise ValueError(
+                "a baseline is either a `snapshot` or predictions, or else `history`. Remove the other keys."
+            )
+        if not (self.is_stored or self.has_origin or self.label or self.output_key or self.threshold is not None):
             raise ValueError(
                 "the baseline would be the candidate itself. Give its `path`, its columns or a `snapshot`."
             )
         return self
-
-
-SplitSource = Annotated[Source, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Source)]
 
 
 class Dataset(Section):
@@ -145,7 +196,7 @@ class Gate(Section):
     max_gap: Margin | None = Field(None, description="How far apart the best and the worst slice may be")
     classes: Columns | None = Field(None, description="`all`, or a list: judge each class")
     slice: Texts | None = Field(None, description="A column or a list of columns: judge each value or combination")
-    where: dict[str, Texts] = Field({}, description="Judge only the examples with these values")
+    where: Where = Field({}, description="Judge only the examples with these values, or with `not`, without them")
     min_support: int = Field(0, ge=0, description="Classes and slices with fewer examples are not judged")
     fail_when: Literal["observed", "significant", "unproven"] = Field(
         "observed", description="Whether the measured value decides, or only evidence beyond sampling noise"
@@ -181,7 +232,14 @@ class Inspection(Section):
     probability: Name | None = Field(None, description="The column with each sequence's probability")
 
 
-class Spec(Section):
+class Fleet(Section):
+    """The keys that make specs of a file. They are gone from each of those."""
+
+    extends: Texts | None = Field(None, description="Files of shared settings. This one wins; gates and slices add up")
+    matrix: dict[str, Texts] = Field({}, description="A spec for each combination; ${name} stands for the value")
+
+
+class Spec(Fleet):
     """What to evaluate, and the limits that it must keep."""
 
     version: Annotated[int, Field(ge=1, le=1)] = Field(1, description="The version of the spec format")

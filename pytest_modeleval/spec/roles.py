@@ -29,11 +29,11 @@ def compared_models(spec: Spec) -> list[Predictions]:
     """The candidate, then a baseline that has predictions, with the origin or the column keys that it left out."""
     candidate = spec.predictions or Predictions.model_construct()
     baseline = spec.baseline
-    if baseline is None or baseline.snapshot:
+    if baseline is None or baseline.is_stored:
         return [candidate]
     inherited = ["id", "match", "batch_size"]
     if not baseline.has_origin:
-        inherited += ["path", "data", "call", "format", "encoding", "header", "sheet", "where"]
+        inherited += ["path", "runs", "data", "call", "format", "encoding", "header", "sheet", "where"]
     if baseline.label is None and baseline.output_key is None:
         inherited += ["label", *OUTPUT_KEYS]
     update = {key: getattr(candidate, key) for key in inherited if key not in baseline.model_fields_set}

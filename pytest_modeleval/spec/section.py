@@ -4,14 +4,14 @@ import math
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
 from pytest_modeleval.core.errors import shown
 
 Severity = Literal["fail", "warn"]
 
 
-def _one_or_many(value: Any) -> Any:
+def one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -40,7 +40,7 @@ def _numbers_only(value: Any) -> Any:
 
 Threshold = Annotated[float | list[float] | dict[str, float], BeforeValidator(_numbers_only)]
 Name = Annotated[str, Field(min_length=1)]
-Texts = Annotated[list[str], Field(min_length=1), BeforeValidator(_one_or_many, json_schema_input_type=str | list[str])]
+Texts = Annotated[list[str], Field(min_length=1), BeforeValidator(one_or_many, json_schema_input_type=str | list[str])]
 Columns = Name | list[str]
 Limit = Annotated[float, BeforeValidator(_from_percentage)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_from_percentage)]
@@ -50,6 +50,22 @@ Margin = Annotated[float, Field(ge=0), BeforeValidator(_from_percentage)]
 class Section(BaseModel):
     # Building a validator takes about a millisecond, so sections that a spec does not use are never built.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True, defer_build=True)
+
+
+class AllBut(Section):
+    """Every value of a column but these."""
+
+    values: Texts = Field(alias="not", description="The values to leave out")
+
+
+Filter = list[str] | AllBut
+Where = dict[
+    str,
+    Annotated[
+        Annotated[Texts, Tag("str")] | Annotated[AllBut, Tag("str-not")],
+        Discriminator(lambda value: "str-not" if isinstance(value, dict | AllBut) else "str"),
+    ],
+]
 
 
 def names_in(*keys: Columns | None) -> list[str]:

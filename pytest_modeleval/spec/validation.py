@@ -41,7 +41,9 @@ def validated(model: type[Model], tree: Any, document: Document, root: Location 
     for detail in details:
         # pydantic names the arms of a union among the keys.
         location = tuple(
-            key for key in detail["loc"] if not (key in ("str", "constrained-str") or str(key).startswith("list["))
+            key
+            for key in detail["loc"]
+            if not (key in ("str", "str-not", "constrained-str") or str(key).startswith("list["))
         )
         if location not in errors and len(errors) < _MOST_ERRORS:
             errors[location] = document.error((*root, *location), _explained(detail, root, location, model))
@@ -75,7 +77,7 @@ def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
     for key in location:
         if key in model.model_fields:
             model = _section_in(model.model_fields[str(key)].annotation) or model
-    return [key for key in model.model_fields if key not in ("data", "enabled")]
+    return [field.alias or key for key, field in model.model_fields.items() if key not in ("data", "enabled")]
 
 
 def _section_in(annotation: Any) -> type[BaseModel] | None:

@@ -74,6 +74,11 @@ def aggregate_request(spelling: str) -> Request | None:
     return Request(replace(metric, name=f"{function}({column})", column=column))
 
 
+def extreme_requests(column: str) -> list[Request]:
+    """For a column's lowest and its highest value."""
+    return [Request(replace(metric, column=column)) for metric in AGGREGATES if metric.noise.is_extreme]
+
+
 def column_name(expression: str) -> str:
     """The column in `x`, `x[-1]` or `mean(x)`."""
     reduced = _REDUCED.fullmatch(expression)

@@ -26,7 +26,8 @@ class Model:
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The whole sources, or one partition of them. `models` holds the candidate, then any baseline with predictions.
+    """The whole sources, or one partition of them. `models` holds the candidate, then any baseline with predictions,
+    then the further runs of either.
 
     `attached` tables have rows that belong to the examples, such as an image's true boxes, and have the task's
     `unit_column`. `original` is what `Task.arrange` was given, where it has made other tables of that.
@@ -43,6 +44,12 @@ class Inputs:
     # The names and patterns of every model's outputs, aggregated columns included. Only the whole sources have them.
     output_columns: Sequence[str] = ()
     memo: dict[object, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def runs(self) -> list[list[int]]:
+        """Where in `models` the candidate's runs are, and those of any baseline."""
+        roles = [model.role for model in self.models]
+        return [[index for index, own in enumerate(roles) if own == role] for role in dict.fromkeys(roles)]
 
 
 class Survey(Protocol):

@@ -25,7 +25,7 @@ def test_a_floor_gets_the_exact_binomial_test(right, rows, floor):
         answers(right, neither=rows - right), {"metric": "accuracy", "min": floor, "fail_when": "significant"}
     )
     assert finding(result).p_value == pytest.approx(stats.binom.cdf(right, rows, floor), rel=0.08)
-    exact = stats.binomtest(right, rows).proportion_ci()
+    exact = stats.binomtest(right, rows).proportion_ci(finding(result).confidence)
     assert result.find("accuracy").interval == pytest.approx((exact.low, exact.high), abs=0.04)
 
 

@@ -260,12 +260,12 @@ def test_equal_values_allow_for_an_unseen_one_as_far_past_the_limit_as_they_are_
     assert found.p_value == pytest.approx(0.75**rows, rel=0.08)
 
 
-def test_a_sum_of_nothing_has_an_open_interval():
+def test_a_sum_of_nothing_has_no_interval():
     table = {"label": [0, 0, 0], "new": [1, 2, 3], "site": list("aab"), "w": [1, 1, 0]}
     found = gate(
         regression(table, {"metric": "sum(new)", "slice": "site", "max": 9, "fail_when": "unproven"}, weight="w")
     )
-    assert (found.findings[1].measured.interval, found.findings[1].outcome) == ((None, None), "failed")
+    assert (found.findings[1].measured.interval, found.findings[1].outcome) == (None, "failed")
 
 
 @pytest.mark.parametrize(

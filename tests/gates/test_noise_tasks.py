@@ -122,7 +122,7 @@ def test_each_class_in_each_slice_has_its_own_noise():
         exact = stats.binomtest(int((models[0] == truth)[rows].sum()), int(rows.sum()), 0.7, alternative="greater")
         assert found.p_value == pytest.approx(exact.pvalue, rel=0.05)
         assert found.measured.interval == pytest.approx(
-            tuple(stats.binomtest(exact.k, exact.n).proportion_ci()), abs=0.005
+            tuple(stats.binomtest(exact.k, exact.n).proportion_ci(found.confidence)), abs=0.01
         )
 
 

@@ -99,7 +99,7 @@ def test_an_update_keeps_a_link_and_the_files_mode(run_spec, snapshot, tmp_path)
         (FORMAT_1.replace("0.75", "9" * 400), "not a whole snapshot"),
         (FORMAT_1.replace(": 4", ': "4"'), "not a whole snapshot"),
         (FORMAT_1.replace("0.75}", '0.75}, {"metric": "accuracy", "class": null, "slice": {}, "value": 0}'), "whole"),
-        (FORMAT_1.replace('"format": 1', '"format": 2'), "Upgrade"),
+        (FORMAT_1.replace('"format": 1', '"format": 3'), "Upgrade"),
         ("version https://git-lfs.github.com/spec/v1\n", "LFS"),
     ],
 )

@@ -17,10 +17,10 @@ FILES = {"m.eval.yaml": SPEC, "t.csv": "label,prediction\na,a\nb,b\nc,a\n"}
 COUNTING = """
 import pytest_modeleval.plugin.sender as sender
 
-def counting(plan, settings, run=sender.run):
+def counting(plan, *arguments, run=sender.run):
     with open("runs.txt", "a") as file:
         file.write(plan.document.name + "\\n")
-    return run(plan, settings)
+    return run(plan, *arguments)
 
 sender.run = counting
 """

@@ -4,9 +4,9 @@ import math
 import random
 
 from pytest_modeleval.core.figures import Alignment, Alignments, Bars, Confusion, Listing, Plot, Series
+from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import Check, Finding, InputFile, MetricValue, RunResult, SpecResult, worst
 from pytest_modeleval.report.page import html_page
-from pytest_modeleval.report.provenance import Provenance
 from pytest_modeleval.report.summary import markdown_summary
 
 FLOWERS = ["daisy", "dandelion", "rose", "sunflower", "tulip"]
@@ -27,6 +27,10 @@ def gate(name, rows, limit, bound, broken="failed"):
     """On a metric where higher is better."""
     excesses = [(bound if limit == "min" else row.baseline - bound) - row.value for row in rows]
     findings = [Finding(r, limit, bound, broken if e > 0 else "passed", e) for r, e in zip(rows, excesses, strict=True)]
+    for finding in findings:
+        finding.interval = (
+            finding.measured.interval if limit in ("min", "max") else finding.measured.difference_interval
+        )
     outcome = worst(finding.outcome for finding in findings)
     return Check("gate", name, outcome, f"The message of {name}.", 7, findings=findings)
 

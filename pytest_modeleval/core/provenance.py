@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pytest_modeleval.core.version import __version__
@@ -14,18 +15,24 @@ _LIBRARIES = ("pytest", "numpy", "duckdb", "rapidfuzz")
 class Provenance:
     versions: dict[str, str] = field(default_factory=dict)
     commit: str | None = None
+    # Whether tracked files had uncommitted changes. None outside a git checkout.
+    dirty: bool | None = None
+    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
 
     @classmethod
     def of(cls, root: Path) -> "Provenance":
         """Only the libraries that the run loaded are named: looking others up would take longer than the report."""
         versions = {"pytest-modeleval": __version__, "python": sys.version.split()[0]}
         versions |= {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
-        return cls(versions, _checked_out_commit(root))
+        commit = _git_says(root, "rev-parse", "--verify", "--quiet", "HEAD")
+        changes = _git_says(root, "status", "--porcelain", "--untracked-files=no") if commit else None
+        return cls(versions, commit, None if changes is None else bool(changes))
 
 
-def _checked_out_commit(root: Path) -> str | None:
-    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+def _git_says(root: Path, *arguments: str) -> str | None:
+    command = ["git", "--no-optional-locks", *arguments]
     try:
-        return subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=5).stdout.decode().strip()
+        done = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=5)
     except (OSError, subprocess.SubprocessError):
         return None
+    return done.stdout.decode(errors="replace").strip()

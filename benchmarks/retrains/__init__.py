@@ -1,0 +1,1 @@
+"""How gates with several baseline runs treat models that were really trained."""
