@@ -13,7 +13,7 @@ from pytest_modeleval.core.guard import NOT_JUDGED, error_check
 from pytest_modeleval.core.interrupts import interruptible, raise_if_interrupted
 from pytest_modeleval.core.progress import progress
 from pytest_modeleval.core.provenance import Provenance
-from pytest_modeleval.core.results import Check, SpecResult
+from pytest_modeleval.core.results import Check, SpecResult, matrix_suffix
 from pytest_modeleval.engine import suite
 from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.measurements import Measurements
@@ -52,11 +52,11 @@ class Settings:
     batching: Batching = field(default_factory=Batching)
     accept_loosened: bool = False
     history: Path | None = None
+    recorded_as: str | None = None
 
-    @property
-    def plain(self) -> "Settings":
-        """For judging by the base ref's spec, which writes nothing."""
-        return Settings(batching=self.batching, history=self.history)
+    def for_ref_spec(self, recorded_as: str) -> "Settings":
+        """The base ref's version of a spec writes nothing, and has the history of the spec with that name."""
+        return Settings(batching=self.batching, history=self.history, recorded_as=recorded_as)
 
 
 def evaluate(
@@ -128,20 +128,20 @@ def _evaluated(
     for result, fault in write_drafts(due):
         _fail_suite(result, fault)
     if base and document.lines:
-        results[-1].checks += _judge_dropped([plan.document for plan in plans], settings)
+        results[-1].checks += _judge_dropped(name, [plan.document for plan in plans], settings)
     if folder:
         _record(results, folder, Provenance.of(document.folder))
     return results
 
 
-def _judge_dropped(documents: Sequence[Document], settings: Settings) -> Iterator[Check]:
+def _judge_dropped(name: str, documents: Sequence[Document], settings: Settings) -> Iterator[Check]:
     """The policy checks of the combinations that the file had in the base ref and has no more."""
     from pytest_modeleval.policy.ref_spec import dropped_specs
 
     assert settings.base is not None
     for ref_spec in dropped_specs(settings.base, documents):
         yield ref_spec.warning_of_drop(settings.base)
-        yield from run_deleted(ref_spec, settings)
+        yield from run_deleted(ref_spec, name + matrix_suffix(ref_spec.matrix), settings)
 
 
 def _record(results: Sequence[SpecResult], folder: Path, provenance: Provenance) -> None:
@@ -183,7 +183,7 @@ def run(plan: Plan, settings: Settings, shared: SharedWorkspace | None = None) -
         return SpecResult(plan.document.name, checks=checks, matrix=plan.document.matrix)
 
 
-def run_deleted(ref_spec: "RefSpec", settings: Settings) -> list[Check]:
+def run_deleted(ref_spec: "RefSpec", name: str, settings: Settings) -> list[Check]:
     """The policy checks of a spec that only the base ref has."""
     from pytest_modeleval.policy.ref_files import RefFiles
     from pytest_modeleval.policy.review import judge_deleted
@@ -191,7 +191,7 @@ def run_deleted(ref_spec: "RefSpec", settings: Settings) -> list[Check]:
     assert settings.base is not None
     try:
         with _interruptible_workspace() as workspace:
-            run_as_it_is = partial(run, settings=settings.plain)
+            run_as_it_is = partial(run, settings=settings.for_ref_spec(name))
             return judge_deleted(RefFiles(settings.base, workspace), ref_spec, run_as_it_is, settings.accept_loosened)
     except Exception as error:
         return [error_check("policy", "spec", None, error)]
@@ -204,7 +204,7 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
     )
     result.matrix = plan.document.matrix
     result.options = plan.meaningful_options
-    history = History(settings.history, result) if settings.history else None
+    history = History(settings.history, result, settings.recorded_as) if settings.history else None
     result.checks = [Check("suite", SUITE, "passed", "", plan.items[0].line)]
     sources = Sources(spec.dataset, plan.document.folder, workspace, plan.headers)
     review = None
@@ -229,7 +229,7 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
         _fail_suite(result, plan.document.error((), message))
     result.inputs = list(sources.inputs.values())
     if review:
-        run_as_it_is = partial(run, settings=settings.plain)
+        run_as_it_is = partial(run, settings=settings.for_ref_spec(result.path))
         review.conclude(result, updating, run_as_it_is, settings.accept_loosened)
     if measurements:
         result.metrics = list(measurements.rows.values())

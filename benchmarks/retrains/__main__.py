@@ -62,17 +62,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400, help="per cell; half as many for faults and for one run")
     parser.add_argument("--keep", type=Path, help="a folder in which the trained models' predictions are kept")
+    parser.add_argument("families", nargs="*", help="default: all")
     arguments = parser.parse_args()
+    models = [(task, family) for task, family in MODELS if family in arguments.families or not arguments.families]
     with ProcessPoolExecutor() as pool:
         lines = {}
-        for task, family in MODELS:
+        for task, family in models:
             outputs = trained(pool, task, family, arguments.keep)
             for is_faulty in (False, True):
                 lines[is_faulty, task, family] = pool.submit(shares, task, outputs, arguments.trials, is_faulty)
         for is_faulty, title in enumerate(("Retrains blocked", "Faults caught")):
             print(f"\n| {title} | " + " | ".join(f"{runs} x {size:,}" for runs in RUNS for size in SIZES) + " |")
             print("|---|" + "--:|" * len(RUNS) * len(SIZES))
-            for task, family in MODELS:
+            for task, family in models:
                 print(f"| {task}, {family} | {lines[is_faulty, task, family].result()} |", flush=True)
 
 

@@ -15,13 +15,16 @@ RETRAINS = 40
 FAULTS = 20
 
 _NETWORK = {"hidden_layer_sizes": (64,), "max_iter": 25, "learning_rate_init": 0.01}
+_CALM_NETWORK = {"hidden_layer_sizes": (32, 32), "max_iter": 60}
 _FOREST = {"n_estimators": 30, "max_features": 0.3}
 _BOOSTING = {"max_iter": 40, "learning_rate": 0.2, "max_features": 0.5, "max_bins": 32, "early_stopping": True}
 MODELS = {
     ("multiclass", "network"): (neural_network.MLPClassifier, _NETWORK),
+    ("multiclass", "calm network"): (neural_network.MLPClassifier, _CALM_NETWORK),
     ("multiclass", "forest"): (ensemble.RandomForestClassifier, _FOREST),
     ("multiclass", "boosting"): (ensemble.HistGradientBoostingClassifier, _BOOSTING),
     ("regression", "network"): (neural_network.MLPRegressor, _NETWORK),
+    ("regression", "calm network"): (neural_network.MLPRegressor, _CALM_NETWORK),
     ("regression", "forest"): (ensemble.RandomForestRegressor, _FOREST),
     ("regression", "boosting"): (ensemble.HistGradientBoostingRegressor, _BOOSTING),
 }

@@ -47,23 +47,25 @@ def arrays_spec(
     truth: Any,
     outputs: Mapping[str, Any],
     *,
-    baseline: Mapping[str, Any] | None = None,
+    baseline: Sequence[Mapping[str, Any]] = (),
     classes: Sequence[Any] | None = None,
     roles: Mapping[str, Any] | None = None,
     columns: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The `task`, `dataset`, `predictions` and `baseline` of a spec over arrays. An array that is None is left out.
 
-    `outputs` and `baseline` are keyed `label`, `probabilities`, `logits` or `scores`, and `roles` are keyed `weight`,
-    `group`, `query` or `id`. `columns` join the split under their own names, to slice by or to aggregate.
+    `outputs` and each run of `baseline` are keyed `label`, `probabilities`, `logits` or `scores`, and `roles` are keyed
+    `weight`, `group`, `query` or `id`.
+    `columns` join the split under their own names, to slice by or to aggregate.
     """
     in_memory = task_named(task).in_memory
     spec: dict[str, Any] = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
     if classes is not None:
         spec["dataset"]["classes"] = classes if isinstance(classes, str | os.PathLike) else list(classes)
-    if _given(baseline):
-        other = in_memory(truth, _given(baseline), _given(roles))
-        spec["baseline"] = {"data": _only_split(other)["data"], **other["predictions"]}
+    others = [in_memory(truth, _given(run), _given(roles)) for run in baseline if _given(run)]
+    if runs := [{"data": _only_split(other)["data"], **other["predictions"]} for other in others]:
+        keys = {key: value for key, value in runs[0].items() if key != "data"}
+        spec["baseline"] = runs[0] if len(runs) == 1 else keys | {"runs": [{"data": run["data"]} for run in runs]}
     if columns is not None and (columns := named_index(columns) | (frame_columns(columns) or {})):
         split = _only_split(spec)
         if not isinstance(split["data"], Mapping):

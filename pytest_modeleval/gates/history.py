@@ -60,11 +60,11 @@ class Window:
 class History:
     """The records of one spec, as they were before this run."""
 
-    def __init__(self, folder: Path, result: SpecResult) -> None:
+    def __init__(self, folder: Path, result: SpecResult, name: str | None = None) -> None:
         self.memo: dict[object, Any] = {}
         self._folder = folder
         self._result = result
-        path = result.path
+        path = name or result.path
         self._spec = Path(os.path.relpath(path) if Path(path).is_absolute() else path).as_posix()
         stem = re.sub(r"[^\w.-]+", "_", self._spec, flags=re.ASCII).strip("._")[-_LONGEST_STEM:]
         # Two specs may differ only in what the stem leaves out, or in case.

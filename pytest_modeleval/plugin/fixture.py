@@ -103,19 +103,30 @@ def _spec(task: str | Mapping[str, Any] | None, truth: Any, keys: dict[str, Any]
     return spec | keys
 
 
-def _baseline_outputs(keys: dict[str, Any], outputs: dict[str, Any]) -> Mapping[str, Any] | None:
-    """Take a baseline of arrays out of the keys. A snapshot or a file stays there."""
+def _baseline_outputs(keys: dict[str, Any], outputs: dict[str, Any]) -> list[Mapping[str, Any]]:
+    """Take a baseline of arrays out of the keys, as a list of runs. Stored values and files stay there."""
     baseline = keys.get("baseline")
-    if isinstance(baseline, str | os.PathLike) or (
-        isinstance(baseline, Mapping) and {"snapshot", "history", "path", "runs"} & {*baseline}
-    ):
-        return None
-    keys.pop("baseline", None)
-    if baseline is None or (isinstance(baseline, Mapping) and baseline and set(baseline) <= set(_OUTPUTS)):
-        return baseline
+    has_runs = isinstance(baseline, Mapping) and "runs" in baseline
+    runs = keys["baseline"]["runs"] if has_runs else [baseline]
+    if baseline is None or _is_source(runs) or any(map(_is_source, runs)):
+        return []
+    if has_runs and len(runs) < 2:
+        raise InputError("`runs` needs at least two, to show their spread. For a single run, give it as `baseline`.")
+    del keys["baseline"]
+    return [_by_kind(run, outputs) for run in runs]
+
+
+def _is_source(given: Any) -> bool:
+    is_described = isinstance(given, Mapping) and bool({"snapshot", "history", "path"} & {*given})
+    return is_described or isinstance(given, str | os.PathLike)
+
+
+def _by_kind(run: Any, outputs: dict[str, Any]) -> Mapping[str, Any]:
+    if isinstance(run, Mapping) and run and set(run) <= set(_OUTPUTS):
+        return run
     if len(outputs) != 1:
         raise InputError("Say what the baseline's values are, as in baseline={'probabilities': p}.")
-    return dict.fromkeys(outputs, baseline)
+    return dict.fromkeys(outputs, run)
 
 
 def _by_name(table: Any) -> Mapping[str, Any] | None:

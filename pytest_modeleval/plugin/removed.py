@@ -37,7 +37,7 @@ class DeletedSpec(SpecNode):
 
     def setup(self) -> None:
         if self.evaluation is None and not self.config.getoption("setuponly", False):
-            self._warning.checks += run_deleted(self._ref_spec, self._sender.settings)
+            self._warning.checks += run_deleted(self._ref_spec, self.spec_path, self._sender.settings)
             self.evaluation = SpecEvaluation(self._warning)
 
 

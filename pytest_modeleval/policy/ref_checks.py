@@ -158,7 +158,7 @@ class RefChecks:
         splits = old.spec.dataset.splits
         paths = {"leakage": [splits[name].path for name in (old.evaluated, *old.training)]}
         models = [path for model in old.models for path in with_origin(model, splits[old.evaluated]).paths or [""]]
-        paths["gate"] = [splits[old.evaluated].path, *models, *filter(None, [old.snapshot])]
+        paths["gate"] = [splits[old.evaluated].path, *models, *filter(None, [old.snapshot]), *[""] * bool(old.history)]
         # Of an untracked file, nobody can say that it was the same in the ref.
         kinds = [kind for kind in paths if all(self.files.tracks(path, old.document.folder) for path in paths[kind])]
         if not (names := {item_name(check.kind, check.name) for check in errors if check.kind in kinds}):

@@ -27,7 +27,9 @@ def needs_own_section(spec: SpecResult) -> bool:
 
 def matrix_table(specs: Sequence[SpecResult], most: int) -> ReportTable:
     values = {spec.path: {row.metric: row for row in key_rows(spec, _MOST_METRICS)} for spec in specs}
-    metrics = list(dict.fromkeys(metric for own in values.values() for metric in own))[:_MOST_METRICS]
+    rows_shown = [row for own in values.values() for row in own.values()]
+    gated = [row for row in rows_shown if row.is_gated]
+    metrics = list(dict.fromkeys(row.metric for row in gated or rows_shown))[:_MOST_METRICS]
     ordered = sorted(specs, key=lambda spec: (WORST_FIRST.index(spec.outcome), -_weakness(spec, values[spec.path])))
     rows = [
         [
