@@ -138,9 +138,9 @@ class Margins:
         highest = self._extreme(1)
         missed = self._unseen(parts, highest - self.measured)
         if symmetric:
-            # Where the models agree on every unit, only the range tells what one more could do.
+            # Half a unit, as in a mid-p interval. Where the models agree on every unit, only the range can tell.
             seen = self._largest(np.abs(parts))
-            missed = np.where(seen > 1e-9 * missed, np.minimum(seen, missed), missed)
+            missed = np.where(seen > 1e-9 * missed, np.minimum(seen, missed) / 2, missed)
         ends = (
             self.measured
             + self._lift(-1)

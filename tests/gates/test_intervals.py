@@ -35,8 +35,8 @@ def test_an_interval_at_another_level_says_so():
     assert accuracy["difference_confidence"] == pytest.approx(0.9)
 
 
-@pytest.mark.parametrize(("rows", "slack"), [(200, 0.2), (1000, 0.1)])
-def test_a_change_of_auc_has_about_delongs_interval(rows, slack):
+@pytest.mark.parametrize("rows", [200, 1000])
+def test_a_change_of_auc_has_about_delongs_interval(rows):
     table = scored(rows, 0.2)
     positive = table["label"] == 1
     wins = [(np.sign(table[m][positive, None] - table[m][~positive]) + 1) / 2 for m in ("new", "old")]
@@ -45,7 +45,7 @@ def test_a_change_of_auc_has_about_delongs_interval(rows, slack):
     low, high = finding(
         judged(table, {"metric": "roc_auc", "max_regression": 0.5}, task="binary", key="scores")
     ).interval
-    assert (high - low) / 2 == pytest.approx(stats.norm.isf(0.025) * error, rel=slack)
+    assert (high - low) / 2 == pytest.approx(stats.norm.isf(0.025) * error, rel=0.1)
 
 
 def test_a_gap_has_its_own_interval():
