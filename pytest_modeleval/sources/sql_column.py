@@ -48,6 +48,14 @@ class Relation:
             return self.workspace.arrays(f"SELECT {selection} FROM {self.sql} {rest}")
 
     @once
+    def enum_of(self, text: str) -> tuple[str, list[str]]:
+        """A type with the distinct values of an expression, and those values."""
+        enum = self.workspace.new_name()
+        with blaming_file(self.name):
+            self.workspace.rows(f"CREATE TEMP TYPE {enum} AS ENUM (SELECT DISTINCT {text} FROM {self.sql})")
+        return enum, self.workspace.rows(f"SELECT enum_range(NULL::{enum})")[0][0]
+
+    @once
     def holds_names(self, cell: str, is_tidy: bool) -> bool:
         """Whether each cell is its own name. Ids mostly are, and one look spares every later query the conversion."""
         is_name = f"NOT contains({cell}, ':')" + ("" if is_tidy else f" AND {is_tidy_sql(cell)}")
@@ -122,11 +130,8 @@ class SqlColumn(Column):
         text = f"coalesce({self.cell}, '')" if self.is_written else self.sql("text")
         if len(self.relation) <= FEW_ROWS:
             return coded(self._fetch(text).tolist())
-        workspace = self.relation.workspace
-        enum = workspace.new_name()
-        with blaming_file(self.relation.name):
-            workspace.rows(f"CREATE TEMP TYPE {enum} AS ENUM (SELECT DISTINCT {text} FROM {self.relation.sql})")
-        return self._fetch(f"enum_code(({text})::{enum})"), workspace.rows(f"SELECT enum_range(NULL::{enum})")[0][0]
+        enum, spellings = self.relation.enum_of(text)
+        return self._fetch(f"enum_code(({text})::{enum})"), list(spellings)
 
     def explode(self, separator: str | None, workspace: Workspace) -> tuple[Column, Ints]:
         name = self.relation.name

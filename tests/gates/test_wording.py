@@ -44,16 +44,16 @@ ONLY_NEW = {name: PLAIN[name] for name in ("label", "new")}
             WORSE,
             ACCURACY | {"max_relative_regression": 0.1},
             "accuracy is 0.7000, against the baseline's 0.8000: a change of -0.1000 (-12.50%), beyond "
-            "max_relative_regression 0.1 (support 100; 95% interval of the change -0.17# to -0.03#). That is within "
+            "max_relative_regression 0.1 (support 100; 95% interval of the change -0.16# to -0.04#). That is within "
             "sampling noise (#).\nTo fail only beyond sampling noise, set `fail_when: significant`.",
         ),
         (BETTER, ACCURACY | {"min_improvement": 0.3}, "#a change of +0.2000, short of min_improvement 0.3#\n#"),
         (
             BETTER,
             ACCURACY | {"min_improvement": 0.15},
-            "#within min_improvement 0.15 (# change +0.11# to +0.29#).\n#true improvement could be as small as 0.11#",
+            "#within min_improvement 0.15 (# change +0.12# to +0.28#).\n#true improvement could be as small as 0.12#",
         ),
-        (BETTER, ERRORS | {"min_improvement": 0.15}, "#\n#true improvement could be as small as 0.11#"),
+        (BETTER, ERRORS | {"min_improvement": 0.15}, "#\n#true improvement could be as small as 0.12#"),
         (SAME, ERRORS | {"max_regression": 0.01}, "#\nWith this much data, it could have missed a rise of up to 0.03#"),
         (SAME, ACCURACY | {"max_regression": 0.01}, "#\n#it could have missed a drop of up to 0.03#"),
         (SAME, ACCURACY | {"max_regression": 0.04}, "#within max_regression 0.04 (#)."),
