@@ -10,13 +10,13 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from pytest_modeleval.api import Settings, run
 from pytest_modeleval.cli.guessing import DECISION_NAMES, NUMBER_NAMES, TRUTH_NAMES, Guess, guessed
 from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.core.results import SpecResult, digits
 from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.metrics.registry import EXAMPLES
+from pytest_modeleval.pipeline.running import Settings, run
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, format_by_extension
 from pytest_modeleval.sources.opening import Sources

@@ -197,7 +197,7 @@ class Measurements:
         for model in self.inputs.models if request.metric.column else ():
             refuse_unreduced_list(model.table, request.metric)
         runs = self._of_runs(request, 0, view, per_class)
-        values = runs.mean(0) if len(runs) > 1 else runs[0]
+        values = _mean_of(runs, request)
         baseline_runs = np.full((1, *values.shape), np.nan)
         no_baseline = self._shared_column(request)
         if self.model_count > 1 and not no_baseline:
@@ -205,7 +205,7 @@ class Measurements:
                 baseline_runs = self._of_runs(request, 1, view, per_class)
             except NotApplicable as reason:
                 no_baseline = str(reason)
-        baseline = baseline_runs.mean(0) if len(baseline_runs) > 1 else baseline_runs[0]
+        baseline = _mean_of(baseline_runs, request)
         support = self._support(request, view, per_class)
         listed = np.ones(values.shape, bool)
         listed[len(slice_names) :] = False
@@ -264,6 +264,13 @@ class Measurements:
 
     def fingerprint(self, slice_column: str | None = None) -> str:
         return f"{self.get(Query(queries.fingerprint_of, (slice_column,))) % 2**64:016x}"
+
+
+def _mean_of(runs: Floats, request: Request) -> Floats:
+    """Where nearer 0 is better, runs that err in opposite directions must not cancel."""
+    if len(runs) == 1:
+        return runs[0]
+    return np.copysign(np.abs(runs).mean(0), runs.mean(0)) if request.metric.better == "zero" else runs.mean(0)
 
 
 def _optional(values: Array) -> list[float | None]:

@@ -60,6 +60,7 @@ class GateResult:
     errors: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     passed_over: int = 0
+    is_against_history: bool = False
     bounds: tuple[float, float] = (-np.inf, np.inf)
     widening: dict[Cell, float] = field(default_factory=dict)
 
@@ -186,6 +187,7 @@ def _with_baseline(
     if isinstance(stored, Exception):
         raise stored
     if stored:
+        result.is_against_history = isinstance(stored, Window)
         give_baselines((row for row, _ in rows), stored.values)
         lacking = [row for row, _ in rows if key_for(row) not in stored.values]
         rows = [(row, cell) for row, cell in rows if key_for(row) in stored.values]

@@ -9,7 +9,7 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from statistics import fmean
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.files import replacing
@@ -57,15 +57,27 @@ class Window:
     may_start: bool
 
 
+class HistoryFolder(NamedTuple):
+    """`root` is where the specs' names start."""
+
+    path: Path
+    root: Path
+
+    def key_of(self, name: str) -> str:
+        """From the top of the git checkout, if any: its projects may each have a root and a spec of one name."""
+        spec = Path(os.path.normpath(self.root / name))
+        top = next((folder for folder in spec.parents if (folder / ".git").exists()), self.root)
+        return Path(os.path.relpath(spec, top)).as_posix()
+
+
 class History:
     """The records of one spec, as they were before this run."""
 
-    def __init__(self, folder: Path, result: SpecResult, name: str | None = None) -> None:
+    def __init__(self, folder: HistoryFolder, result: SpecResult, name: str | None = None) -> None:
         self.memo: dict[object, Any] = {}
-        self._folder = folder
+        self._folder = folder.path
         self._result = result
-        path = name or result.path
-        self._spec = Path(os.path.relpath(path) if Path(path).is_absolute() else path).as_posix()
+        self._spec = folder.key_of(name or result.path)
         stem = re.sub(r"[^\w.-]+", "_", self._spec, flags=re.ASCII).strip("._")[-_LONGEST_STEM:]
         # Two specs may differ only in what the stem leaves out, or in case.
         self._prefix = f"{stem}-{sha256(self._spec.encode(errors='replace')).hexdigest()[:16]}-"

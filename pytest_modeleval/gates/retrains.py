@@ -31,23 +31,28 @@ def allow_for_runs(result: GateResult, level: float) -> None:
         if limit == "max_gap":
             _test_gaps(result, comparisons)
             continue
-        for noise in _noises(result, rows, limit in BASELINE_LIMITS):
+        for noise in _noises(result, comparisons):
             _test(result, comparisons, noise)
             _widen(rows, noise, limit in BASELINE_LIMITS, level)
 
 
-def _noises(result: GateResult, rows: list[MetricValue], is_change: bool) -> list[Noise]:
+def _noises(result: GateResult, comparisons: list[Comparison]) -> list[Noise]:
     """The baseline's runs say what a retrain may do, so a candidate cannot excuse itself by being erratic. Its own
     runs serve where the baseline has one, and for a proof.
     """
-    own = _matrix([row.runs for row in rows], [row.value for row in rows])
-    baseline = _matrix([row.baseline_runs for row in rows], [row.baseline for row in rows])
-    sides = [baseline, own] if is_change else [own]
+    rows = [comparison.finding.measured for comparison in comparisons]
+    proving = result.gate.spec.fail_when == "unproven"
+    sides = [_matrix([row.runs for row in rows], [row.value for row in rows])]
+    if comparisons[0].finding.limit in BASELINE_LIMITS:
+        sides.insert(0, _matrix([row.baseline_runs for row in rows], [row.baseline for row in rows]))
     factor = np.sum([1 / np.count_nonzero(~np.isnan(side), 0) for side in sides], 0)
     support = np.array([row.support for row in rows], float)
     bounds = result.gate.request.metric.bounds
-    noises = [Noise(RunSpread.of(side, support, bounds), factor) for side in sides if len(side) > 1]
-    return noises if result.gate.spec.fail_when == "unproven" else noises[:1]
+    in_time = [len(sides) > 1 and result.is_against_history and not proving, False]
+    spreads = [
+        RunSpread.of(side, support, bounds, own) for side, own in zip(sides, in_time, strict=False) if len(side) > 1
+    ]
+    return [Noise(spread, factor) for spread in (spreads if proving else spreads[:1])]
 
 
 def _matrix(runs: Runs, values: Sequence[float | None]) -> Floats:

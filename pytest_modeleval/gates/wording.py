@@ -56,7 +56,11 @@ def _on_noise(result: GateResult, finding: Finding) -> str:
     if finding.within_noise is None:
         return ""
     noise = "sampling noise" + " and the spread between runs" * finding.over_runs
-    return f" That is {'within' if finding.within_noise else 'beyond'} {noise} (p = {finding.p_value:.2g})."
+    verdict = f" That is {'within' if finding.within_noise else 'beyond'} {noise} (p = {finding.p_value:.2g})."
+    runs = [run for run in finding.measured.baseline_runs or () if run is not None]
+    if runs and finding.over_runs and finding.limit in BASELINE_LIMITS:
+        return f"{verdict} The baseline's {len(runs)} runs range from {digits(min(runs))} to {digits(max(runs))}."
+    return verdict
 
 
 def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
@@ -65,6 +69,8 @@ def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
         return
     if mode == "unproven" and any((finding.excess or 0) <= 0 for finding in broken):
         yield "`fail_when: unproven` asks for proof: evaluate more examples, or allow a wider limit."
+    elif result.is_against_history and mode != "unproven" and any(finding.p_value is None for finding in broken):
+        yield "One earlier run cannot tell whether that is noise, so the measured value decides."
     elif mode == "observed" and any(finding.within_noise for finding in broken):
         yield "To fail only beyond sampling noise, set `fail_when: significant`."
     elif mode == "observed" and any(finding.within_noise is None for finding in broken):
@@ -76,7 +82,11 @@ def _advice(result: GateResult, broken: list[Finding]) -> Iterator[str]:
 def _retrain_hint(result: GateResult, broken: list[Finding], confidence: float) -> Iterator[str]:
     """Retrains trade classes and slices against each other, which one baseline run cannot tell from a fault."""
     changes = [c for c in result.comparisons if c.finding.limit in BASELINE_LIMITS and not c.finding.over_runs]
-    if not any(own.within_noise is False and own.limit in BASELINE_LIMITS for own in broken) or len(changes) < 2:
+    if (
+        result.is_against_history
+        or not any(own.within_noise is False and own.limit in BASELINE_LIMITS for own in broken)
+        or len(changes) < 2
+    ):
         return
     # Among many comparisons, some intervals leave out 0 by chance.
     level = 1 - confidence

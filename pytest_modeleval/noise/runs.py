@@ -12,6 +12,8 @@ from pytest_modeleval.noise import student
 _MOST_PRIOR_FREEDOM = 12
 # Now and then a run is far off, more often than a normal distribution has it. benchmarks/retrains sets this figure.
 _FOR_LONG_TAILS = 1.1
+# With fewer, a short history would excuse a collapse, which would then be part of the baseline.
+_LEAST_FREEDOM_IN_TIME = 6
 # As a share of the usual value. It keeps a run at exactly 0 from lying infinitely far from the others.
 _LOG_PADDING = 0.05
 
@@ -63,12 +65,17 @@ class RunSpread:
     freedom: Floats
 
     @classmethod
-    def of(cls, runs: Floats, support: Floats, bounds: tuple[float, float]) -> "RunSpread":
-        """`runs` has a row per run and a column per cell, with NaN where a run has no value."""
+    def of(cls, runs: Floats, support: Floats, bounds: tuple[float, float], in_time: bool = False) -> "RunSpread":
+        """`runs` has a row per run and a column per cell, with NaN after a cell's last value.
+
+        Runs that are `in_time` are days. Each drop that passes joins them, and must not excuse a larger one next. So
+        their variance is taken from successive differences, as in a control chart, which a trend hardly raises.
+        """
         scale = EvenScale(bounds, np.nanmean(runs, 0))
         even = scale.of(runs)
         freedom = np.count_nonzero(~np.isnan(even), 0) - 1.0
-        variance = np.nansum((even - np.nanmean(even, 0)) ** 2, 0) / np.maximum(freedom, 1)
+        squares = np.diff(even, axis=0) ** 2 / 2 if in_time else (even - np.nanmean(even, 0)) ** 2
+        variance = np.nansum(squares, 0) / np.maximum(freedom, 1)
         # Luck in training moves all cells alike, and luck on single examples moves the small ones more.
         shapes = [np.maximum(support, 1) ** -power for power in (0, 0.5, 1.0)]
         if not any(map(isfinite, bounds)) and scale.usual.all():
@@ -76,7 +83,7 @@ class RunSpread:
         prior, prior_freedom = _prior(variance, freedom, shapes)
         total = freedom + prior_freedom
         moderated = (freedom * variance + prior_freedom * prior) / np.maximum(total, 1)
-        return cls(scale, moderated * _FOR_LONG_TAILS**2, total)
+        return cls(scale, moderated * _FOR_LONG_TAILS**2, np.maximum(total, _LEAST_FREEDOM_IN_TIME * in_time))
 
     def p_values(self, values: Floats, limits: Floats, ways: Floats, factor: Floats) -> Floats:
         """Against each value's being no further than its limit, upward (1) or downward (-1).

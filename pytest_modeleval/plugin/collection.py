@@ -27,7 +27,8 @@ class Collection:
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if isinstance(item, SpecItem) and item.spec.spec_path not in self.collected:
-            self.collected[item.spec.spec_path] = [[*planned, False] for planned in item.spec.planned]
+            matrix = item.spec.plan.document.matrix if item.spec.plan else {}
+            self.collected[item.spec.spec_path] = [[*planned, matrix, False] for planned in item.spec.planned]
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> Generator[None]:

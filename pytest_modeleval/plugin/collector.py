@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from pytest_modeleval.core.errors import InputError
@@ -11,11 +10,12 @@ from pytest_modeleval.core.guard import DESELECTED, error_check
 from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import Check, SpecResult, worst
 from pytest_modeleval.engine.plan import SUITE
-from pytest_modeleval.gates.history import History
+from pytest_modeleval.gates.history import History, HistoryFolder
 from pytest_modeleval.gates.snapshot import Draft, write_drafts
 from pytest_modeleval.plugin.sender import SpecEvaluation, unpacked
 
-# Per spec, each item's kind, name, line and whether it is selected. Only builtin types travel between processes.
+# Per spec, each item's kind, name, line, matrix values and whether it is selected.
+# Only builtin types travel between processes.
 CollectedItems = dict[str, list[list[Any]]]
 NOT_RUN = (
     "Not judged: this item was selected but did not run, as after -x, a crash, --setup-only or a skip mark. To leave "
@@ -56,7 +56,7 @@ class ResultCollector:
             if file.endswith(SPEC_SUFFIXES) and path not in known:
                 kind = "suite" if name == SUITE else "leakage" if name.startswith("leakage[") else "gate"
                 self.collected.setdefault(path, []).append(
-                    [kind, name[8:-1] if kind == "leakage" else name, None, True]
+                    [kind, name[8:-1] if kind == "leakage" else name, None, {"matrix": label} if label else {}, True]
                 )
 
     def results(self) -> list[SpecResult]:
@@ -70,7 +70,8 @@ class ResultCollector:
         """Only the items that ran have a verdict."""
         result = self._latest[path].result if path in self._latest else SpecResult(path)
         checks = []
-        for index, (kind, name, line, selected) in enumerate(self.collected.get(path, ())):
+        for index, (kind, name, line, matrix, selected) in enumerate(self.collected.get(path, ())):
+            result.matrix = matrix
             if (path, index) in self._judged:
                 checks.append(self._judged[path, index])
             elif selected:
@@ -95,9 +96,9 @@ class ResultCollector:
                     spec.notes.append(f"{draft.name} was not written, since the run did not judge every check.")
         return problems + [error_check("suite", SUITE, None, error).message for _, error in write_drafts(due)]
 
-    def write_history(self, specs: list[SpecResult], folder: Path, root: Path) -> list[str]:
+    def write_history(self, specs: list[SpecResult], folder: HistoryFolder) -> list[str]:
         """A run with a deselected check that does not hold is recorded as what it was. Returns the problems."""
-        provenance = Provenance.of(root)
+        provenance = Provenance.of(folder.root)
         try:
             for spec in (spec for spec in specs if spec.path in self._latest):
                 History(folder, spec).add(worst([spec.outcome, self._latest[spec.path].result.outcome]), provenance)

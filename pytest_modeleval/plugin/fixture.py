@@ -2,19 +2,19 @@
 
 import os
 import traceback
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_modeleval.api import Settings, broken_spec, run, single
 from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.core.guard import distinct_faults
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.engine.scoring import arrays_spec
+from pytest_modeleval.pipeline.running import Settings, broken_spec, run, single
 from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Spec
@@ -107,8 +107,8 @@ def _baseline_outputs(keys: dict[str, Any], outputs: dict[str, Any]) -> list[Map
     """Take a baseline of arrays out of the keys, as a list of runs. Stored values and files stay there."""
     baseline = keys.get("baseline")
     has_runs = isinstance(baseline, Mapping) and "runs" in baseline
-    runs = keys["baseline"]["runs"] if has_runs else [baseline]
-    if baseline is None or _is_source(runs) or any(map(_is_source, runs)):
+    runs: Any = keys["baseline"]["runs"] if has_runs else [baseline]
+    if baseline is None or _is_source(runs) or not isinstance(runs, Collection) or any(map(_is_source, runs)):
         return []
     if has_runs and len(runs) < 2:
         raise InputError("`runs` needs at least two, to show their spread. For a single run, give it as `baseline`.")

@@ -7,9 +7,9 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.api import broken_spec, shared_workspace
 from pytest_modeleval.core.results import Check, matrix_label, matrix_suffix, worst
 from pytest_modeleval.engine.plan import SUITE, Item, Plan, make_plan
+from pytest_modeleval.pipeline.running import broken_spec, shared_workspace
 from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.policy import item_name
 from pytest_modeleval.report.terminal import printable
@@ -109,7 +109,8 @@ class SpecItem(pytest.Item):
         self.add_marker("model_eval")
         self.add_marker(f"model_{planned.kind}")
         if self.config.getoption("loadgroup", False):
-            self.add_marker(pytest.mark.xdist_group(self.spec.spec_path.replace("]", "_").replace("@", "_")))
+            file = self.nodeid.partition("::")[0]
+            self.add_marker(pytest.mark.xdist_group(file.replace("]", "_").replace("@", "_")))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, CheckFailed):

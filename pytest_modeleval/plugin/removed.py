@@ -8,10 +8,10 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.api import run_deleted
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.core.results import Check, SpecResult, matrix_label, matrix_suffix
+from pytest_modeleval.pipeline.running import run_deleted
 from pytest_modeleval.plugin.items import POLICY, PolicyItem, SpecFile, SpecItem, SpecNode
 from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.policy.git import BaseRef

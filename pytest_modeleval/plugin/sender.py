@@ -13,12 +13,12 @@ from typing import Any
 import pytest
 from pydantic import TypeAdapter
 
-from pytest_modeleval.api import Settings, run
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import SpecResult
 from pytest_modeleval.engine.plan import SUITE, Plan
 from pytest_modeleval.gates.snapshot import Draft
+from pytest_modeleval.pipeline.running import Settings, run
 from pytest_modeleval.report.folder import write_sheet
 from pytest_modeleval.sources.sharing import SharedWorkspace
 

@@ -11,13 +11,14 @@ from typing import Any
 
 import pytest
 
-from pytest_modeleval.api import Settings, resolve_base
 from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.interrupts import stopping_on_sigterm
 from pytest_modeleval.core.progress import hold_terminal
 from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.engine.plan import Batching
+from pytest_modeleval.gates.history import HistoryFolder
+from pytest_modeleval.pipeline.running import Settings, resolve_base
 from pytest_modeleval.plugin import CLAIMED, SENDER, github, only_lists
 from pytest_modeleval.plugin.collection import COLLECTED_KEY, Collection
 from pytest_modeleval.plugin.collector import NOT_RUN, ResultCollector
@@ -72,12 +73,12 @@ def register(config: pytest.Config) -> None:
         config.pluginmanager.register(reporting, "modeleval-reporting")
 
 
-def _history_folder(config: pytest.Config) -> Path | None:
+def _history_folder(config: pytest.Config) -> HistoryFolder | None:
     if (given := config.getoption("model_eval_history")) is None:
         return None
     if not given.strip():
         raise pytest.UsageError("--model-eval-history is empty. Name a folder.")
-    return config.invocation_params.dir / Path(given).expanduser()
+    return HistoryFolder(config.invocation_params.dir / Path(given).expanduser(), config.rootpath)
 
 
 def _checkout(config: pytest.Config) -> Path:
@@ -205,7 +206,7 @@ class Reporting:
             if self._settings.update_baseline:
                 self._problems += self._collector.write_snapshots(specs, finished=UNFINISHED not in self._problems)
             if self._settings.history and UNFINISHED not in self._problems:
-                self._problems += self._collector.write_history(specs, self._settings.history, config.rootpath)
+                self._problems += self._collector.write_history(specs, self._settings.history)
             self._run = RunResult(specs + self._unjudged_deletions(specs), list(dict.fromkeys(self._problems)))
             self._written = _announce(self._run, config, self._staging)
         if self._run.outcome in ("failed", "error"):

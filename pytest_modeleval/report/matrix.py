@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pytest_modeleval.core.errors import counted, listed
-from pytest_modeleval.core.results import MetricValue, SpecResult, badness, digits, matrix_label
+from pytest_modeleval.core.results import MetricValue, Outcome, SpecResult, badness, digits, matrix_label
 from pytest_modeleval.report import phrases
 from pytest_modeleval.report.phrases import clipped
 from pytest_modeleval.report.tables import Cell, ReportTable, key_rows, number
@@ -30,11 +30,11 @@ def matrix_table(specs: Sequence[SpecResult], most: int) -> ReportTable:
     rows_shown = [row for own in values.values() for row in own.values()]
     gated = [row for row in rows_shown if row.is_gated]
     metrics = list(dict.fromkeys(row.metric for row in gated or rows_shown))[:_MOST_METRICS]
-    ordered = sorted(specs, key=lambda spec: (WORST_FIRST.index(spec.outcome), -_weakness(spec, values[spec.path])))
+    ordered = sorted(specs, key=lambda spec: (WORST_FIRST.index(_outcome(spec)), -_weakness(spec, values[spec.path])))
     rows = [
         [
             Cell(clipped(matrix_label(spec.matrix), 60)),
-            Cell(spec.outcome, f"badge {spec.outcome}"),
+            Cell(_outcome(spec), f"badge {_outcome(spec)}"),
             number(f"{spec.examples:,}" if spec.examples else ""),
             *(_cell(values[spec.path].get(metric)) for metric in metrics),
             Cell(_remark(spec)),
@@ -45,6 +45,10 @@ def matrix_table(specs: Sequence[SpecResult], most: int) -> ReportTable:
     header += [*(number(clipped(metric, 40)) for metric in metrics), Cell("Checks")]
     caption = f"The worst {most:,}; checks.csv has them all." if len(specs) > most else ""
     return ReportTable(f"{clipped(specs[0].file)}: {counted(len(specs), 'spec')}", header, rows, caption)
+
+
+def _outcome(spec: SpecResult) -> Outcome:
+    return "skipped" if all(check.outcome == "skipped" for check in spec.checks) else spec.outcome
 
 
 def _weakness(spec: SpecResult, values: dict[str, MetricValue]) -> float:

@@ -155,3 +155,27 @@ def test_pytest_records_each_spec_once_and_a_deselected_failure_as_a_failure(run
     records = [json.loads(file.read_text()) for file in sorted((pytester.path / "history").iterdir())]
     assert (first.ret, second.ret, [record["outcome"] for record in records]) == (0, 0, ["passed", "failed"])
     assert "Trend of accuracy" in (pytester.path / "model-eval-report" / "report.html").read_text("utf-8")
+
+
+def test_drops_that_passed_do_not_excuse_a_steady_slide(nightly):
+    spec = SPEC.replace("0.05", "0, fail_when: significant").replace("history: 3", "history: 14") + "confidence: 0.995"
+    assert nightly(0.85, 0.83, 0.81, spec=spec).outcome == "passed"
+    assert nightly(0.79, 0.77, 0.75, spec=spec, start=False).outcome == "failed"
+
+
+@pytest.mark.parametrize("earlier", [[0.83, 0.87], [0.83, 0.87, 0.85]])
+def test_a_short_history_judges_many_comparisons(nightly, earlier):
+    gates = "[{metric: accuracy, X}, {metric: recall, classes: all, slice: country, X}]"
+    spec = SPEC.partition("gates")[0] + "gates: " + gates.replace("X", "max_regression: 0.01, fail_when: significant")
+    assert nightly(*earlier, 0.85, spec=spec).outcome == "passed"
+    assert nightly(0.6, spec=spec, start=False).outcome == "failed"
+
+
+def test_projects_of_one_checkout_keep_their_own_records(run_plugin, pytester):
+    (pytester.path / ".git").mkdir()
+    for project, right in (("weak", 0.7), ("strong", 0.95)):
+        files = {"pytest.ini": "[pytest]", "m.eval.yaml": SPEC} | day(1, right)
+        flags = (project, "--model-eval-history=history", "--model-eval-update-baseline")
+        run_plugin({f"{project}/{name}": text for name, text in files.items()}, *flags)
+    names = {json.loads(file.read_text())["spec"] for file in (pytester.path / "history").iterdir()}
+    assert names == {"weak/m.eval.yaml", "strong/m.eval.yaml"}

@@ -175,3 +175,15 @@ def test_students_distribution_is_scipys():
     for t in (-1.0, 0.1, 2.0, 9.0):
         assert student.upper_tail(np.full(6, t), freedom) == pytest.approx(stats.t.sf(t, freedom), rel=1e-6)
     assert student.critical_values(0.001, freedom) == pytest.approx(stats.t.isf(0.001, freedom), rel=1e-6)
+
+
+def test_opposite_biases_do_not_cancel():
+    prices = np.random.default_rng(0).normal(100, 10, 500)
+    spec = {
+        "task": "regression",
+        "dataset": {"splits": {"test": prices}},
+        "predictions": {"runs": [prices + 2, prices - 2]},
+        "baseline": {"runs": [prices + 0.01, prices - 0.01]},
+        "gates": [{"metric": "bias", "max_regression": 0.05}],
+    }
+    assert evaluate(spec).outcome == "failed"

@@ -129,8 +129,8 @@ def test_a_spec_on_several_workers_gives_the_serial_results(run_plugin, report, 
 @pytest.mark.parametrize(
     "target",
     [
-        "api.judge_gates",
-        "api.check_leakage",
+        "pipeline.running.judge_gates",
+        "pipeline.running.check_leakage",
         "engine.suite.describe",
         "plugin.items.make_plan",
         "plugin.sender.write_sheet",

@@ -19,8 +19,9 @@ FILES = {
 ENDLESS_QUERY = """
 import os, signal, threading
 from pytest_modeleval import api
+from pytest_modeleval.pipeline import running
 
-def endless(plan, sources, *rest, measure=api.load):
+def endless(plan, sources, *rest, measure=running.load):
     if plan.document.name == "a.eval.yaml":
         sources.workspace.scratch_file().write_text("a copy of the input")
         sources.workspace.rows("SELECT 1")
@@ -28,7 +29,7 @@ def endless(plan, sources, *rest, measure=api.load):
         sources.workspace.rows("SELECT sum(hash(i)) FROM range(100000000000) t(i)")
     return measure(plan, sources, *rest)
 
-api.load = endless
+running.load = endless
 signal.signal(signal.SIGINT, signal.default_int_handler)
 """
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from pytest_modeleval import api
+from pytest_modeleval.pipeline import running
 from tests.conftest import write_files
 from tests.policy.support import Repository, policy
 
@@ -113,7 +113,9 @@ def test_more_significant_gates_cannot_use_up_the_budget(repository):
 def test_the_refs_spec_is_not_run_unless_something_was_eased(repository, monkeypatch):
     repository.commit(FILES | spec())
     plans = []
-    monkeypatch.setattr(api, "judge_gates", lambda *given, judge=api.judge_gates: plans.append(1) or judge(*given))
+    monkeypatch.setattr(
+        running, "judge_gates", lambda *given, judge=running.judge_gates: plans.append(1) or judge(*given)
+    )
     result = repository.review(WORSE | spec("gates: [{metric: accuracy, min: 0.95}]"))
     assert (result.outcome, policy(result), len(plans)) == ("failed", "", 1)
 

@@ -146,3 +146,9 @@ def test_a_combination_can_be_selected_and_is_annotated_on_its_file(run_plugin, 
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     assert run_plugin(FILES | {"m.eval.yaml": MARKETS}, "m.eval.yaml::DE").ret == 0
     run_plugin({}, "m.eval.yaml::FR::accuracy").stdout.fnmatch_lines(["::error file=m.eval.yaml,line=1,*"])
+
+
+def test_a_deselected_combination_is_not_shown_as_passed(run_plugin):
+    run = run_plugin(FILES | {"m.eval.yaml": MARKETS}, "--deselect", "m.eval.yaml::FR")
+    run.stdout.fnmatch_lines(["  FR  * skipped *deselected"])
+    assert run.results["specs"][1]["matrix"] == {"market": "FR"}

@@ -1,0 +1,1 @@
+"""What the API, the plugin and the command share: evaluating a planned spec."""
