@@ -160,7 +160,7 @@ def test_pytest_records_each_spec_once_and_a_deselected_failure_as_a_failure(run
 def test_drops_that_passed_do_not_excuse_a_steady_slide(nightly):
     spec = SPEC.replace("0.05", "0, fail_when: significant").replace("history: 3", "history: 14") + "confidence: 0.995"
     assert nightly(0.85, 0.83, 0.81, spec=spec).outcome == "passed"
-    assert nightly(0.79, 0.77, 0.75, spec=spec, start=False).outcome == "failed"
+    assert nightly(0.79, 0.77, 0.75, 0.73, spec=spec, start=False).outcome == "failed"
 
 
 @pytest.mark.parametrize("earlier", [[0.83, 0.87], [0.83, 0.87, 0.85]])

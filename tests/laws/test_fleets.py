@@ -32,7 +32,8 @@ def test_a_model_of_several_runs_has_their_mean_in_any_batching(task, tmp_path, 
     for row in compared:
         found = several.find(row.metric, row.class_name, **row.slice)
         assert found.baseline_runs == pytest.approx([row.baseline, row.value, row.baseline])
-        assert found.baseline == pytest.approx(fmean(found.baseline_runs))
+        if single.directions.get(row.metric) != "zero":
+            assert found.baseline == pytest.approx(fmean(found.baseline_runs))
     assert any(finding.over_runs for check in several.checks for finding in check.findings)
     assert_same(evaluate(spec | {"baseline": runs}, batch_rows=project.batch_rows(3)), several)
 

@@ -61,7 +61,7 @@ def test_numpy_scalars_are_plain_values():
 
 
 def test_arrays_with_a_baseline_and_slices():
-    built = arrays_spec("multiclass", TRUTH, {"label": NEW}, baseline={"label": OLD}, columns={"s": [1, 1, 2, 2]})
+    built = arrays_spec("multiclass", TRUTH, {"label": NEW}, baseline=[{"label": OLD}], columns={"s": [1, 1, 2, 2]})
     row = evaluate(built | {"slices": ["s"]}).find("accuracy", s="2")
     assert (row.value, row.baseline) == (0.5, 0.5)
 
