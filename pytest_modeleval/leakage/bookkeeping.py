@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.chance import coincidence, is_chance, repeats, resolution
-from pytest_modeleval.leakage.equal_rows import FEW_PAIRS, Candidates, Probes, equal_rows
+from pytest_modeleval.leakage.equal_rows import Candidates, Probes, equal_rows
 from pytest_modeleval.leakage.pairs import Matches
 from pytest_modeleval.leakage.samples import SampledColumn
 from pytest_modeleval.sources.table import Table
@@ -43,7 +43,7 @@ class Bookkeeping:
         others = self._probes_of_suspects(probes, trusted)
         if not others or (trusted and probes.passing(trusted) < len(self._own)):
             first = probes.among(trusted or self._suspects)
-            if not others or probes.passing(first) <= FEW_PAIRS:
+            if not others or probes.passing(first) <= probes.few:
                 candidates = Candidates(self._cells, *tables, [first])
                 if not others or candidates.count <= len(self._own) / 5:
                     return candidates

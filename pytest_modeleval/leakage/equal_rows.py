@@ -11,8 +11,9 @@ from pytest_modeleval.leakage.chance import coincidence
 from pytest_modeleval.leakage.pairs import Matches, equal_keys
 from pytest_modeleval.sources.table import Table
 
-# A probe grows until this many pairs of rows are expected to pass it by chance.
+# A probe grows until this many pairs of rows are expected to pass it by chance, or this many per evaluated row.
 FEW_PAIRS = 0.1
+_FEW_PER_ROW = 1e-4
 _WIDEST_PROBE = 48
 _COMPARED_CELLS = 100_000
 # A key that training repeats more often belongs to a user or a shop, not to one example.
@@ -31,6 +32,7 @@ class Probes:
 
     def __init__(self, cells: Cells, own: Table, training: Table, columns: Sequence[str]) -> None:
         self._pairs = len(own) * len(training)
+        self.few = max(FEW_PAIRS, _FEW_PER_ROW * len(own))
         self._chances = {}
         self._costs = {}
         for name, (ours, theirs) in zip(columns, cells.paired(own, training, columns), strict=True):
@@ -43,9 +45,9 @@ class Probes:
         """How many pairs of rows would agree in it by chance."""
         return self._pairs * float(np.prod([self._chances[name] for name in probe]))
 
-    def grown(self, probe: list[str], more: Iterable[str], passing: float = FEW_PAIRS) -> list[str]:
+    def grown(self, probe: list[str], more: Iterable[str], passing: float | None = None) -> list[str]:
         for name in more:
-            if probe and (self.passing(probe) <= passing or len(probe) >= _WIDEST_PROBE):
+            if probe and (self.passing(probe) <= (passing or self.few) or len(probe) >= _WIDEST_PROBE):
                 break
             probe = list(dict.fromkeys([*probe, name]))
         return probe
