@@ -25,7 +25,7 @@ from pytest_modeleval.pipeline.running import (
     run,
     run_deleted,
     shared_workspace,
-    single,
+    without_matrix,
 )
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
@@ -50,7 +50,7 @@ def evaluate(
     The keywords do what the --model-eval flags of those names do. Bad input does not raise: the result's outcome is
     `error`, and its checks say why.
     """
-    (result,) = _evaluated(spec, single, update_baseline, base_ref, accept_loosened, history, dask, batch_rows)
+    (result,) = _evaluated(spec, without_matrix, update_baseline, base_ref, accept_loosened, history, dask, batch_rows)
     return result
 
 

@@ -88,6 +88,10 @@ class MetricValue:
         parts = [] if self.class_name is None else [f"class {self.class_name}"]
         return ", ".join(parts + [f"{column}={value or '(empty)'}" for column, value in self.slice.items()])
 
+    @property
+    def subject(self) -> str:
+        return f"{self.metric} for {self.scope}" if self.scope else self.metric
+
 
 @dataclass(slots=True)
 class Finding:

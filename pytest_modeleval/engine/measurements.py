@@ -35,6 +35,10 @@ def key_of(metric: str, class_name: str | None, slice_values: dict[str, str]) ->
     return metric, class_name, tuple(sorted(slice_values.items()))
 
 
+def key_for(row: MetricValue) -> ValueKey:
+    return key_of(row.metric, row.class_name, row.slice)
+
+
 class Wanted(NamedTuple):
     request: Request
     view: View = WHOLE
@@ -219,7 +223,7 @@ class Measurements:
         ):
             class_name = classes.names[column] if per_class and classes else None
             row = MetricValue(name, class_name, slice_names[group], value, old, count)
-            rows.append(self.rows.setdefault(key_of(name, class_name, row.slice), row))
+            rows.append(self.rows.setdefault(key_for(row), row))
         for attribute, own in (("runs", runs), ("baseline_runs", baseline_runs)):
             for row, of_cell in zip(rows, own[:, listed].T, strict=True) if len(own) > 1 else ():
                 setattr(row, attribute, _optional(of_cell))

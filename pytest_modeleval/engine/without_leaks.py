@@ -4,7 +4,7 @@ from pytest_modeleval.core.arrays import Ints
 from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.figures import Listing
 from pytest_modeleval.core.results import SpecResult
-from pytest_modeleval.engine.measurements import Measurements, Wanted, key_of
+from pytest_modeleval.engine.measurements import Measurements, Wanted, key_for
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import Query, overview
 
@@ -36,9 +36,9 @@ def metrics_without(leaked: Ints, plan: Plan, measurements: Measurements, result
         except InputError:
             # The gate has reported why it has no value.
             continue
-        values = {key_of(row.metric, row.class_name, row.slice): row for row in after}
+        values = {key_for(row): row for row in after}
         for row in [row for row in before if id(row) in judged] or before:
-            key = key_of(row.metric, row.class_name, row.slice)
+            key = key_for(row)
             value, baseline = (values[key].value, values[key].baseline) if key in values else (None, None)
             change = None if value is None or row.value is None else value - row.value
             cells: list[str | float | None] = [row.metric, row.scope or "overall", row.value, value, change]

@@ -8,13 +8,13 @@ import numpy as np
 
 from pytest_modeleval.core.errors import InputError, NotApplicable, listed, shown
 from pytest_modeleval.core.results import Finding, MetricValue, Outcome
-from pytest_modeleval.engine.measurements import Measurements
+from pytest_modeleval.engine.measurements import Measurements, key_for
 from pytest_modeleval.engine.plan import PlannedGate
 from pytest_modeleval.gates.baselines import refuse_as_baseline
 from pytest_modeleval.gates.history import START, Window
 from pytest_modeleval.gates.limits import Excess, is_float32_of
 from pytest_modeleval.gates.snapshot import UPDATE, Snapshot
-from pytest_modeleval.gates.stored import StoredValues, key_for
+from pytest_modeleval.gates.stored import StoredValues
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
 Cell = tuple[int, int]
@@ -195,15 +195,21 @@ def _with_baseline(
             _pass_over_new(result, lacking, [row for row, _ in rows], stored)
         if isinstance(stored, Snapshot):
             _refuse_one_run(gate, (row.baseline_runs for row, _ in rows))
-        for row, cell in rows:
-            if row.baseline_runs:
-                behind = stored.values[key_for(row)].support or row.support * len(row.baseline_runs)
-                # A proof allows for models whose mistakes have nothing in common.
-                least = gate.spec.fail_when == "unproven"
-                result.widening[cell] = sqrt(1 + max(row.support / max(behind, 1), least))
+        result.widening = {cell: _widening(gate, row, stored.values) for row, cell in rows if row.baseline_runs}
     if undefined := [row for row, _ in rows if row.baseline is None]:
         result.errors.append(_undefined(gate, f"The baseline's {name}", undefined))
     return [(row, cell) for row, cell in rows if row.baseline is not None]
+
+
+def _widening(gate: PlannedGate, row: MetricValue, values: StoredValues) -> float:
+    stored = values[key_for(row)]
+    stored_examples = stored.support or row.support * len(stored.runs or ())
+    # The sampling variance of the stored mean, in units of the candidate's.
+    relative_variance = row.support / max(stored_examples, 1)
+    if gate.spec.fail_when == "unproven":
+        # A proof allows for models whose mistakes have nothing in common.
+        relative_variance = max(relative_variance, 1)
+    return sqrt(1 + relative_variance)
 
 
 def _pass_over_new(

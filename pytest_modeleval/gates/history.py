@@ -16,7 +16,8 @@ from pytest_modeleval.core.files import replacing
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import Outcome, SpecResult
-from pytest_modeleval.gates.stored import Stored, StoredValues, blaming_damage, file_text, key_for, values_in
+from pytest_modeleval.engine.measurements import key_for
+from pytest_modeleval.gates.stored import Stored, StoredValues, blaming_damage, file_text, values_in
 from pytest_modeleval.sources.text import read_text
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.arrays import Floats, Ints
 from pytest_modeleval.core.results import Finding, MetricValue
 from pytest_modeleval.gates.comparisons import Comparison, GateResult
 from pytest_modeleval.noise.runs import RunSpread
@@ -42,20 +42,26 @@ def _noises(result: GateResult, comparisons: list[Comparison]) -> list[Noise]:
     """
     rows = [comparison.finding.measured for comparison in comparisons]
     proving = result.gate.spec.fail_when == "unproven"
-    sides = [_matrix([row.runs for row in rows], [row.value for row in rows])]
-    if comparisons[0].finding.limit in BASELINE_LIMITS:
-        sides.insert(0, _matrix([row.baseline_runs for row in rows], [row.baseline for row in rows]))
-    factor = np.sum([1 / np.count_nonzero(~np.isnan(side), 0) for side in sides], 0)
     support = np.array([row.support for row in rows], float)
     bounds = result.gate.request.metric.bounds
-    in_time = [len(sides) > 1 and result.is_against_history and not proving, False]
-    spreads = [
-        RunSpread.of(side, support, bounds, own) for side, own in zip(sides, in_time, strict=False) if len(side) > 1
-    ]
-    return [Noise(spread, factor) for spread in (spreads if proving else spreads[:1])]
+    candidate = _by_run([row.runs for row in rows], [row.value for row in rows])
+    factor = 1 / _run_counts(candidate)
+    spreads = []
+    if comparisons[0].finding.limit in BASELINE_LIMITS:
+        baseline = _by_run([row.baseline_runs for row in rows], [row.baseline for row in rows])
+        factor += 1 / _run_counts(baseline)
+        if len(baseline) > 1:
+            spreads.append(RunSpread.of(baseline, support, bounds, in_time=result.is_against_history and not proving))
+    if len(candidate) > 1 and (proving or not spreads):
+        spreads.append(RunSpread.of(candidate, support, bounds))
+    return [Noise(spread, factor) for spread in spreads]
 
 
-def _matrix(runs: Runs, values: Sequence[float | None]) -> Floats:
+def _run_counts(runs: Floats) -> Ints:
+    return np.count_nonzero(~np.isnan(runs), 0)
+
+
+def _by_run(runs: Runs, values: Sequence[float | None]) -> Floats:
     """A row per run. A slice that only some days' data had is NaN in the others."""
     columns = [own or [value] for own, value in zip(runs, values, strict=True)]
     longest = max(map(len, columns))
@@ -91,7 +97,7 @@ def _raise_p_value(finding: Finding, p_value: float) -> None:
 def _test_gaps(result: GateResult, comparisons: list[Comparison]) -> None:
     findings = [comparison.finding for comparison in comparisons]
     slices = [[finding.measured for finding in findings], [finding.rival or finding.measured for finding in findings]]
-    worst, best = (_matrix([row.runs for row in rows], [row.value for row in rows]) for rows in slices)
+    worst, best = (_by_run([row.runs for row in rows], [row.value for row in rows]) for rows in slices)
     if len(worst) < 2:
         return
     gaps = (worst - best) * np.sign((worst - best).mean(0))

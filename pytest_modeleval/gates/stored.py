@@ -7,7 +7,6 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from pytest_modeleval.core.errors import InputError
-from pytest_modeleval.core.results import MetricValue
 from pytest_modeleval.engine.measurements import ValueKey, key_of
 from pytest_modeleval.sources.values.text import name_of
 
@@ -21,10 +20,6 @@ class Stored(NamedTuple):
 
 
 StoredValues = dict[ValueKey, Stored]
-
-
-def key_for(row: MetricValue) -> ValueKey:
-    return key_of(row.metric, row.class_name, row.slice)
 
 
 @contextmanager

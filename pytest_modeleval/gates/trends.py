@@ -2,8 +2,8 @@
 
 from pytest_modeleval.core.figures import Plot, Series
 from pytest_modeleval.core.results import MetricValue, SpecResult, badness, digits
+from pytest_modeleval.engine.measurements import key_for
 from pytest_modeleval.gates.history import History, Record
-from pytest_modeleval.gates.stored import key_for
 
 _MOST_RECORDS = 120
 _MOST_METRICS = 12
@@ -43,10 +43,9 @@ def _start(row: MetricValue, records: list[Record]) -> tuple[Record, float] | No
 
 
 def _change(row: MetricValue, record: Record, then: float, first: Record, is_worst: bool) -> str:
-    subject = f"{row.metric} for {row.scope}" if row.scope else row.metric
     since = "" if record is first else f" on {record.time:%Y-%m-%d}"
     change = digits((row.value or 0) - then, signed=True) + ", its worst change" * is_worst
-    return f"{subject} went from {digits(then)}{since} to {digits(row.value)} ({change})"
+    return f"{row.subject} went from {digits(then)}{since} to {digits(row.value)} ({change})"
 
 
 def _series(row: MetricValue, records: list[Record]) -> Series:

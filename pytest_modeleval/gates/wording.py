@@ -36,7 +36,6 @@ def message(result: GateResult, confidence: float) -> str:
 
 def _statement(result: GateResult, finding: Finding) -> str:
     row = finding.measured
-    subject = f"{row.metric} for {row.scope}" if row.scope else row.metric
     facts = f"support {row.support:,}"
     if finding.interval and finding.confidence is not None:
         relative = finding.limit in BASELINE_LIMITS
@@ -46,7 +45,7 @@ def _statement(result: GateResult, finding: Finding) -> str:
     value = digits(row.value)
     if (finding.excess or 0) > 0 and value == digits(finding.bound):
         value = f"{row.value:.12g}"
-    return f"{subject} is {value}, {_against_limit(result, finding)} ({facts}).{_on_noise(result, finding)}"
+    return f"{row.subject} is {value}, {_against_limit(result, finding)} ({facts}).{_on_noise(result, finding)}"
 
 
 def _on_noise(result: GateResult, finding: Finding) -> str:

@@ -52,7 +52,7 @@ class Settings:
         return Settings(batching=self.batching, history=self.history, recorded_as=recorded_as)
 
 
-def single(document: Document) -> list[Document]:
+def without_matrix(document: Document) -> list[Document]:
     specs = specs_in(document)
     if specs[0].matrix:
         raise document.error(

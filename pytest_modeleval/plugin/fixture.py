@@ -14,7 +14,7 @@ from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.engine.scoring import arrays_spec
-from pytest_modeleval.pipeline.running import Settings, broken_spec, run, single
+from pytest_modeleval.pipeline.running import Settings, broken_spec, run, without_matrix
 from pytest_modeleval.plugin.sender import ResultSender, SpecEvaluation
 from pytest_modeleval.report.terminal import printable
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Spec
@@ -43,7 +43,7 @@ class ModelEval:
         __tracebackhide__ = True
         path = self._unused(name)
         try:
-            (document,) = single(from_mapping(_spec(task, truth, keys), path, self._node.path.parent))
+            (document,) = without_matrix(from_mapping(_spec(task, truth, keys), path, self._node.path.parent))
             plan = make_plan(document)
         except Exception as error:
             evaluation = SpecEvaluation(broken_spec(path, error))

@@ -156,11 +156,14 @@ class RefChecks:
         """The items that are errors on the ref's own files too, as when an upgrade has brought a stricter rule."""
         old = self.old
         splits = old.spec.dataset.splits
-        paths = {"leakage": [splits[name].path for name in (old.evaluated, *old.training)]}
-        models = [path for model in old.models for path in with_origin(model, splits[old.evaluated]).paths or [""]]
-        paths["gate"] = [splits[old.evaluated].path, *models, *filter(None, [old.snapshot]), *[""] * bool(old.history)]
-        # Of an untracked file, nobody can say that it was the same in the ref.
-        kinds = [kind for kind in paths if all(self.files.tracks(path, old.document.folder) for path in paths[kind])]
+        sources = {"leakage": [splits[name] for name in (old.evaluated, *old.training)]}
+        sources["gate"] = [splits[old.evaluated], *(with_origin(model, splits[old.evaluated]) for model in old.models)]
+        if old.snapshot:
+            sources["gate"].append(Source.model_construct(path=old.snapshot))
+        # Of an untracked file or a history, nobody can say that it was the same in the ref.
+        if old.history:
+            del sources["gate"]
+        kinds = [kind for kind in sources if all(map(self._is_tracked, sources[kind]))]
         if not (names := {item_name(check.kind, check.name) for check in errors if check.kind in kinds}):
             return set()
         plan = _narrowed(old, names)
@@ -169,6 +172,9 @@ class RefChecks:
             self._with_sources(plan, training, self._earlier(splits[old.evaluated]), self._earlier(old.models[0]))
         )
         return names & {item_name(check.kind, check.name) for check in result.checks if check.outcome == "error"}
+
+    def _is_tracked(self, source: Source) -> bool:
+        return bool(source.paths) and all(self.files.tracks(path, self.old.document.folder) for path in source.paths)
 
     def _earlier(self, source: AnySource) -> AnySource:
         return source.relocated(self._earlier_path)

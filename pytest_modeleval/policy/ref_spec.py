@@ -32,7 +32,7 @@ class RefSpec:
 
 
 def read_ref_specs(base: BaseRef, name: str) -> list[RefSpec]:
-    """One for each combination of the file's matrix. None if the ref lacks the file."""
+    """One for each combination of the file's matrix. There are none if the ref lacks the file."""
     found = _documents(base, name)
     return [RefSpec(refusal=found)] if isinstance(found, str) else [_planned(document) for document in found]
 
@@ -77,9 +77,10 @@ def _documents(base: BaseRef, name: str) -> list[Document] | str:
 
 def _extended_file(base: BaseRef, path: Path) -> bytes:
     """As the ref had it. One that git does not track can only be read as it is."""
-    name = base.name_in_tree(path)
-    holder = base.submodule_of(name) or base if name else None
-    content = holder.read(str(holder.name_in_tree(path))) if holder else None
+    if (name := base.name_in_tree(path)) is None:
+        return read_file(path)
+    repository = base.submodule_of(name) or base
+    content = repository.read(str(repository.name_in_tree(path)))
     return read_file(path) if content is None else content
 
 

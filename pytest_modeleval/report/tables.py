@@ -67,7 +67,7 @@ def fault_row(finding: Finding, spec: SpecResult, compared: bool) -> Row:
         # In full, since rounding could put it on its limit.
         difference = digits(row.difference, signed=True)
     cells = {
-        "subject": Cell(clipped(f"{row.metric} for {row.scope}" if row.scope else row.metric, 160)),
+        "subject": Cell(clipped(row.subject, 160)),
         "former": number("" if row.baseline is None else digits(row.baseline)),
         "value": number(digits(row.value)),
         "change": number(difference, style=phrases.tone(row, spec.directions.get(row.metric))),

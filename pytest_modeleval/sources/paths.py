@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_modeleval.core.errors import InputError, shown, suggestion
+from pytest_modeleval.spec.document import VARIABLE
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _URL = re.compile(r"[a-zA-Z][\w+.-]+://")
 # A user, or a query. Outside HTTP, a question mark that starts no `key=value` belongs to a pattern.
 _SECRETS = re.compile(r"(?<=://)[^/]*@|\?[^/]*=.*")
@@ -28,7 +28,7 @@ def expanded(path: str) -> str:
             raise InputError(f"{name} needs the environment variable {variable[1]}, which is not set. Set it.")
         return text
 
-    return _VARIABLE.sub(value, path)
+    return VARIABLE.sub(value, path)
 
 
 def url_in(path: str) -> str | None:

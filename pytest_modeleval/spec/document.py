@@ -1,5 +1,6 @@
 """A spec as a tree of text that remembers its lines. The schema converts types, so `no` and `007` stay names."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from pytest_modeleval.core.results import matrix_suffix
 
 Location = tuple[str | int, ...]
 
+# A matrix's value, or in a path one from the environment.
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 200_000

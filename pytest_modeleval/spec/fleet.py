@@ -11,14 +11,13 @@ from pathlib import Path
 
 from pytest_modeleval.core.errors import listed, shown
 from pytest_modeleval.core.results import matrix_suffix
-from pytest_modeleval.spec.document import Document, parse_document, read_file
+from pytest_modeleval.spec.document import VARIABLE, Document, parse_document, read_file
 from pytest_modeleval.spec.layers import Node, flattened, laid_over, nodes_of
 from pytest_modeleval.spec.model import Fleet
 from pytest_modeleval.spec.validation import validated
 
 MOST_SPECS = 1000
 _MOST_FILES = 100
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 Values = dict[str, str]
 
@@ -64,7 +63,7 @@ def _filling(values: Mapping[str, str], used: set[str]) -> Callable[[str], str]:
         used.add(variable[1])
         return values.get(variable[1], variable[0])
 
-    return lambda text: _VARIABLE.sub(value, text)
+    return lambda text: VARIABLE.sub(value, text)
 
 
 def _refuse_unused(spec: Document, values: Values, used: set[str]) -> None:
