@@ -72,18 +72,29 @@ class Alignments:
 
 
 @dataclass
+class Difference:
+    """A text beside the one that was expected, as pairs like an `Alignment`'s."""
+
+    pairs: list[tuple[str, str]]
+
+
+ListedCell = str | float | Difference | None
+
+
+@dataclass
 class Listing:
     """The first rows of `total`. It may hold row content, so it appears in the HTML report only.
 
-    `marked` holds the indexes of rows to point out.
+    `marked` holds the indexes of rows to point out. `checks` names the failed checks that these are the examples of.
     """
 
     title: str
     header: list[str]
-    rows: list[list[str | float | None]]
+    rows: list[list[ListedCell]]
     total: int
     note: str = ""
     marked: list[int] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
     kind: Literal["listing"] = "listing"
 
 

@@ -1,7 +1,7 @@
 """What an evaluation found, as plain records."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isclose
 from typing import Any, Literal
 
@@ -34,11 +34,15 @@ def matrix_suffix(values: Mapping[str, str]) -> str:
 
 
 def digits(value: float | None, signed: bool = False) -> str:
-    """A value as every report shows it: four decimals, or four significant digits where that shows more."""
+    """A value as every report shows it: four decimals, but four digits of a small one and six of a large one."""
     if value is None:
         return "undefined"
     sign = "+" if signed else ""
-    return format(value, sign + (".4g" if 0 < abs(value) < 0.1 or abs(value) >= 1e12 else ".4f"))
+    size = abs(value)
+    if 0 < size < 0.1 or size >= 1e15:
+        return format(value, sign + ".4g")
+    decimals = min(4, max(0, 6 - len(f"{size:.0f}")))
+    return format(value, f"{sign},.{decimals}f")
 
 
 def interval_words(interval: Interval | None, spelt: Callable[[float], str]) -> str:
@@ -59,6 +63,7 @@ class MetricValue:
 
     An interval has a confidence of its own only where that is not the spec's.
     Where a model has several runs, its value is the mean of those in `runs` or `baseline_runs`.
+    The slice's values in the `withheld` columns are row content, so `scope` does not tell them.
     """
 
     metric: str
@@ -74,6 +79,7 @@ class MetricValue:
     runs: list[float | None] | None = None
     baseline_runs: list[float | None] | None = None
     is_gated: bool = False
+    withheld: tuple[str, ...] = ()
 
     @property
     def difference(self) -> float | None:
@@ -86,7 +92,13 @@ class MetricValue:
     def scope(self) -> str:
         """The class and slice in words; empty for the whole data."""
         parts = [] if self.class_name is None else [f"class {self.class_name}"]
-        return ", ".join(parts + [f"{column}={value or '(empty)'}" for column, value in self.slice.items()])
+        told = {column: "…" if column in self.withheld else value for column, value in self.slice.items()}
+        return ", ".join(parts + [f"{column}={value or '(empty)'}" for column, value in told.items()])
+
+    @property
+    def revealed(self) -> "MetricValue":
+        """For the HTML report, which may hold row content."""
+        return replace(self, withheld=()) if self.withheld else self
 
     @property
     def subject(self) -> str:
@@ -133,14 +145,38 @@ class Check:
 
 
 @dataclass
+class Explanation:
+    """A slice that accounts for a `share` of the regression, or else of the errors, behind the failed `checks`.
+
+    `where` gives each column's value, or the ends `from` and `below` of its range. `p_value` allows for the search.
+    """
+
+    measured: MetricValue
+    where: dict[str, str | dict[str, float | str]]
+    share: float
+    p_value: float
+    is_of_regression: bool
+    checks: list[str]
+
+    @property
+    def portion(self) -> str:
+        size = "all" if self.share >= 1 else f"{min(self.share, 0.99):.0%}" if self.share >= 0.01 else "under 1%"
+        return f"{size} of the {'regression' if self.is_of_regression else 'errors'}"
+
+
+@dataclass
 class InputFile:
-    """A source that was read. `role` is a split's name, `predictions` or `baseline`."""
+    """A source that was read. `role` is a split's name, `predictions` or `baseline`.
+
+    `digest` is the SHA-256 of a file that holds a model's outputs.
+    """
 
     role: str
     path: str
     rows: int
     files: int = 1
     size: int = 0
+    digest: str | None = None
 
 
 @dataclass
@@ -157,6 +193,7 @@ class SpecResult:
     """Everything known about one spec. `result["accuracy"]` and `result["recall", "rose"]` give values.
 
     `matrix` has the values of a matrix's spec. `options` has those of the task's that change what its metrics mean.
+    `alerts` are notes that belong beside the verdict.
     """
 
     path: str
@@ -172,6 +209,8 @@ class SpecResult:
     class_headline: list[str] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    explanations: list[Explanation] = field(default_factory=list)
     inputs: list[InputFile] = field(default_factory=list)
     fingerprint: str | None = None
     batches: int = 1

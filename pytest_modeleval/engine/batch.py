@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Hashes, Ints, mix
+from pytest_modeleval.core.arrays import Bools, Floats, Hashes, Ints, mix
 from pytest_modeleval.core.errors import InputError, NotApplicable
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.engine.slices import WHOLE, Bins, SliceKey, Slices, View, own_slices, slice_labels
@@ -27,6 +27,7 @@ class Job:
     """What every partition is told. It has no `schema` while that is being resolved.
 
     The examples whose numbers are `dropped` get a weight of 0. `digests_as_written` is for older snapshots.
+    `constant` is what `Task.best_constant` has learned, if that is the baseline.
     """
 
     task: str
@@ -34,6 +35,7 @@ class Job:
     schema: Schema | None = None
     dropped: Ints | None = None
     digests_as_written: bool = False
+    constant: Any = None
 
 
 class EvidenceKey(NamedTuple):
@@ -69,7 +71,7 @@ class Batch:
         memo = self.inputs.memo
         if Examples not in memo:
             try:
-                memo[Examples] = self.task.read(self.inputs, self.job.schema)
+                memo[Examples] = self._read()
             except InputError as error:
                 memo[Examples] = error
         if isinstance(examples := memo[Examples], InputError):
@@ -78,6 +80,13 @@ class Batch:
             return examples
         is_kept = ~np.isin(examples.table.numbers_of(), self.job.dropped)
         return replace(examples, weights=is_kept * (1.0 if examples.weights is None else examples.weights))
+
+    def _read(self) -> Examples[Any]:
+        examples = self.task.read(self.inputs, self.job.schema)
+        if self.job.constant is None:
+            return examples
+        candidate, _, *further = examples.models
+        return replace(examples, models=[candidate, self.task.answering(candidate, self.job.constant), *further])
 
     @cached_property
     def shown(self) -> Examples[Any]:
@@ -95,7 +104,7 @@ class Batch:
 
     @once
     def own_slices(self, view: View) -> tuple[list[SliceKey], Ints]:
-        return own_slices(view, self.slice_labels, len(self.table))
+        return own_slices(view, self.slice_labels, self.table)
 
     @once
     def grouping(self, slices: Slices) -> Grouping:
@@ -107,16 +116,21 @@ class Batch:
             index = np.array([*map(numbers.__getitem__, keys), len(numbers)])[index]
         return Grouping(index, slices.count, self.examples.weights)
 
+    def inside(self, slices: Slices) -> Bools:
+        """Which examples the view keeps."""
+        index = self.grouping(slices).index
+        return np.ones(len(self.table), bool) if index is None else index < len(slices.keys)
+
     def groups(self) -> Labels | None:
         name = self.inputs.dataset.group
         return None if name is None else self.table.labels(self.table.require(name, "`dataset.group`"))
 
     @once
     def evidence(self, key: EvidenceKey, model: int) -> Any:
-        data = self.examples.models[model] if key.column is None else self._column(key.column, model)
+        data = self.examples.models[model] if key.column is None else self.aggregated(key.column, model)
         return key.function(data, *key.arguments)
 
-    def _column(self, expression: str, model: int) -> Floats:
+    def aggregated(self, expression: str, model: int) -> Floats:
         """From the model's own table, where the task has one with a row per example."""
         table = self.examples.sources[model] if self.examples.sources else self.table
         name = column_name(expression)

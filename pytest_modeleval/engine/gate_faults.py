@@ -71,5 +71,10 @@ def _out_of_scale(key: str, bound: float, request: Request, is_percentage: bool)
 def _against_baseline(key: str, gate: Gate, request: Request, spec: Spec) -> Iterator[Fault]:
     if spec.baseline is None:
         yield key, f"{key} needs a `baseline`. Add the other model's predictions, or {{snapshot: FILE.json}}."
+    elif gate.searches_slices and spec.baseline.is_stored:
+        yield (
+            key,
+            f'a stored baseline has no values for `slice: "*"`. Give its predictions, or remove {key}.',
+        )
     elif not (gate.better or request.metric.better):
         yield key, f"{key} needs to know which way {request.name} gets better. Add `better: higher` or `lower`."

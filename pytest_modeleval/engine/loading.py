@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.results import InputFile
 from pytest_modeleval.engine.batch import Job
 from pytest_modeleval.engine.measurements import Measurements
@@ -17,7 +18,7 @@ from pytest_modeleval.sources.opening import Sources, with_found_id
 from pytest_modeleval.sources.table import CALL_SECONDS
 from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.spec.model import MODEL_ROLES, Predictions
-from pytest_modeleval.tasks.base import Task
+from pytest_modeleval.tasks.base import Schema, Task
 from pytest_modeleval.tasks.inputs import Inputs, Model
 
 
@@ -50,7 +51,8 @@ def _measurements(plan: Plan, task: Task[Any, Any], given: Inputs, sources: Sour
     partitions = _partitions(plan, task, inputs, sources)
     job = Job(task.name, plan.spec.bins)
     schema = task.resolve(_Survey(inputs, notes, partitions, job))
-    measurements = Measurements(task, given, inputs, partitions, replace(job, schema=schema))
+    constant = _best_constant(plan, task, inputs, sources, schema, notes) if plan.has_constant else None
+    measurements = Measurements(task, given, inputs, partitions, replace(job, schema=schema, constant=constant))
     if len(partitions) > 1 or plan.batching.dask:
         prepare_suite(plan, measurements)
     found = measurements.get(Query(overview))
@@ -62,6 +64,15 @@ def _measurements(plan: Plan, task: Task[Any, Any], given: Inputs, sources: Sour
         objection.check()
     notes += dict.fromkeys(str(note) for note in found.notes if note.count)
     return measurements
+
+
+def _best_constant(
+    plan: Plan, task: Task[Any, Any], inputs: Inputs, sources: Sources, schema: Schema, notes: list[str]
+) -> Any:
+    formats = {name: sources.format_of(plan.spec.dataset.splits[name]) for name in plan.training}
+    splits = [replace(inputs, split=sources.split(name), format=own) for name, own in formats.items()] or [inputs]
+    notes.append(f"The baseline is the best constant answer for {listed([own.split.name for own in splits])}.")
+    return task.best_constant(splits, schema)
 
 
 def _partitions(plan: Plan, task: Task[Any, Any], inputs: Inputs, sources: Sources) -> Partitions:
@@ -76,7 +87,8 @@ def _partitions(plan: Plan, task: Task[Any, Any], inputs: Inputs, sources: Sourc
 
     address = plan.batching.dask
     runner: Runner = DaskRunner(address, sources.workspace) if address else LocalRunner(sources.workspace)
-    return Partitioned(partitioned(plan, task, inputs, count, runner), runner)
+    cut = partial(partitioned, plan, task, inputs, count, runner)
+    return Partitioned(cut(), runner, cut)
 
 
 def _open(plan: Plan, task: Task[Any, Any], sources: Sources) -> Inputs:
@@ -115,6 +127,12 @@ def _open(plan: Plan, task: Task[Any, Any], sources: Sources) -> Inputs:
             raise InputError(
                 f"`{role}.runs` has {models[-1].table.name} twice, which would hide the spread. Remove one."
             )
+    for model, name in zip(models, listed_as, strict=True):
+        if holder := sources.inputs.get(plan.evaluated if model.in_split else name):
+            holder.digest = sources.digest(dataset.splits[plan.evaluated] if model.in_split else model.spec)
+    if plan.has_constant:
+        # It is read as the candidate is, and then given its own answers.
+        models.insert(1, replace(models[0], role="baseline", is_constant=True))
     outputs = [*plan.prediction_columns, *plan.aggregated_columns, CALL_SECONDS]
     return Inputs(dataset, plan.options, sources.folder, split_format, split, models, output_columns=outputs)
 

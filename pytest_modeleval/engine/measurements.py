@@ -85,6 +85,14 @@ class Measurements:
         other._answers = {query: answer for query, answer in self._answers.items() if query.look is queries.slices_seen}
         return other
 
+    def aside(self, columns: Sequence[str]) -> "Measurements":
+        """With these columns of the split at hand. It knows every answer so far, and keeps its values to itself."""
+        other = Measurements(self.task, self.given, self.inputs, self._partitions.with_columns(columns), self._job)
+        other.memo = dict(self.memo)
+        other._answers = dict(self._answers)
+        other._formulas = {query: dict(formulas) for query, formulas in self._formulas.items()}
+        return other
+
     def ask(self, wanted: Iterable[Query[Any]]) -> None:
         if new := [query for query in dict.fromkeys(wanted) if query not in self._answers]:
             new = [

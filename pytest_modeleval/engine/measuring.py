@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -29,8 +29,15 @@ _FEWEST_RANGES = 3
 
 @dataclass(frozen=True)
 class Partitioned:
+    """`cut` makes the partitions, with further columns of the split."""
+
     partitions: Sequence[Partition]
     runner: Runner
+    cut: Callable[[Sequence[str]], Sequence[Partition]]
+
+    def with_columns(self, columns: Sequence[str]) -> "Partitioned":
+        has_them = set(columns) <= self.partitions[0].parts[0].table.cells.keys()
+        return self if has_them else replace(self, partitions=self.cut(columns))
 
     def __len__(self) -> int:
         return len(self.partitions)

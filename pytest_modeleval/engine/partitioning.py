@@ -73,8 +73,10 @@ class Partition:
         return Call((packed, *arguments), [piece.handle for part in self.parts for piece in part.pieces], outputs)
 
 
-def partitioned(plan: Plan, task: Task[Any, Any], inputs: Inputs, count: int, runner: Runner) -> list[Partition]:
-    """At most `count` partitions, the largest first. Each holds some of the split's rows."""
+def partitioned(
+    plan: Plan, task: Task[Any, Any], inputs: Inputs, count: int, runner: Runner, further: Sequence[str] = ()
+) -> list[Partition]:
+    """At most `count` partitions, the largest first. Each has some of the split's rows, with `further` columns."""
     split = inputs.split
     routing = Routing(count, task.unit_column(inputs))
     if plan.gates and inputs.dataset.group and (group := split.find(inputs.dataset.group)):
@@ -101,7 +103,9 @@ def partitioned(plan: Plan, task: Task[Any, Any], inputs: Inputs, count: int, ru
     attached = [index_of(table, routing.column) for table in inputs.attached]
     dataset = inputs.dataset.model_copy(update={"splits": {}})
     outline = InputsOutline(dataset, inputs.options, inputs.folder, inputs.format, models, attached)
-    parts = [_parts(table, used_columns(plan, task, inputs, table), way, runner) for table, way in sources]
+    columns = [used_columns(plan, task, inputs, table) for table, _ in sources]
+    columns[0] = list(dict.fromkeys([*columns[0], *further]))
+    parts = [_parts(table, own, way, runner) for (table, way), own in zip(sources, columns, strict=True)]
     partitions = sorted((Partition(outline, own) for own in zip(*parts, strict=True)), key=len, reverse=True)
     if len(partitions[0]) > _MOST_SKEW * max(len(split) / count, 100_000):
         raise InputError(

@@ -98,6 +98,18 @@ class Plan:
         return self.spec.baseline.snapshot if self.spec.baseline else None
 
     @property
+    def has_constant(self) -> bool:
+        return bool(self.spec.baseline and self.spec.baseline.constant)
+
+    @property
+    def explains(self) -> bool:
+        return self.spec.explain is None or self.spec.explain.enabled
+
+    @property
+    def searched_columns(self) -> list[str] | None:
+        return self.spec.explain.columns if self.spec.explain else None
+
+    @property
     def meaningful_options(self) -> dict[str, Any]:
         """The task's options that change what a metric means, where they are not the default."""
         if self.task is None:
@@ -186,7 +198,8 @@ def _gates(spec: Spec, task: Task[Any, Any], document: Document) -> list[Planned
             raise document.error(
                 (*location, "name"), f"the name {shown(name)} is taken, or holds `::`. Rename the gate."
             )
-        gates.append(PlannedGate(name, gate, request, View.of(gate.slice, gate.where), document.line(location)))
+        view = View.of(None if gate.searches_slices else gate.slice, gate.where)
+        gates.append(PlannedGate(name, gate, request, view, document.line(location)))
     return gates
 
 

@@ -152,6 +152,9 @@ class Partitions(Protocol):
     def measure(self, job: Job, queries: Sequence[Query[Any]], first: int | None = None) -> list[Callable[[], Any]]:
         """For each query, a function that gives its answer or raises its error. `first` limits the partitions."""
 
+    def with_columns(self, columns: Sequence[str]) -> "Partitions":
+        """The same examples, with these columns of the split at hand too."""
+
 
 class InMemory:
     """The data as one partition. Each answer is made only when it is wanted, which keeps the peak of memory low."""
@@ -164,3 +167,6 @@ class InMemory:
 
     def measure(self, job: Job, queries: Sequence[Query[Any]], first: int | None = None) -> list[Callable[[], Any]]:
         return [partial(query, self._batch(job)) for query in queries]
+
+    def with_columns(self, columns: Sequence[str]) -> "InMemory":
+        return self

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from pytest_modeleval.core.arrays import Ints, factorize
 from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.memo import once
+from pytest_modeleval.sources.features import Term, range_name
 from pytest_modeleval.sources.filters import Condition, conditions_of, described
 from pytest_modeleval.sources.labels import Labels, label_order
 from pytest_modeleval.sources.table import Table
@@ -23,10 +24,14 @@ Bins = Mapping[str, Sequence[float]]
 
 
 class View(NamedTuple):
-    """The columns to slice by, among the examples that `where` keeps. The default is the whole data."""
+    """The columns to slice by, among the examples that `where` keeps. The default is the whole data.
+
+    `found` narrows it to a slice that a search has formed.
+    """
 
     by: tuple[str, ...] = ()
     where: tuple[Condition, ...] = ()
+    found: tuple[Term, ...] = ()
 
     @classmethod
     def of(cls, by: Sequence[str] | None, where: Mapping[str, Filter] | None = None) -> "View":
@@ -72,11 +77,12 @@ class Slices:
 
     @property
     def count(self) -> int:
-        return len(self.keys) + bool(self.view.where)
+        return len(self.keys) + bool(self.view.where or self.view.found)
 
     @cached_property
     def names(self) -> list[dict[str, str]]:
         filters = {condition.column: condition.wanted for condition in self.view.where}
+        filters |= {term.feature.column: term.words for term in self.view.found}
         return [filters | dict(zip(self.view.by, key, strict=True)) for key in self.keys]
 
 
@@ -90,9 +96,11 @@ def slice_labels(table: Table, name: str, bins: Bins) -> Labels:
     return _binned(table, column, tuple(edges)) if edges else table.labels(column, True, frozenset())
 
 
-def own_slices(view: View, labels_of: Callable[[str], Labels], examples: int) -> tuple[list[SliceKey], Ints]:
+def own_slices(view: View, labels_of: Callable[[str], Labels], table: Table) -> tuple[list[SliceKey], Ints]:
     """The slices of some examples, and each one's index among them. Those left out by `where` have the next index."""
-    kept = np.ones(examples, bool)
+    kept = np.ones(len(table), bool)
+    for term in view.found:
+        kept &= term.holds(table)
     for condition in view.where:
         kept &= condition.holds(labels_of(condition.column))
     rows = slice(None) if kept.all() else np.flatnonzero(kept)
@@ -108,7 +116,7 @@ def own_slices(view: View, labels_of: Callable[[str], Labels], examples: int) ->
         ]
     if isinstance(rows, slice):
         return keys, index
-    with_rest = np.full(examples, len(keys))
+    with_rest = np.full(len(table), len(keys))
     with_rest[rows] = index
     return keys, with_rest
 
@@ -122,8 +130,8 @@ def _refuse_too_many(count: int, view: View) -> None:
 
 
 def _bin_names(edges: Sequence[float]) -> list[str]:
-    texts = [f"{edge:.12g}" for edge in edges]
-    return [f"under {texts[0]}", *(f"{low} to under {high}" for low, high in pairwise(texts)), f"from {texts[-1]}", ""]
+    ends = [None, *(f"{edge:.12g}" for edge in edges), None]
+    return [*starmap(range_name, pairwise(ends)), ""]
 
 
 @once

@@ -4,8 +4,8 @@ The first two are a further pass over the partitions, each unit against the tota
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,8 @@ from pytest_modeleval.engine.slices import Slices
 from pytest_modeleval.metrics.registry import Metric, Request
 from pytest_modeleval.metrics.sums import Terms, mean, per_example
 from pytest_modeleval.metrics.tally import Grouping, Tally
-from pytest_modeleval.noise.jackknife import jackknife
-from pytest_modeleval.noise.ranking import WholeRanking, class_distances, closed_form, strides_for
+from pytest_modeleval.noise.jackknife import jackknife, jackknifed_examples
+from pytest_modeleval.noise.ranking import WholeRanking, class_distances, closed_form, ranked_examples, strides_for
 from pytest_modeleval.noise.resampling import resampled
 from pytest_modeleval.noise.sample import Sample
 from pytest_modeleval.noise.spread import InfluenceTally, Spread
@@ -32,6 +32,7 @@ _DECIDING = (10_000_000, 60, 200)
 _INFORMING = (1_000_000, 20, 60)
 # Of more entries than this, only some partitions are resampled.
 _MOST_RESAMPLED = 20_000_000
+_MOST_CELLS_ONE_BY_ONE = 20_000_000
 
 _SHARE = Request(Metric("share", "The share of the values beyond a limit", per_example, mean))
 
@@ -87,6 +88,22 @@ class Estimate:
         if request.metric.noise.influence:
             return Query(_influences, arguments, (request, closed_form, self._whole_ranking()))
         return None
+
+    def of_examples(self, column: int) -> Callable[[Batch], Floats] | None:
+        """What gives each example's own influences, as `Influences.parts`, on one class's value in the first slice.
+
+        None for a metric that is resampled, or has too many sums for each example to be taken out of them.
+        """
+        request, _, per_class = self.wanted
+        influences = partial(_example_influences, subject=self._subject, request=request, per_class=per_class)
+        if request.metric.noise.influence:
+            return partial(influences, method=partial(ranked_examples, whole=self._whole_ranking(), column=column))
+        if not _is_of_sums(request):
+            return None
+        width = max(total.shape[-1] if total.ndim > 1 else 1 for total in self._tallies[0].values())
+        if width > 1 and width * len(self.measurements.inputs.split) > _MOST_CELLS_ONE_BY_ONE:
+            return None
+        return partial(influences, method=partial(jackknifed_examples, totals=self._tallies, column=column))
 
     def _whole_ranking(self) -> WholeRanking:
         measurements = self.measurements
@@ -178,6 +195,18 @@ def _influences(
 ) -> InfluenceTally:
     classes = batch.job.schema.classes if batch.job.schema else None
     return method(_sample(request, per_class, classes, *_parts(batch, key, models, slices)), whole)
+
+
+def _example_influences(
+    batch: Batch,
+    subject: tuple[EvidenceKey, int, Slices],
+    request: Request,
+    per_class: bool,
+    method: Callable[[Sample], Floats],
+) -> Floats:
+    classes = batch.job.schema.classes if batch.job.schema else None
+    sample = _sample(request, per_class, classes, *_parts(batch, *subject))
+    return method(replace(sample, groups=None)) * batch.inside(subject[2])
 
 
 def _beyond(

@@ -131,7 +131,7 @@ def describe(result: SpecResult, plan: Plan, measurements: Measurements, request
             found = measurements.get(Query(regressions, (task.cutoffs(measurements),)))
             result.figures += [found.figure()] if found.worse else []
     for model in measurements.given.models:
-        if model.spec.call is not None:
+        if model.spec.call is not None and not model.is_constant:
             from pytest_modeleval.live import saved_outputs
 
             result.sheets.append(saved_outputs(model.role, model.table))

@@ -6,13 +6,14 @@ from typing import Any
 from pytest_modeleval.core.errors import listed, shown, suggestion
 from pytest_modeleval.sources.formats import FORMATS, format_by_extension
 from pytest_modeleval.spec.document import Document, Location
-from pytest_modeleval.spec.model import LOWEST_FIRST, MODEL_ROLES, Predictions, Source, Spec
+from pytest_modeleval.spec.model import LOWEST_FIRST, MODEL_ROLES, Predictions, Spec
+from pytest_modeleval.spec.source import Source
 from pytest_modeleval.tasks import TASK_NAMES, task_named
 from pytest_modeleval.tasks.base import Task
 
 Unused = tuple[Location, str]
 
-_NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "inspect")
+_NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "explain", "inspect")
 _FILE_KEYS = ("format", "encoding", "header", "sheet")
 _OF_SOME_TASKS = (*LOWEST_FIRST, "label_probability", "threshold")
 _INSPECTION_KEYS = {
@@ -45,6 +46,12 @@ def _unused(spec: Spec, task: Task[Any, Any] | None, models: Sequence[Prediction
             if getattr(model, key) is not None and key not in task.model_keys:
                 served = [name for name in TASK_NAMES if key in task_named(name).model_keys]
                 yield (role, key), f"`{key}` is for the tasks {listed(served)}, not for {task.name}. Remove it."
+    if spec.baseline and spec.baseline.constant and not task.has_constant:
+        served = [name for name in TASK_NAMES if task_named(name).has_constant]
+        yield (
+            ("baseline", "constant"),
+            f"`constant` is for the tasks {listed(served)}. For {task.name}, gate a `min` or a `max`.",
+        )
     if spec.dataset.query and not task.has_queries:
         yield ("dataset", "query"), "`query` is for `task: ranking`. For rows that belong together, use `group`."
     if spec.dataset.classes is not None and not task.has_classes:

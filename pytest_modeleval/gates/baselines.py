@@ -10,9 +10,9 @@ from pytest_modeleval.tasks.inputs import Model
 def refuse_as_baseline(model: int, request: Request, measurements: Measurements) -> None:
     """`model` is a run of the baseline, or of the candidate if a snapshot is about to make it one."""
     metric = request.metric
-    if metric.column is not None:
-        return
     own = measurements.given.models[model]
+    if metric.column is not None or own.is_constant:
+        return
     candidates = [] if model in measurements.runs[0] else measurements.runs[0]
     for candidate in (measurements.given.models[run] for run in candidates):
         decides_otherwise = metric.judges_decisions and candidate.spec.threshold != own.spec.threshold

@@ -31,7 +31,8 @@ _NEEDS_RUNS = (
 class Comparison:
     """A finding, with what the test of its noise needs. It is `powerless` if no data of its size could fail it.
 
-    `own_p_value` is the finding's before it was adjusted for the `tests` that share its budget.
+    `own_p_value` is the finding's before it was adjusted for the `tests` that share its budget. A slice that a
+    search has picked counts as `search_cost` tests.
     """
 
     finding: Finding
@@ -40,7 +41,8 @@ class Comparison:
     least_p_value: float = 0
     powerless: bool = False
     own_p_value: float | None = None
-    tests: int = 1
+    tests: float = 1
+    search_cost: float = 0
 
 
 @dataclass

@@ -7,9 +7,11 @@ from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import Check, Outcome, worst
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan, PlannedGate
+from pytest_modeleval.engine.spreads import Estimate
 from pytest_modeleval.gates.comparisons import GateResult, StoredBaseline, compare_with_limits
 from pytest_modeleval.gates.intervals import agree_with_verdicts, give_intervals
 from pytest_modeleval.gates.retrains import allow_for_runs
+from pytest_modeleval.gates.searched import Search, drop_cleared, suspected
 from pytest_modeleval.gates.verdicts import add_p_values, decide, estimate_for
 from pytest_modeleval.gates.wording import message
 
@@ -19,6 +21,7 @@ def judge_gates(
     measurements: Measurements,
     stored: StoredBaseline,
     skip_baseline: bool,
+    search: Search,
 ) -> list[Check]:
     """All gates are judged together, whichever items are selected, since they share a budget of false alarms."""
     level = 1 - plan.spec.confidence
@@ -44,15 +47,25 @@ def judge_gates(
         with judging(result.gate):
             if estimate:
                 measurements.ask(queries)
-                add_p_values(result, estimate, level)
-                allow_for_runs(result, level)
-                give_intervals(result, measurements, level)
+                _test(result, estimate, level)
+            if result.gate.spec.searches_slices and result.comparisons:
+                suspects = search(result)
+                for own in suspected(result, suspects):
+                    _test(own, estimate_for(own, suspects.measurements), level)
+                    result.comparisons += own.comparisons
             results.append(result)
     decide(results, level)
     for result in results:
+        drop_cleared(result)
         agree_with_verdicts(result, level)
     checks |= {result.gate.name: _check(result, plan.spec.confidence) for result in results}
     return [checks[gate.name] for gate in plan.gates]
+
+
+def _test(result: GateResult, estimate: Estimate, level: float) -> None:
+    add_p_values(result, estimate, level)
+    allow_for_runs(result, level)
+    give_intervals(result, estimate.measurements, level)
 
 
 def _check(result: GateResult, confidence: float) -> Check:

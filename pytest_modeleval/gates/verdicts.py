@@ -72,17 +72,17 @@ def decide(results: Sequence[GateResult], level: float) -> None:
     families = [[result for result in significant if result.gate.spec.severity == kind] for kind in ("fail", "warn")]
     for family in families + [[result] for result in results if result.gate.spec.fail_when == "observed"]:
         tested = [(t, c) for t in family for c in t.comparisons if c.finding.p_value is not None]
-        adjusted = holm(np.array([comparison.finding.p_value for _, comparison in tested], float))
+        adjusted = holm(np.array([(own.finding.p_value or 0) * max(own.search_cost, 1) for _, own in tested], float))
         for (result, comparison), p_value in zip(tested, adjusted.tolist(), strict=True):
             finding = comparison.finding
             past = (comparison.finding.excess or 0) > 0
             comparison.own_p_value = finding.p_value
-            comparison.tests = len(tested)
+            comparison.tests = len(tested) * max(comparison.search_cost, 1)
             finding.p_value = p_value
             finding.within_noise = p_value > level if past else None
             if result.gate.spec.fail_when == "significant":
                 finding.outcome = result.outcome_if(past and p_value <= level)
-                comparison.powerless = comparison.least_p_value * len(tested) > level and p_value > level
+                comparison.powerless = comparison.least_p_value * comparison.tests > level and p_value > level
     for result in significant:
         if result.comparisons and all(comparison.powerless for comparison in result.comparisons):
             over_runs = any(comparison.finding.over_runs for comparison in result.comparisons)

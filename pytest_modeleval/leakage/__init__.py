@@ -1,4 +1,4 @@
-"""Finding evaluated examples in the training splits. Each check gives pairs of rows, and computes no metric."""
+"""Finding evaluated examples in the training splits. A check gives pairs of rows, or judges the features."""
 
 from contextlib import ExitStack
 from functools import cached_property
@@ -17,10 +17,11 @@ from pytest_modeleval.engine.plan import Plan, PlannedLeakage
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.evidence import LeakList, sample_pairs
 from pytest_modeleval.leakage.pairs import LeakedPairs
-from pytest_modeleval.leakage.splits import Finder, Splits
+from pytest_modeleval.leakage.splits import Finder, Judge, Splits
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import blaming_file
+from pytest_modeleval.spec.leakage import RowsCheck
 
 _SHOWN_IDS = 8
 
@@ -74,7 +75,13 @@ class _Search:
 
     def _judged(self, planned: PlannedLeakage) -> Check:
         splits = self._splits
-        finder: Finder = import_module(f"{__name__}.checks.{planned.name}").CHECK
+        finder: Finder | Judge = import_module(f"{__name__}.checks.{planned.name}").CHECK
+        if isinstance(finder, Judge):
+            count, message = finder.judge(splits, planned.check)
+            return Check(
+                "leakage", planned.name, _failure(planned) if count else "passed", message, planned.line, count
+            )
+        assert isinstance(planned.check, RowsCheck)
         pairs = finder.find(splits, planned.check)
         if self._kept is not None:
             pairs = pairs.take(np.isin(pairs.rows, self._kept))
@@ -83,26 +90,27 @@ class _Search:
         outcome: Outcome = "passed" if len(pairs.rows) <= allowed else "warned"
         if pairs.certain.sum() > allowed:
             pairs = pairs.take(pairs.certain)
-            outcome = "warned" if planned.check.severity == "warn" else "failed"
+            outcome = _failure(planned)
         if planned.named and pairs.unsearched and outcome != "failed":
             raise NotApplicable(" ".join(pairs.unsearched))
         if len(pairs.rows):
             self._record(planned.name, pairs, finder)
-        message = _message(planned, pairs, splits, total, outcome, finder.advice)
+        message = _message(planned.check.max_rate, pairs, splits, total, outcome, finder.advice)
         return Check("leakage", planned.name, outcome, message, planned.line, len(pairs.rows))
 
     def _record(self, name: str, pairs: LeakedPairs, finder: Finder) -> None:
         self.leaks.add(name, pairs, self._splits)
-        self.figures.append(sample_pairs(name, pairs, self._splits, finder.copies))
+        self.figures.append(sample_pairs(name, pairs, self._splits, finder.copies, self.leaked))
         numbers = self._splits.evaluated.numbers_of(pairs.rows[pairs.certain])
         self.leaked = np.union1d(self.leaked, numbers) if len(self.leaked) else numbers
 
 
-def _message(
-    planned: PlannedLeakage, pairs: LeakedPairs, splits: Splits, total: int, outcome: Outcome, advice: str
-) -> str:
+def _failure(planned: PlannedLeakage) -> Outcome:
+    return "warned" if planned.check.severity == "warn" else "failed"
+
+
+def _message(max_rate: float, pairs: LeakedPairs, splits: Splits, total: int, outcome: Outcome, advice: str) -> str:
     count = len(pairs.rows)
-    max_rate = planned.check.max_rate
     sentences = [f"{count:,} of {counted(total, 'evaluated example')} {pairs.how}."]
     if count:
         names = listed(splits.evaluated.ids(pairs.rows[:_SHOWN_IDS]), _SHOWN_IDS, count)

@@ -2,15 +2,16 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints
-from pytest_modeleval.core.figures import Listing
+from pytest_modeleval.core.figures import ListedCell, Listing
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.leakage.pairs import LeakedPairs
 from pytest_modeleval.leakage.splits import Splits
+from pytest_modeleval.metrics.edits import difference
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
 
@@ -66,8 +67,13 @@ def _ids(table: Table, pairs: str, row: str) -> str:
     return f"SELECT row, {text} AS id FROM ({cells}) WHERE row IN (SELECT {row} FROM {pairs})"
 
 
-def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: bool) -> Listing:
-    """A few pairs side by side. Up to half the places are kept for those whose labels disagree."""
+def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: bool, known: Ints) -> Listing:
+    """A few pairs side by side. Up to half the places are kept for those whose labels disagree.
+
+    Near-copies leave out the `known` examples, which an earlier check has found.
+    """
+    repeated = np.isin(splits.evaluated.numbers_of(pairs.rows), known) & (pairs.similarity is not None)
+    pairs = pairs.take(~repeated)
     total = len(pairs.rows)
     pairs = pairs.take(np.arange(min(len(pairs.rows), _SEARCHED_FOR_DISAGREEMENT)))
     labels = [label for label in splits.labels if all(table.find(label) for table in splits.tables)]
@@ -83,7 +89,8 @@ def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: boo
     twin_ids = np.empty(len(chosen), object)
     for index, table in enumerate(splits.training.values()):
         twin_ids[pairs.split == index] = table.ids(pairs.training_rows[pairs.split == index])
-    cells = {
+    note = "leaks.csv lists every pair."
+    cells: dict[str, Sequence[ListedCell] | None] = {
         "Id": splits.evaluated.ids(pairs.rows),
         "Evaluated": own_content.tolist() if columns else None,
         "Training twin": twin_content.tolist() if columns else None,
@@ -92,11 +99,26 @@ def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: boo
         "Twin's label": twin_labels[chosen].tolist() if labels else None,
         "Similarity": None if pairs.similarity is None else pairs.similarity.tolist(),
     }
+    if pairs.are_texts:
+        cells["Training twin"] = None
+        cells["Evaluated"] = list(map(difference, *_whole_texts(pairs, splits, columns[0])))
+        note += " A word of the training twin is struck out where the evaluated text has another."
+    if repeated.any():
+        note += f" Another {repeated.sum():,} were found by an earlier check, and are not shown again."
     present = {header: values for header, values in cells.items() if values is not None}
     marked = np.flatnonzero(disagree[chosen]).tolist()
-    note = "leaks.csv lists every pair." + (" The labels of the marked pairs disagree." if marked else "")
+    note += " The labels of the marked pairs disagree." if marked else ""
     rows = [list(row) for row in zip(*present.values(), strict=True)]
     return Listing(f"Leaked examples: {check}", list(present), rows, total, note, marked)
+
+
+def _whole_texts(pairs: LeakedPairs, splits: Splits, column: str) -> tuple[Array, Array]:
+    """The twins' texts, and the evaluated ones."""
+    twins = np.empty(len(pairs.rows), object)
+    for index, table in enumerate(splits.training.values()):
+        here = pairs.split == index
+        twins[here] = _cells(table, table.require(column, "`leakage`"), pairs.training_rows[here])
+    return twins, _cells(splits.evaluated, column, pairs.rows)
 
 
 def _sides(pairs: LeakedPairs, splits: Splits, columns: list[str]) -> tuple[Array, Array]:

@@ -53,6 +53,7 @@ class LeakedPairs:
 
     `how` ends "3 of 9 examples ...", and `columns` are those to show side by side. `doubts` explain the rows that are
     not `certain`, and `unsearched` the training splits that were passed over. A failure adds the `remark`.
+    Pairs that `are_texts` have one column, whose differences are marked.
     """
 
     rows: Ints
@@ -66,6 +67,7 @@ class LeakedPairs:
     unsearched: list[str]
     case_only: Ints
     remark: str = ""
+    are_texts: bool = False
 
     @classmethod
     def of(

@@ -154,3 +154,10 @@ class Finder:
     find: Callable[[Splits, Any], LeakedPairs]
     advice: str = "Remove them from one of the splits"
     copies: bool = True
+
+
+@dataclass(frozen=True)
+class Judge:
+    """What the module of a check offers that finds no rows. `judge` gives the number of faults, and a message."""
+
+    judge: Callable[[Splits, Any], tuple[int, str]]

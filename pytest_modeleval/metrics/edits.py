@@ -11,6 +11,7 @@ from rapidfuzz.distance import Editops, LCSseq, Levenshtein
 from rapidfuzz.process import cpdist
 
 from pytest_modeleval.core.arrays import Array, Ints, in_threads, owners_of, run_starts
+from pytest_modeleval.core.figures import Difference
 from pytest_modeleval.core.words import Words, words_of
 
 # In characters. Small blocks reuse their scratch memory, and large ones spend less of their time in Python.
@@ -19,6 +20,8 @@ _BLOCKS = 16
 _CHARACTERS_PER_WORD = 6
 _SAMPLED = 5000
 _USUAL_ERROR = 0.125
+_MOST_WORDS = 150
+_WORDS_BEFORE_AN_ERROR = 10
 
 
 class Distances(NamedTuple):
@@ -56,6 +59,18 @@ def aligned(reference: str, output: str) -> list[tuple[str, str]]:
         right = produced[step.dest_start : step.dest_end]
         pairs += zip(left or [""] * len(right), right or [""] * len(left), strict=True)
     return pairs
+
+
+def excerpt(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A long alignment is cut to a stretch from shortly before its first difference."""
+    first_error = next((index for index, (expected, given) in enumerate(pairs) if expected != given), 0)
+    start = max(0, min(first_error - _WORDS_BEFORE_AN_ERROR, len(pairs) - _MOST_WORDS))
+    gap = [("…", "…")]
+    return gap * (start > 0) + pairs[start : start + _MOST_WORDS] + gap * (start + _MOST_WORDS < len(pairs))
+
+
+def difference(reference: str, output: str) -> Difference:
+    return Difference(excerpt(aligned(reference, output)))
 
 
 def _lengths(sequences: Sequence[Any] | Array) -> Ints:

@@ -79,3 +79,8 @@ def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
     start = shares * (ends[-1] - 1)
     first, second = np.minimum(np.searchsorted(ends, [start, start + 1], "right"), len(ends) - 1)
     return values[first] + np.clip(start + 1 - ends[first], 0, 1) * (values[second] - values[first])
+
+
+def pinball_loss(residuals: Floats, level: float) -> Floats:
+    """Of predictions of that quantile, from the prediction minus the truth."""
+    return residuals * ((residuals > 0) - level)

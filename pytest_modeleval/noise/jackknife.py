@@ -1,6 +1,6 @@
 """Influences on a metric of sums: the change when a unit's own tally is taken out of its slice's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,25 +29,18 @@ class Units(NamedTuple):
 def jackknife(sample: Sample, totals: Sequence[Sums]) -> InfluenceTally:
     """`totals` holds each model's tally of the whole data, of which the sample may be one partition."""
     evidence: Sequence[Addends] = sample.evidence
-    totals = [own.on_own_scale(total) for own, total in zip(evidence, totals, strict=True)]
-    width = max(terms.columns for own in evidence for terms in own.terms.values())
+    width = _width(evidence)
     units = _units(sample, evidence)
     blocks = 0
     if len(units.slice) * width > _MOST_CELLS:
         blocks = max(_FEWEST_BLOCKS, _MOST_CELLS // (8 * width * sample.grouping.count))
         ids = sample.unit_ids()
         units = _within_slices(sample, np.random.default_rng(0).integers(0, blocks, ids.max() + 1)[ids], blocks)
-    step = max(1, _MOST_CELLS // width)
     pieces = []
-    for start in range(0, len(units.slice), step):
-        chosen = slice(start, start + step)
-        size = len(units.slice[chosen])
-        index = units.of_example
-        if size < len(units.slice):
-            index = np.where(index < start, size, np.minimum(index - start, size))
-        tallies = [own.tally(Grouping(index, size + 1, sample.grouping.weights)) for own in evidence]
-        tallies = [Sums({name: total[:size] for name, total in tally.items()}) for tally in tallies]
-        pieces.append(_influences(sample, totals, tallies, units.slice[chosen], units.copies[chosen]))
+    for chosen, parts in _parts_of_units(sample, totals, units, width):
+        cell = (units.slice[chosen, None] * sample.columns + np.arange(sample.columns)).ravel()
+        piece = Influences(cell, np.repeat(units.copies[chosen], sample.columns), parts.reshape(3, -1))
+        pieces.append(piece.where(np.flatnonzero(piece.parts.any(0))) if sample.per_class else piece)
     influences = Influences.joined(pieces)
     tally = InfluenceTally.of(influences, sample.cells, repeats=units.are_kinds)
     if not blocks:
@@ -58,6 +51,32 @@ def jackknife(sample: Sample, totals: Sequence[Sums]) -> InfluenceTally:
     unit_share = (influences.total(shares**2, sample.cells) - if_even / blocks) * blocks / (blocks - 1)
     unit_share = np.maximum(unit_share, if_even / sample.examples)
     return replace(tally, largest_share=np.zeros(sample.cells), share_in_blocks=unit_share)
+
+
+def jackknifed_examples(sample: Sample, totals: Sequence[Sums], column: int) -> Floats:
+    """Each example's influences on one class's value in its own slice."""
+    units = _units(sample, sample.evidence)
+    pieces = [parts[:, :, column] for _, parts in _parts_of_units(sample, totals, units, _width(sample.evidence))]
+    return np.concatenate(pieces, axis=1).take(units.of_example, axis=1)
+
+
+def _width(evidence: Sequence[Addends]) -> int:
+    return max(terms.columns for own in evidence for terms in own.terms.values())
+
+
+def _parts_of_units(sample: Sample, totals: Sequence[Sums], units: Units, width: int) -> Iterator[tuple[slice, Floats]]:
+    """A bounded number of units at a time."""
+    totals = [own.on_own_scale(total) for own, total in zip(sample.evidence, totals, strict=True)]
+    step = max(1, _MOST_CELLS // width)
+    for start in range(0, len(units.slice), step):
+        chosen = slice(start, start + step)
+        size = len(units.slice[chosen])
+        index = units.of_example
+        if size < len(units.slice):
+            index = np.where(index < start, size, np.minimum(index - start, size))
+        tallies = [own.tally(Grouping(index, size + 1, sample.grouping.weights)) for own in sample.evidence]
+        tallies = [Sums({name: total[:size] for name, total in tally.items()}) for tally in tallies]
+        yield chosen, _parts(sample, totals, tallies, units.slice[chosen], units.copies[chosen])
 
 
 def _units(sample: Sample, evidence: Sequence[Addends]) -> Units:
@@ -90,8 +109,8 @@ def _within_slices(sample: Sample, codes: Ints, count: int) -> Units:
     return Units(index, distinct // count, np.ones(len(distinct)))
 
 
-def _influences(sample: Sample, totals: Sequence[Sums], own: list[Sums], slices: Ints, count: Floats) -> Influences:
-    """`own` holds, per model, the tally of each entry's `count` units together."""
+def _parts(sample: Sample, totals: Sequence[Sums], own: list[Sums], slices: Ints, count: Floats) -> Floats:
+    """Of shape (3, entries, columns). `own` holds, per model, the tally of each entry's `count` units together."""
     parts = np.zeros((3, len(slices), sample.columns))
     at = slices if sample.grouping.count > 1 else slice(None)
     for model, (total, tally) in enumerate(zip(totals, own, strict=True)):
@@ -108,9 +127,7 @@ def _influences(sample: Sample, totals: Sequence[Sums], own: list[Sums], slices:
                 parts[model] -= share * sample.values(total)[at]
         parts[SHARE] += share / len(totals)
     parts[np.isnan(parts)] = 0
-    cell = (slices[:, None] * sample.columns + np.arange(sample.columns)).ravel()
-    influences = Influences(cell, np.repeat(count, sample.columns), parts.reshape(3, -1))
-    return influences.where(np.flatnonzero(influences.parts.any(0))) if sample.per_class else influences
+    return parts
 
 
 def _less(whole: Floats, part: Floats) -> Floats:

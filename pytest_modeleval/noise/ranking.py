@@ -42,28 +42,15 @@ def class_distances(values: Floats, class_weights: Floats) -> Floats:
 
 
 def closed_form(sample: Sample, whole: WholeRanking) -> InfluenceTally:
-    influence = sample.traits.influence
-    assert influence is not None
     between_classes = _between_classes(sample, whole.distances)
     tallies = []
-
-    def whole_curve(model: int, group: int, column: int | None) -> Sorted | None:
-        if whole.curves is None:
-            return None
-        curves_per_slice = len(whole.curves[model]) // sample.grouping.count
-        return whole.curves[model][group * curves_per_slice + (column or 0)]
-
     for group, (rows, stride) in enumerate(zip(sample.grouping.members, whole.strides.tolist(), strict=True)):
         if stride > 1:
             is_drawn = mix(sample.numbers[rows]) <= np.uint64(2**64 // stride)
             rows = np.flatnonzero(is_drawn) if isinstance(rows, slice) else rows[is_drawn]
         unit = None if sample.groups is None else factorize(sample.groups[rows])[1]
         for column in range(sample.columns):
-            parts = np.zeros((3, len(sample.numbers[rows])))
-            for model, evidence in enumerate(sample.evidence if parts.size else ()):
-                own_class = column if sample.per_class else None
-                curve = partial(whole_curve, model, group)
-                parts[model], parts[SHARE] = influence(evidence, rows, sample.grouping.weights, own_class, curve)
+            parts = _parts(sample, whole, group, rows, column)
             for model, between in enumerate(between_classes):
                 parts[model] += between[rows]
             if unit is not None:
@@ -73,6 +60,32 @@ def closed_form(sample: Sample, whole: WholeRanking) -> InfluenceTally:
                 InfluenceTally.of(Influences(np.zeros(size, np.intp), np.full(size, float(stride)), parts), 1)
             )
     return InfluenceTally.side_by_side(tallies)
+
+
+def ranked_examples(sample: Sample, whole: WholeRanking, column: int) -> Floats:
+    """Each example's influences on one class's value in the first slice."""
+    rows = sample.grouping.members[0]
+    parts = np.zeros((3, sample.examples))
+    parts[:, rows] = _parts(sample, whole, 0, rows, column)
+    return parts
+
+
+def _parts(sample: Sample, whole: WholeRanking, group: int, rows: Ints | slice, column: int) -> Floats:
+    influence = sample.traits.influence
+    assert influence is not None
+
+    def whole_curve(model: int, own_class: int | None) -> Sorted | None:
+        if whole.curves is None:
+            return None
+        curves_per_slice = len(whole.curves[model]) // sample.grouping.count
+        return whole.curves[model][group * curves_per_slice + (own_class or 0)]
+
+    parts = np.zeros((3, len(sample.numbers[rows])))
+    own_class = column if sample.per_class else None
+    for model, evidence in enumerate(sample.evidence if parts.size else ()):
+        curve = partial(whole_curve, model)
+        parts[model], parts[SHARE] = influence(evidence, rows, sample.grouping.weights, own_class, curve)
+    return parts
 
 
 def _between_classes(sample: Sample, distances: Sequence[Floats]) -> list[Floats]:

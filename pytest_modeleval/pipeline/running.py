@@ -16,12 +16,14 @@ from pytest_modeleval.engine import suite
 from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import SUITE, Batching, Plan
-from pytest_modeleval.engine.without_leaks import metrics_without
-from pytest_modeleval.gates.comparisons import StoredBaseline, give_baselines
+from pytest_modeleval.explain.columns import Searchable, searched_columns
+from pytest_modeleval.gates.comparisons import GateResult, StoredBaseline, give_baselines
 from pytest_modeleval.gates.history import History, HistoryFolder, Window
 from pytest_modeleval.gates.judging import judge_gates
+from pytest_modeleval.gates.searched import Suspects
 from pytest_modeleval.gates.snapshot import Draft, Snapshot, read_snapshot, take_snapshot
 from pytest_modeleval.gates.trends import add_trends
+from pytest_modeleval.gates.without_leaks import metrics_without
 from pytest_modeleval.leakage import check_leakage
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.sharing import SharedWorkspace
@@ -131,7 +133,10 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
     else:
         stored = None if updating else _stored_baseline(plan, settings, review, history, measurements, result)
         is_starting = isinstance(stored, Window) and not stored.runs
-        result.checks += judge_gates(plan, measurements, stored, updating or is_starting)
+        searchable = Searchable(plan, measurements)
+        result.checks += judge_gates(plan, measurements, stored, updating or is_starting, partial(_search, searchable))
+        if any(check.outcome == "failed" for check in result.checks):
+            _explain(searchable, result)
     _add_leakage(plan, sources, measurements, result)
     if plan.task is None and all(check.outcome == "skipped" for check in result.checks[1:]):
         message = (
@@ -152,6 +157,24 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
         if updating:
             _update_snapshot(plan, settings, measurements, result)
     return result
+
+
+def _search(searchable: Searchable, gate: GateResult) -> Suspects:
+    # A run that passes does without these modules.
+    from pytest_modeleval.explain.any_slice import suspect_slices
+
+    return suspect_slices(searchable, gate)
+
+
+def _explain(searchable: Searchable, result: SpecResult) -> None:
+    """The verdict stands, whatever goes wrong here."""
+    from pytest_modeleval.explain.explaining import explain
+
+    try:
+        explain(searchable, result)
+    except Exception as error:
+        result.notes.append(f"The failure has no explanation. {error_check('gate', '', None, error).message}")
+        result.checks[0].details += error_check("gate", "", None, error).details
 
 
 def _add_leakage(plan: Plan, sources: Sources, measurements: Measurements | None, result: SpecResult) -> None:
@@ -184,6 +207,8 @@ def _measure(plan: Plan, sources: Sources, review: "Review | None", result: Spec
             result.unit = plan.task.unit
             measurements = review.load(sources) if review else load(plan, sources, result.notes)
             result.examples = measurements.count
+            if plan.searched_columns:
+                searched_columns(plan, measurements.inputs)
             result.batches = measurements.batches
             suite.describe(result, plan, measurements, suite.measure_suite(plan, measurements))
             if plan.spec.inspect:

@@ -10,11 +10,14 @@ from pytest_modeleval.engine.slices import View
 from pytest_modeleval.policy import item_name
 from pytest_modeleval.sources.paths import public_name
 from pytest_modeleval.sources.values.text import canonical
-from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Predictions, Source
+from pytest_modeleval.spec.leakage import LeakageCheck, RowsCheck
+from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Predictions
 from pytest_modeleval.spec.section import AllBut
+from pytest_modeleval.spec.source import Source
 
 _STRICTNESS = {"fail_when": ("significant", "observed", "unproven"), "severity": ("warn", "fail")}
-_LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity", "keep_case")
+_LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity", "keep_case", "max_score")
+_SEARCHED = "the searched columns"
 _GATE_KEYS_COMPARED_APART = {"metric", "name", "classes", "slice", "where", *LIMITS}
 
 
@@ -98,9 +101,11 @@ def _as_strict(key: str, old: Any, new: Any) -> bool:
         return _STRICTNESS[key].index(new) >= _STRICTNESS[key].index(old)
     if key in _LOWER_IS_STRICTER:
         return new <= old
-    if key == "columns" and old and new:
+    if key == "ignore" or (key == "columns" and old and new):
         # Rows that must agree in fewer columns are found more often.
-        return set(new) <= set(old)
+        return set(new or ()) <= set(old or ())
+    if key == _SEARCHED:
+        return new is None or (old is not None and set(old) <= set(new))
     return new == old
 
 
@@ -145,6 +150,8 @@ def _shortfalls(old: PlannedGate, limit: str, label: str | bool, new: PlannedGat
         hows.insert(0, _changed(limit, bound, limits.get(limit)))
     if label not in _classes(new) and not (new.spec.classes == "all" and (label is not False or binary)):
         hows.append(_changed("classes", old.spec.classes, new.spec.classes))
+    if old.spec.searches_slices and not new.spec.searches_slices:
+        hows.append(_changed("slice", old.spec.slice, new.spec.slice))
     if old.view != new.view and (limit == "max_gap" or not _has_slices_of(new.view, old.view)):
         if old.view.by != new.view.by:
             hows.append(_changed("slice", old.spec.slice, new.spec.slice))
@@ -174,10 +181,18 @@ def _leakage(old: PlannedLeakage, plan: Plan, skipped: Collection[str]) -> Itera
     if new is None:
         line = plan.document.line(("leakage", old.name))
         yield Loosening(name, f"{subject} was removed or turned off", line, [name])
-    elif hows := _weakened(old.check.model_dump(), new.check.model_dump()):
+    elif hows := _weakened(_settings_of(old.check), _settings_of(new.check)):
         yield Loosening(name, f"{subject} was loosened: {'; '.join(hows)}", new.line, [name])
     elif old.named and old.name in skipped:
         yield Loosening(name, f"{subject} is no longer named, and is now skipped", new.line, [name])
+
+
+def _settings_of(check: LeakageCheck) -> dict[str, Any]:
+    """A check that finds no rows looks at each of its `columns` alone, so more of them find more."""
+    settings = check.model_dump()
+    if not isinstance(check, RowsCheck):
+        settings[_SEARCHED] = settings.pop("columns", None)
+    return settings
 
 
 def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str, list[str]]]:
@@ -198,6 +213,11 @@ def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str, list
     if old.leakage and lost:
         how = f"Leakage is no longer sought in the same training data: {listed(lost)} changed or left"
         yield ("training",), how, item_names(old, "leakage")
+    if old.has_constant and baseline_gates(old) and (lost or len(trained) != len(old.training)):
+        yield ("training",), "The constant baseline is learned from other data", baseline_gates(old)
+    searching = [gate.name for gate in old.gates if gate.spec.searches_slices]
+    for how in _weakened({_SEARCHED: old.searched_columns}, {_SEARCHED: new.searched_columns}) if searching else ():
+        yield ("explain",), f"Fewer slices are judged: {how}", searching
     if baseline_gates(old) and not same_baseline(old, new):
         how = _changed("it", *map(_written_baseline, (old, new)))
         yield ("baseline",), f"The gates have another baseline: {how}", baseline_gates(old)
@@ -249,7 +269,7 @@ def _location(path: str, plan: Plan) -> str:
 
 def source_identity(source: Source, plan: Plan) -> dict[str, Any]:
     """The rows and columns that a source stands for, however it is spelt."""
-    settings = source.model_dump(exclude={"format", "encoding", "batch_size", "snapshot"})
+    settings = source.model_dump(exclude={"format", "encoding", "batch_size", "snapshot", "constant"})
     if isinstance(source, Predictions) and source.runs:
         settings["runs"] = [source_identity(run, plan) for run in source.runs]
     return settings | {"path": source.path and _location(source.path, plan), "where": View.of(None, source.where)}
@@ -258,6 +278,8 @@ def source_identity(source: Source, plan: Plan) -> dict[str, Any]:
 def _baseline(plan: Plan) -> object:
     if plan.snapshot:
         return _location(plan.snapshot, plan)
+    if plan.has_constant:
+        return "constant"
     return source_identity(plan.models[1], plan) if len(plan.models) > 1 else plan.history
 
 

@@ -14,7 +14,8 @@ from pytest_modeleval.policy import item_name
 from pytest_modeleval.policy.loosening import has_baseline_limit, same_candidate, source_identity
 from pytest_modeleval.policy.ref_files import RefFiles
 from pytest_modeleval.sources.paths import files_of, resolved, url_in
-from pytest_modeleval.spec.model import Predictions, Source
+from pytest_modeleval.spec.model import Explain, Predictions
+from pytest_modeleval.spec.source import Source
 
 Run = Callable[[Plan], SpecResult]
 AnySource = TypeVar("AnySource", bound=Source)
@@ -118,7 +119,10 @@ class RefChecks:
             candidate = with_origin(candidate, holder.model_copy(update={"where": written.where}))
         if candidate_of is self.old:
             candidate = self._found(candidate)
-        return self._with_sources(plan, self._training() if plan.leakage else {}, split, candidate)
+        training = self._training() if plan.leakage else {}
+        if plan.has_constant and not plan.leakage:
+            training = {name: self._present(plan.spec.dataset.splits[name]) for name in plan.training}
+        return self._with_sources(plan, training, split, candidate)
 
     def _training(self) -> dict[str, Source]:
         """The ref's training splits and those that the branch adds, which stand in for any that are gone."""
@@ -147,7 +151,7 @@ class RefChecks:
         if spec.baseline and plan.snapshot:
             baseline = spec.baseline.model_copy(update={"snapshot": self._earlier_path(plan.snapshot)})
             spec = spec.model_copy(update={"baseline": baseline})
-        elif spec.baseline and not plan.history:
+        elif spec.baseline and spec.baseline.has_outputs:
             models.append(self._earlier(with_origin(plan.models[1], plan.spec.dataset.splits[plan.evaluated])))
         document = replace(plan.document, folder=self.new.document.folder)
         return replace(plan, document=document, spec=spec, training=list(training), models=models)
@@ -167,7 +171,7 @@ class RefChecks:
         if not (names := {item_name(check.kind, check.name) for check in errors if check.kind in kinds}):
             return set()
         plan = _narrowed(old, names)
-        training = {name: self._earlier(splits[name]) for name in old.training if plan.leakage}
+        training = {name: self._earlier(splits[name]) for name in old.training if plan.leakage or plan.has_constant}
         result = self.run(
             self._with_sources(plan, training, self._earlier(splits[old.evaluated]), self._earlier(old.models[0]))
         )
@@ -208,5 +212,6 @@ def _narrowed(plan: Plan, names: Collection[str]) -> Plan:
     gates = [gate for gate in plan.gates if gate.name in gated]
     leakage = [check for check in plan.leakage if item_name("leakage", check.name) in names]
     baseline = plan.spec.baseline if any(map(has_baseline_limit, gates)) else None
-    spec = plan.spec.model_copy(update={"baseline": baseline, "slices": [], "inspect": []})
+    explain = Explain.model_construct(enabled=False, columns=plan.searched_columns)
+    spec = plan.spec.model_copy(update={"baseline": baseline, "slices": [], "inspect": [], "explain": explain})
     return replace(plan, spec=spec, metrics=[], gates=gates, leakage=leakage)

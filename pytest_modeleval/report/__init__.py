@@ -12,7 +12,7 @@ from pytest_modeleval.report.summary import markdown_summary
 
 def write_reports(run: RunResult, folder: ReportFolder, root: Path = Path()) -> str:
     """Returns the Markdown summary. `results.json` comes last, so that it is never green beside a missing report."""
-    provenance = Provenance.of(root) if run.specs else Provenance()
+    provenance = Provenance.of(root, {spec.file for spec in run.specs}) if run.specs else Provenance()
     summary = markdown_summary(run, provenance)
     folder.write_text("report.html", html_page(run, provenance))
     folder.write_text("summary.md", summary)

@@ -1,6 +1,5 @@
 """The geometry of each kind of figure. The templates only write it down."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -11,7 +10,7 @@ import numpy as np
 from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.figures import Alignments, Bars, Confusion, Plot, Series
 from pytest_modeleval.core.results import digits
-from pytest_modeleval.report.phrases import amount, clipped
+from pytest_modeleval.report.phrases import amount, clipped, stretches_of
 from pytest_modeleval.report.sparklines import Scale
 from pytest_modeleval.report.tables import Cell, ReportTable, Row, number
 
@@ -25,8 +24,6 @@ _MOST_MARKED_POINTS = 15
 _MOST_NAMES = 6
 _MOST_BARS = 40
 _MOST_UTTERANCES = 20
-_MOST_STRETCHES = 80
-_CONTEXT_WORDS = 8
 _POINT_SHAPES = {"candidate": "h0", "baseline": "m-2-2l4 4m0-4l-4 4"}
 
 
@@ -183,25 +180,12 @@ def heat_map(confusion: Confusion) -> dict[str, object]:
     return {"title": confusion.title, "names": names, "rows": rows, "caption": caption, "upright": upright}
 
 
-def _stretches(pairs: list[tuple[str, str]]) -> Iterator[tuple[str, str, str]]:
-    """Runs of (matched, missed, wrongly output) words. A long match keeps only its ends."""
-    for index, (matched, run) in enumerate(groupby(pairs, key=lambda pair: pair[0] == pair[1])):
-        reference, output = (list(filter(None, side)) for side in zip(*run, strict=True))
-        if index == _MOST_STRETCHES:
-            yield "… (cut)", "", ""
-            return
-        if matched and len(reference) > 3 * _CONTEXT_WORDS:
-            reference = [*reference[:_CONTEXT_WORDS], "…", *reference[-_CONTEXT_WORDS:]]
-        said, written = (clipped(" ".join(words), 400) for words in (reference, output))
-        yield (said, "", "") if matched else ("", said, written)
-
-
 def aligned_words(alignments: Alignments) -> dict[str, object]:
     utterances = [
         (
             clipped(utterance.id),
             [
-                (role, list(_stretches(pairs)))
+                (role, list(stretches_of(pairs)))
                 for role, pairs in (("candidate", utterance.pairs), ("baseline", utterance.baseline))
                 if pairs is not None
             ],

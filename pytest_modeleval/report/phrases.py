@@ -1,6 +1,8 @@
 """Values, changes and limits in the words that every report uses."""
 
 import re
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Literal
 
 from pytest_modeleval.core.results import (
@@ -14,12 +16,16 @@ from pytest_modeleval.core.results import (
 )
 
 Tone = Literal["better", "worse", ""]
+# A run of matched words, or of missed ones with those that were output instead.
+Stretch = tuple[str, str, str]
 
 MARKS = {"passed": "✅", "skipped": "➖", "warned": "⚠️", "failed": "❌", "error": "⛔"}
 
 # Control characters, halves of surrogate pairs, and the marks that reverse the text after them.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _TOLERANCE = 1e-11
+_MOST_STRETCHES = 80
+_CONTEXT_WORDS = 8
 
 
 def clipped(text: str, limit: int = 120) -> str:
@@ -101,3 +107,16 @@ def limit_remark(finding: Finding) -> str:
     if finding.p_value is not None:
         remarks.append("p < 0.0001" if finding.p_value < 1e-4 else f"p = {finding.p_value:.2g}")
     return ", ".join(remarks)
+
+
+def stretches_of(pairs: list[tuple[str, str]]) -> Iterator[Stretch]:
+    """A long match keeps only its ends."""
+    for index, (matched, run) in enumerate(groupby(pairs, key=lambda pair: pair[0] == pair[1])):
+        reference, output = (list(filter(None, side)) for side in zip(*run, strict=True))
+        if index == _MOST_STRETCHES:
+            yield "… (cut)", "", ""
+            return
+        if matched and len(reference) > 3 * _CONTEXT_WORDS:
+            reference = [*reference[:_CONTEXT_WORDS], "…", *reference[-_CONTEXT_WORDS:]]
+        said, written = (clipped(" ".join(words), 400) for words in (reference, output))
+        yield (said, "", "") if matched else ("", said, written)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pytest_modeleval.core.provenance import Provenance
-from pytest_modeleval.core.results import Check, Finding, MetricValue, RunResult, Sheet, SpecResult
+from pytest_modeleval.core.results import Check, Explanation, Finding, MetricValue, RunResult, Sheet, SpecResult
 
 FORMAT = 1
 
@@ -30,9 +30,10 @@ def spec_record(spec: SpecResult) -> dict[str, Any]:
         "batches": spec.batches,
         "metrics": list(map(_value, spec.metrics)),
         "checks": list(map(_check, spec.checks)),
+        "explanations": list(map(_explanation, spec.explanations)),
         "confidence": spec.confidence,
         "directions": spec.directions,
-        "notes": spec.notes,
+        "notes": [*spec.alerts, *spec.notes],
         "fingerprint": spec.fingerprint,
         "files": spec.sheet_names,
         "inputs": list(map(asdict, spec.inputs)),
@@ -51,6 +52,22 @@ def _value(row: MetricValue) -> dict[str, Any]:
     lists = {key: getattr(row, key) for key in ("interval", "difference_interval", "runs", "baseline_runs")}
     record |= {key: level for key in ("interval_confidence", "difference_confidence") if (level := getattr(row, key))}
     return record | {key: list(numbers) for key, numbers in lists.items() if numbers}
+
+
+def _explanation(explanation: Explanation) -> dict[str, Any]:
+    row = explanation.measured
+    return {
+        "metric": row.metric,
+        "class": row.class_name,
+        "where": explanation.where,
+        "support": row.support,
+        "value": row.value,
+        "baseline": row.baseline,
+        "share": explanation.share,
+        "share_of": "regression" if explanation.is_of_regression else "errors",
+        "p_value": explanation.p_value,
+        "checks": explanation.checks,
+    }
 
 
 def _check(check: Check) -> dict[str, Any]:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from pytest_modeleval.core.figures import Listing
+from pytest_modeleval.core.figures import Difference, ListedCell, Listing
 from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits, interval_words, percentage
 from pytest_modeleval.report import phrases
-from pytest_modeleval.report.phrases import clipped
+from pytest_modeleval.report.phrases import Stretch, clipped, stretches_of
 from pytest_modeleval.report.sparklines import Mark
 
 _MOST_LISTED = 50
@@ -15,12 +15,18 @@ _MOST_COLUMNS = 12
 
 @dataclass(slots=True)
 class Cell:
-    """`style` holds CSS classes. `notes` go under the text."""
+    """`style` holds CSS classes. `notes` go under the text, and then `links`, as (anchor, words).
+
+    `stretches` are marked words in place of a text. `full_text` is what a shortened text stands for.
+    """
 
     text: str = ""
     style: str = ""
     notes: Sequence[str] = ()
     marks: Sequence[Mark] = ()
+    stretches: Sequence[Stretch] = ()
+    links: Sequence[tuple[str, str]] = ()
+    full_text: str = ""
 
 
 Row = list[Cell]
@@ -97,7 +103,9 @@ def metric_table(title: str, rows: Sequence[MetricValue], spec: SpecResult) -> R
 
 
 def listing_table(listing: Listing) -> ReportTable:
-    def cell(value: str | float | None) -> Cell:
+    def cell(value: ListedCell) -> Cell:
+        if isinstance(value, Difference):
+            return Cell(style="words", stretches=list(stretches_of(value.pairs)))
         if value is None or isinstance(value, str):
             return Cell(clipped(value or "", 300))
         return number(f"{value:,}" if isinstance(value, int) else digits(value))

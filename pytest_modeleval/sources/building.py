@@ -1,6 +1,7 @@
 """Making tables: from a relation, from arrays, from what users hold in Python, and from several shards."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple, cast
 
@@ -14,7 +15,7 @@ from pytest_modeleval.sources.column import Column
 from pytest_modeleval.sources.sql_column import Relation, SqlColumn
 from pytest_modeleval.sources.table import HIDDEN, WHOLE_ARRAY, Position, Table
 from pytest_modeleval.sources.values.text import folded
-from pytest_modeleval.sources.workspace import Workspace
+from pytest_modeleval.sources.workspace import Workspace, blaming_file
 
 
 class Field(NamedTuple):
@@ -146,3 +147,17 @@ def _stacked_in_sql(name: str, parts: Mapping[str, Sequence[SqlColumn]], offsets
         column: SqlColumn(whole, f"s{index}", sql_type, all(part.is_tidy for part in own))
         for index, ((column, own), sql_type) in enumerate(zip(parts.items(), types, strict=True))
     }
+
+
+def subtable(table: Table, columns: Sequence[str], rows: Ints) -> Table:
+    """Some rows of some columns as a table of their own. Many columns of a large source then take one scan."""
+    chosen = table.take(rows)
+    in_sql = {name: column for name in columns if isinstance(column := table.cells[name], SqlColumn)}
+    cells = {name: chosen.column(name) for name in columns if name not in in_sql}
+    if in_sql:
+        with blaming_file(table.name):
+            stored = table.workspace.store(f"FROM ({chosen.sql(list(in_sql))}) ORDER BY row")
+        relation = Relation(table.name, table.workspace, stored, length=len(rows))
+        for index, (name, column) in enumerate(in_sql.items()):
+            cells[name] = replace(column, relation=relation, cell=f"c{index}")
+    return Table(table.name, table.workspace, cells, chosen.changed().position)

@@ -1,10 +1,12 @@
 """Hashes of cells that are the same in every release and file format. Snapshots store sums of them."""
 
 import datetime
+import hashlib
 import re
 from collections.abc import Iterable
 from decimal import Decimal
-from hashlib import md5
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +28,7 @@ _PRINTED = (datetime.datetime, np.datetime64, Decimal)
 
 
 def digest(text: str) -> int:
-    return int.from_bytes(md5(text.encode(errors="replace"), usedforsecurity=False).digest()[:8])
+    return int.from_bytes(hashlib.md5(text.encode(errors="replace"), usedforsecurity=False).digest()[:8])
 
 
 def digests_of(texts: Iterable[str]) -> Hashes:
@@ -75,3 +77,15 @@ def number_digests(values: Floats) -> Hashes:
     """Rounded to float32, so that a number hashes alike from text and from a file of either width."""
     with np.errstate(over="ignore"):
         return (values.astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
+
+
+def file_digest(file: Path) -> str:
+    status = file.stat()
+    return _file_digest(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(64)
+def _file_digest(file: Path, *_version: int) -> str:
+    """The specs of a matrix share their files."""
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.results import InputFile
 from pytest_modeleval.sources import remote
 from pytest_modeleval.sources.building import table_of
+from pytest_modeleval.sources.digests import file_digest
 from pytest_modeleval.sources.filters import rows_where
 from pytest_modeleval.sources.formats import FORMATS, IN_MEMORY, Format, Reading, format_by_extension
 from pytest_modeleval.sources.formats.first_row import refuse_lost_rows
@@ -27,7 +29,8 @@ from pytest_modeleval.sources.paths import (
 from pytest_modeleval.sources.shards import is_parquet, refuse_versioned
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace, refuse_full_folder
-from pytest_modeleval.spec.model import Dataset, Predictions, Source
+from pytest_modeleval.spec.model import Dataset, Predictions
+from pytest_modeleval.spec.source import Source
 
 
 class Sources:
@@ -43,6 +46,7 @@ class Sources:
         self._own: dict[Table, Table] = {}
         self._splits: dict[str, Table] = {}
         self._listings: dict[str, dict[str, int]] = {}
+        self._local_copies: dict[str, list[Path]] = {}
 
     def split(self, name: str) -> Table:
         """A split, with its id column set."""
@@ -147,11 +151,23 @@ class Sources:
             if url_in(str(source.path)):
                 folder = self.workspace.scratch_file()
                 files = [remote.fetched(url, folder) for url in self._listing(source)]
+                self._local_copies[str(source.path)] = files
             for file in files:
                 refuse_pointer(file, display_name(file, folder))
             return file_format.read(
                 Reading(name, files, folder, file_format.name, source, self.dataset, self.workspace, self._headers)
             )
+
+    def digest(self, source: Source) -> str | None:
+        """The SHA-256 of a source's file. Of several files, it is that of their digests in order."""
+        files = self._local_copies.get(str(source.path))
+        if files is None and source.path and not url_in(source.path):
+            files = list(map(Path, self._listing(source)))
+        if not files:
+            return None
+        with _blaming(self.name_of(source)):
+            digests = list(map(file_digest, files))
+        return digests[0] if len(digests) == 1 else sha256("".join(digests).encode()).hexdigest()
 
     def same_rows(self, first: Source, second: Source) -> bool:
         """Whether two sources name the same rows of the same file."""

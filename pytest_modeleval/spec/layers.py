@@ -17,8 +17,8 @@ _PATHS = re.compile(
     "|options/(vocabulary|chunk_types)"
 )
 _ADDING_UP = (("gates",), ("slices",))
-_STORED = {"snapshot", "history"}
-_ORIGINS = {"path", "runs", "call", "data", *_STORED}
+_STANDING_ALONE = {"snapshot", "history", "constant"}
+_ORIGINS = {"path", "runs", "call", "data", *_STANDING_ALONE}
 
 
 class Node(NamedTuple):
@@ -57,8 +57,8 @@ def laid_over(base: Node, own: Node, location: Location = ()) -> Node:
         return own
     merged = dict(base.value)
     if len(location) == 1 and location[0] in MODEL_ROLES and _ORIGINS & own.value.keys():
-        # A model has one origin, and stored values take no other keys.
-        replaced = merged.keys() if _STORED & own.value.keys() else _ORIGINS
+        # A model has one origin, and a baseline without outputs takes no other keys.
+        replaced = merged.keys() if _STANDING_ALONE & own.value.keys() else _ORIGINS
         merged = {key: node for key, node in merged.items() if key not in replaced}
     for key, node in own.value.items():
         merged[key] = laid_over(merged[key], node, (*location, key)) if key in merged else node

@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, create_model, model_validator
 
-from pytest_modeleval.spec.section import Name, Section, Severity, Share, Texts
+from pytest_modeleval.spec.section import Name, Section, Severity, Share, Texts, switch_or_mapping
 
 
 class LeakageCheck(Section):
     enabled: bool = Field(True, description="`false` turns the check off")
-    max_rate: Share = Field(0, description="The share of evaluated examples that may be leaked")
     severity: Severity = Field("fail", description="`warn` reports without blocking")
 
     @classmethod
@@ -17,19 +16,25 @@ class LeakageCheck(Section):
         return False
 
 
-class DefaultCheck(LeakageCheck):
+class RowsCheck(LeakageCheck):
+    """One that finds leaked rows."""
+
+    max_rate: Share = Field(0, description="The share of evaluated examples that may be leaked")
+
+
+class DefaultCheck(RowsCheck):
     @classmethod
     def runs_unnamed(cls, has_groups: bool) -> bool:
         return True
 
 
-class GroupCheck(LeakageCheck):
+class GroupCheck(RowsCheck):
     @classmethod
     def runs_unnamed(cls, has_groups: bool) -> bool:
         return has_groups
 
 
-class FoldingCheck(LeakageCheck):
+class FoldingCheck(RowsCheck):
     keep_case: bool = Field(False, description="`true` tells capitals from small letters")
 
 
@@ -37,7 +42,7 @@ class DuplicatesCheck(FoldingCheck, DefaultCheck):
     columns: Texts | None = Field(None, description="Default: the features that the splits share")
 
 
-class ColumnCheck(LeakageCheck):
+class ColumnCheck(RowsCheck):
     column: Name | None = Field(None, description="The column to compare")
 
     @model_validator(mode="after")
@@ -59,8 +64,12 @@ class EmbeddingsCheck(ColumnCheck):
     similarity: float = Field(0.99, gt=0, le=1, description="The cosine similarity from which vectors are copies")
 
 
-def _switch_or_mapping(value: Any) -> Any:
-    return {"enabled": value} if isinstance(value, str) else value
+class TargetCheck(LeakageCheck):
+    max_score: float = Field(
+        0.98, gt=0.5, le=1, description="The AUC or R² from which one feature gives the truth away"
+    )
+    columns: Texts | None = Field(None, description="Default: the features that the splits share")
+    ignore: Texts | None = Field(None, description="Features that may rightly tell the truth")
 
 
 CHECKS: dict[str, tuple[type[LeakageCheck], str]] = {
@@ -73,11 +82,12 @@ CHECKS: dict[str, tuple[type[LeakageCheck], str]] = {
     "files": (ColumnCheck, "Files with equal bytes"),
     "images": (ColumnCheck, "The same picture"),
     "embeddings": (EmbeddingsCheck, "Vectors that point the same way"),
+    "target": (TargetCheck, "A feature that gives the truth away"),
 }
 
 
 def _switchable(settings: type[LeakageCheck], description: str) -> Any:
-    switch = BeforeValidator(_switch_or_mapping, json_schema_input_type=bool | settings)
+    switch = BeforeValidator(switch_or_mapping, json_schema_input_type=bool | settings)
     return Annotated[settings | None, switch], Field(None, description=description)
 
 

@@ -20,10 +20,13 @@ from pytest_modeleval.spec.section import (
     Threshold,
     Where,
     one_or_many,
+    switch_or_mapping,
 )
+from pytest_modeleval.spec.source import Source, SplitSource, path_or_mapping
 
 LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
 BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
+ANY_SLICE = "*"
 MODEL_ROLES = ("predictions", "baseline")
 # The keys that name a model's numbers, each with what those are to a metric.
 OUTPUT_KEYS = {
@@ -39,10 +42,6 @@ LOWEST_FIRST = ("ranks", "distances")
 _REFERENCE = r"[\w-]+(\.[\w-]+)*(?<!\.py):\w+(\.\w+)*"
 
 
-def _path_or_mapping(value: Any) -> Any:
-    return {"path": value} if isinstance(value, str) else value
-
-
 def _reference_or_function(value: Any) -> Any:
     if not callable(value) and not (isinstance(value, str) and re.fullmatch(_REFERENCE, value)):
         raise ValueError(
@@ -55,27 +54,6 @@ def _reference_or_function(value: Any) -> Any:
 Call = Annotated[Any, BeforeValidator(_reference_or_function), WithJsonSchema({"type": "string"})]
 
 
-class Source(Section):
-    """A file, a folder or a glob of shards."""
-
-    path: Name | None = Field(None, description="Relative to the spec; ${NAME} reads the environment")
-    format: Name | None = Field(None, description="Needed where the extension does not tell")
-    encoding: Name | None = Field(None, description="Of a text file without a BOM; default UTF-8")
-    header: bool | None = Field(None, description="`false` if the first row is data; the columns are then 1, 2, ...")
-    sheet: Name | None = Field(None, description="The sheet of a workbook")
-    where: Where = Field({}, description="Keep only the rows with these values, or with `not`, without them")
-    data: Any = Field(None, description="In Python only: a table or an array in place of `path`", repr=False)
-
-    @property
-    def paths(self) -> list[str]:
-        return [self.path] if self.path else []
-
-    def relocated(self, move: Callable[[str], str]) -> Self:
-        """With each of its `paths` changed."""
-        return self.model_copy(update={"path": self.path and move(self.path)})
-
-
-SplitSource = Annotated[Source, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Source)]
 Runs = Annotated[
     list[SplitSource], Field(min_length=1), BeforeValidator(one_or_many, json_schema_input_type=str | list[SplitSource])
 ]
@@ -136,23 +114,29 @@ class Predictions(Source):
 
 
 class Baseline(Predictions):
-    """The model to compare with: its predictions, a snapshot of its metrics, or the spec's own earlier runs."""
+    """The model to compare with: its predictions, a snapshot of its metrics, earlier runs, or a constant."""
 
     snapshot: Name | None = Field(None, description="A JSON file that --model-eval-update-baseline writes")
     history: int | None = Field(None, ge=1, description="So many of the last passing runs in --model-eval-history")
+    constant: bool = Field(False, description="`true` for the best answer that ignores the example")
 
     @property
     def is_stored(self) -> bool:
         """Whether it has metric values only."""
         return bool(self.snapshot or self.history)
 
+    @property
+    def has_outputs(self) -> bool:
+        return not (self.is_stored or self.constant)
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.is_stored and len(self.model_fields_set) > 1:
+        if not self.has_outputs and len(self.model_fields_set) > 1:
             raise ValueError(
-                "a baseline is either a `snapshot` or predictions, or else `history`. Remove the other keys."
+                "a baseline is either a `snapshot` or predictions, or else `history` or `constant`. Remove the other "
+                "keys."
             )
-        if not (self.is_stored or self.has_origin or self.label or self.output_key or self.threshold is not None):
+        if self.has_outputs and not (self.has_origin or self.label or self.output_key or self.threshold is not None):
             raise ValueError(
                 "the baseline would be the candidate itself. Give its `path`, its columns or a `snapshot`."
             )
@@ -195,7 +179,9 @@ class Gate(Section):
     min_improvement: Margin | None = Field(None, description="How much better than the baseline it must be")
     max_gap: Margin | None = Field(None, description="How far apart the best and the worst slice may be")
     classes: Columns | None = Field(None, description="`all`, or a list: judge each class")
-    slice: Texts | None = Field(None, description="A column or a list of columns: judge each value or combination")
+    slice: Texts | None = Field(
+        None, description="Judge each value or combination of these columns, or with `*` any slice"
+    )
     where: Where = Field({}, description="Judge only the examples with these values, or with `not`, without them")
     min_support: int = Field(0, ge=0, description="Classes and slices with fewer examples are not judged")
     fail_when: Literal["observed", "significant", "unproven"] = Field(
@@ -212,9 +198,24 @@ class Gate(Section):
             raise ValueError(f"min {self.min:g} is above max {self.max:g}, so nothing could pass. Swap them.")
         if self.max_gap is not None and not self.slice:
             raise ValueError("max_gap compares slices. Add `slice` with the column to compare.")
+        if ANY_SLICE in (self.slice or ()):
+            self._can_search()
         if self.classes == []:
             raise ValueError("`classes` is empty, so nothing would be judged. Write `all` or name some.")
         return self
+
+    def _can_search(self) -> None:
+        if not self.searches_slices:
+            raise ValueError('`slice: "*"` takes no other column. Name the columns to search under `explain.columns`.')
+        if self.fail_when != "significant":
+            raise ValueError("among all slices, some break any limit by chance. Add `fail_when: significant`.")
+        for key in ("max_gap", "classes"):
+            if getattr(self, key) is not None:
+                raise ValueError(f'`{key}` cannot be judged with `slice: "*"`. Remove it, or name the slice\'s column.')
+
+    @property
+    def searches_slices(self) -> bool:
+        return self.slice == [ANY_SLICE]
 
     @property
     def limits(self) -> dict[str, float]:
@@ -230,6 +231,13 @@ class Inspection(Section):
     dictionary: Name | None = Field(None, description="A file with the word of each index, one per line")
     delimited: bool = Field(True, description="Whether words are separated by spaces")
     probability: Name | None = Field(None, description="The column with each sequence's probability")
+
+
+class Explain(Section):
+    """The search for the slices behind a failed gate."""
+
+    enabled: bool = Field(True, description="`false` turns explanations off")
+    columns: Texts | None = Field(None, description="The columns to search; default: all but ids, truth and outputs")
 
 
 class Fleet(Section):
@@ -248,9 +256,9 @@ class Spec(Fleet):
     training: Training | None = Field(None, description="The splits that the model learned from")
     evaluation: Evaluation | None = Field(None, description="The split that is judged")
     predictions: Annotated[
-        Predictions | None, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Predictions)
+        Predictions | None, BeforeValidator(path_or_mapping, json_schema_input_type=str | Predictions)
     ] = Field(None, description="The candidate's outputs; default: the split's `prediction` column")
-    baseline: Annotated[Baseline | None, BeforeValidator(_path_or_mapping, json_schema_input_type=str | Baseline)] = (
+    baseline: Annotated[Baseline | None, BeforeValidator(path_or_mapping, json_schema_input_type=str | Baseline)] = (
         Field(None, description="The model to compare with")
     )
     options: dict[str, Any] = Field({}, description="The task's own settings")
@@ -260,6 +268,9 @@ class Spec(Fleet):
     gates: list[Gate] = Field([], max_length=5000, description="The limits")
     confidence: float = Field(0.95, ge=0.5, lt=1, description="Of all `significant` comparisons together")
     leakage: Leakage | None = Field(None, description="Checks for evaluated examples in the training splits")
+    explain: Annotated[Explain | None, BeforeValidator(switch_or_mapping, json_schema_input_type=bool | Explain)] = (
+        Field(None, description="The search for the slices behind a failed gate")
+    )
     inspect: list[Inspection] = Field([], description="Per-example files to write beside the reports")
 
     @model_validator(mode="after")

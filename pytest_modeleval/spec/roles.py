@@ -29,7 +29,7 @@ def compared_models(spec: Spec) -> list[Predictions]:
     """The candidate, then a baseline that has predictions, with the origin or the column keys that it left out."""
     candidate = spec.predictions or Predictions.model_construct()
     baseline = spec.baseline
-    if baseline is None or baseline.is_stored:
+    if baseline is None or not baseline.has_outputs:
         return [candidate]
     inherited = ["id", "match", "batch_size"]
     if not baseline.has_origin:

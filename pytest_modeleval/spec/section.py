@@ -15,6 +15,11 @@ def one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def switch_or_mapping(value: Any) -> Any:
+    """For a section that `true` or `false` may stand for."""
+    return {"enabled": value} if isinstance(value, str) else value
+
+
 def is_percentage(value: object) -> bool:
     return isinstance(value, str) and value.rstrip().endswith("%")
 

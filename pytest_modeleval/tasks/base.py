@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints
 from pytest_modeleval.core.errors import NotApplicable
-from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.figures import ROLES, Figure, ListedCell
 from pytest_modeleval.core.notes import Note
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.metrics.registry import Metric, Registry, Request
@@ -21,6 +21,14 @@ from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.columns import Outputs, check_matching, matches_by_id, read_weights, truth_columns
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 from pytest_modeleval.tasks.objections import Objection
+
+ShownColumns = dict[str, Sequence[ListedCell]]
+
+
+def by_role(columns: Sequence[Sequence[ListedCell]], name: str = "") -> ShownColumns:
+    """The candidate's column and any baseline's, each under its heading."""
+    headings = (name, f"baseline's {name}") if name else ROLES
+    return dict(zip(headings, columns, strict=False))
 
 
 class NoOptions(Section):
@@ -147,6 +155,10 @@ class Task(ABC, Generic[Data, Resolved]):
     decodes_scores = False
     # It overrides `cutoffs`.
     has_cutoffs = False
+    # It overrides `best_constant` and `answering`.
+    has_constant = False
+    # What an example's truth is, if it is one cell that a feature could give away.
+    target: Literal["class", "number"] | None = None
     # The sources have columns with customary names, so that a spec need not name any.
     finds_own_columns = False
     # What a failure of the leakage check `id` adds.
@@ -205,8 +217,25 @@ class Task(ABC, Generic[Data, Resolved]):
         """Each model's score from which its outputs count as decisions, where only all examples together tell."""
         return ()
 
-    def deciding(self, examples: Examples[Data], cutoffs: tuple[float, ...]) -> Sequence[Scored]:
+    def deciding(self, examples: Examples[Data], cutoffs: tuple[float, ...]) -> Sequence[Data]:
         return examples.models
+
+    def severity(self, model: Data) -> Floats:
+        """As `errors`, but it may also tell a near miss from a gross one."""
+        return model.errors()
+
+    def shown(self, table: Table, models: Sequence[Data], rows: Ints, column: int | None) -> ShownColumns:
+        """What the report lists of some examples beside their ids. `column` is the class in question, if any."""
+        described = [model.describe(rows) for model in models]
+        return {"truth": described[0][0], **by_role([answers for _, answers in described])}
+
+    def best_constant(self, splits: Sequence[Inputs], schema: Resolved) -> Any:
+        """What a model would learn from the truth of these splits if it ignored the examples."""
+        raise NotImplementedError
+
+    def answering(self, model: Data, constant: Any) -> Data:
+        """The same examples, answered by what `best_constant` has learned."""
+        raise NotImplementedError
 
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
         """Any split as a row per example, with its id and the columns that say what the example is.

@@ -102,6 +102,13 @@ def read_weights(split: Table, dataset: Dataset) -> Floats | None:
     return weights
 
 
+def training_weights(inputs: Inputs) -> Floats:
+    """A training split need not have the weights that the evaluated one has."""
+    has_weights = inputs.dataset.weight and inputs.split.find(inputs.dataset.weight)
+    weights = read_weights(inputs.split, inputs.dataset) if has_weights else None
+    return np.ones(len(inputs.split)) if weights is None else weights
+
+
 @dataclass(frozen=True, eq=False)
 class Outputs:
     """One model's columns. `key` names its numbers, if it has any, and `kind` says what `matrix` makes of them.

@@ -22,6 +22,7 @@ class Model:
     table: Table
     format: Format
     in_split: bool = False
+    is_constant: bool = False
 
 
 @dataclass(frozen=True, eq=False)

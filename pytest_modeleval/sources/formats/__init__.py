@@ -17,7 +17,8 @@ from pytest_modeleval.sources.sql_column import SqlColumn
 from pytest_modeleval.sources.table import Position, Table
 from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.sources.workspace import Workspace, literal
-from pytest_modeleval.spec.model import Dataset, Predictions, Source
+from pytest_modeleval.spec.model import Dataset, Predictions
+from pytest_modeleval.spec.source import Source
 
 
 @dataclass(frozen=True)

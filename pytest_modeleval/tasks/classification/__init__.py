@@ -1,19 +1,22 @@
 """`binary` and `multiclass`: each row has one class."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from pytest_modeleval.core.arrays import Floats, Ints
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.metrics.registry import Metric, Request
+from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import LOWEST_FIRST
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.base import Examples, Measured, Task, shares_no_class
+from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task, by_role, shares_no_class
 from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.classification.confusion import Confusions
 from pytest_modeleval.tasks.classification.data import ClassificationData
 from pytest_modeleval.tasks.classification.metrics import BINARY_METRICS, MULTICLASS_METRICS, top_hits
 from pytest_modeleval.tasks.classification.options import BinaryOptions, MulticlassOptions
-from pytest_modeleval.tasks.classification.reading import ClassificationSchema, read_examples
+from pytest_modeleval.tasks.classification.reading import ClassificationSchema, class_shares, read_examples
 from pytest_modeleval.tasks.classification.resolving import resolve_classes, without_ignored
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 
@@ -30,6 +33,8 @@ class Multiclass(Task[ClassificationData, ClassificationSchema]):
     has_classes = True
     model_keys = frozenset({*LOWEST_FIRST, "label_probability"})
     takes_scores = True
+    has_constant = True
+    target = "class"
     plotted_curve = "roc_auc_micro"
     curve_title = " (all classes pooled)"
     silent_model_fault = "never predicts any class that the truth has. Check its columns, and how it names the classes."
@@ -53,6 +58,31 @@ class Multiclass(Task[ClassificationData, ClassificationSchema]):
     def summary(self, examples: Examples[ClassificationData]) -> Confusions | None:
         return None if examples.models[0].decided is None else Confusions.of(examples.models, examples.weights)
 
+    def severity(self, model: ClassificationData) -> Floats:
+        if model.kind in ("probabilities", "logits"):
+            return 1 - model.probability_of_truth
+        return model.errors()
+
+    def shown(self, table: Table, models: Sequence[ClassificationData], rows: Ints, column: int | None) -> ShownColumns:
+        classes = models[0].classes
+        decisions = [
+            classes.names_at(model.decided[rows]) if model.decided is not None else [None] * len(rows)
+            for model in models
+        ]
+        of_class = "positive class" if self.has_positive_class else "truth"
+        is_probability = all(model.kind != "scores" for model in models)
+        scores = by_role(
+            [model.shown_scores(rows) for model in models],
+            f"{'probability' if is_probability else 'score'} of the {of_class}",
+        )
+        return {"truth": classes.names_at(models[0].truth[rows]), **by_role(decisions), **scores}
+
+    def best_constant(self, splits: Sequence[Inputs], schema: ClassificationSchema) -> Floats:
+        return class_shares(splits, schema)
+
+    def answering(self, model: ClassificationData, constant: Floats) -> ClassificationData:
+        return ClassificationData.answering(model, constant)
+
     def gate_fault(self, measured: Measured[ClassificationSchema], request: Request) -> str | None:
         if not _takes_every_class(request, measured.schema):
             return None
@@ -64,7 +94,7 @@ class Multiclass(Task[ClassificationData, ClassificationSchema]):
     def figures(self, measured: Measured[ClassificationSchema]) -> list[Figure]:
         figures: list[Figure] = []
         if confusions := measured.summary():
-            figures.append(confusions.figure())
+            figures += filter(None, [confusions.figure(), confusions.commonest()])
         if curves := [tally.curves for tally in measured.tallies(self.plotted_curve)]:
             figures.append(plots.roc_plot(curves, f"ROC curve{self.curve_title}"))
             figures.append(plots.precision_recall_plot(curves, f"Precision-recall curve{self.curve_title}"))

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, Ints, factorize
-from pytest_modeleval.core.figures import Confusion
+from pytest_modeleval.core.figures import Confusion, Listing
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.tasks.classes import Classes
 from pytest_modeleval.tasks.classification.data import ClassificationData
 
 _MOST_DRAWN = 25
+_MOST_LISTED = 10
 # Beyond this, a file with a column per class would run to hundreds of megabytes.
 _MOST_COLUMNS = 2000
 
@@ -69,6 +70,28 @@ class Confusions:
         candidate, *baseline = (_square(cells, chosen, count) for cells in self.models)
         totals = np.bincount(truth, amount, count)[chosen].tolist()
         return Confusion(self.classes.names_at(chosen), candidate, totals, count, baseline[0] if baseline else None)
+
+    def commonest(self) -> Listing | None:
+        """The largest mistakes, and those that grew most. With two classes, the matrix says as much."""
+        count = len(self.classes)
+        cells = np.unique(np.concatenate([own.truth * count + own.decision for own in self.models]))
+        cells = cells[cells // count != cells % count]
+        if count <= 2 or not len(cells):
+            return None
+        amounts = np.zeros((len(self.models), len(cells)), self.models[0].amount.dtype)
+        for row, own in zip(amounts, self.models, strict=True):
+            is_mistake = own.truth != own.decision
+            row[np.searchsorted(cells, (own.truth * count + own.decision)[is_mistake])] = own.amount[is_mistake]
+        changes = amounts[0] - amounts[-1]
+        grown = np.argsort(-changes, kind="stable")[: _MOST_LISTED // 2]
+        order = np.argsort(-amounts[0], kind="stable")
+        is_listed = (np.arange(len(cells)) < _MOST_LISTED) | np.isin(order, grown[changes[grown] > 0])
+        chosen = order[is_listed & (amounts[0, order] > 0)]
+        names = [self.classes.names_at(side) for side in np.divmod(cells[chosen], count)]
+        columns = [*names, *amounts[:, chosen].tolist(), *([changes[chosen].tolist()] if len(amounts) > 1 else [])]
+        header = ["truth", "prediction", "candidate", "baseline", "change"][: len(columns)]
+        rows = [list(row) for row in zip(*columns, strict=True)]
+        return Listing("Top confusions", header, rows, len(rows)) if rows else None
 
     def sheet(self) -> Sheet:
         classes = self.classes

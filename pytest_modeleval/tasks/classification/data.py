@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats, Ints
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints
 from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.metrics.gradients import loss_slope, two_sided_gradients
 from pytest_modeleval.metrics.layout import by_column, mapped_rows
@@ -30,6 +30,14 @@ class ClassificationData:
     positive: int | None = None
     threshold: float | None = None
     label_probability: Floats | None = None
+    is_constant: bool = False
+
+    @classmethod
+    def answering(cls, like: "ClassificationData", shares: Floats) -> "ClassificationData":
+        """The commonest class for every example, with the classes' shares as its probabilities."""
+        outputs = np.broadcast_to(shares, (len(like), len(shares)))
+        commonest = np.full(len(like), shares.argmax())
+        return cls(like.classes, like.truth, commonest, outputs, "probabilities", like.positive, is_constant=True)
 
     def with_label_probability(self, probability: Floats) -> "ClassificationData":
         if self.positive is None:
@@ -117,6 +125,20 @@ class ClassificationData:
         # Counting along short rows is slow, so few classes are compared column by column.
         by_class = self.kind != "logits" and len(self.classes) < 64
         return rank_of_truth(self.class_scores if by_class else self.numbers, self.truth)
+
+    @property
+    def is_called_positive(self) -> Bools:
+        """By precision, recall and F-scores, the best constant calls everything positive, however rare that is."""
+        return np.ones(len(self), bool) if self.is_constant else self.decision == self.positive
+
+    def shown_scores(self, rows: Ints) -> list[float | None]:
+        """Of the positive class, or else of the true one."""
+        if self.outputs is None:
+            return [None] * len(rows)
+        own = replace(self, truth=self.truth[rows], labelled=None, outputs=self.outputs[rows])
+        if self.kind == "scores":
+            return (pick(own.numbers, own.truth) if self.positive is None else own.positive_score).tolist()
+        return (own.probability_of_truth if self.positive is None else own.positive_probability).tolist()
 
     def _both_sides(self, positive: Floats, negative: Floats) -> Floats:
         return np.stack([negative, positive] if self.positive else [positive, negative]).T

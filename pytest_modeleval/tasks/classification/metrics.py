@@ -30,7 +30,7 @@ def counts(data: ClassificationData) -> Addends:
 
 def positive_counts(data: ClassificationData) -> Addends:
     actual = data.truth == data.positive
-    predicted = data.decision == data.positive
+    predicted = data.is_called_positive
     parts = {"hits": actual & predicted, "actual": actual, "predicted": predicted}
     return Addends(len(actual), {name: Terms(part[:, None]) for name, part in parts.items()})
 

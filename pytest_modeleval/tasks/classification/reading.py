@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats
-from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.notes import Note, RowsError
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.sources.labels import Labels
@@ -17,7 +17,7 @@ from pytest_modeleval.tasks.class_columns import ClassColumns, as_indexes, in_cl
 from pytest_modeleval.tasks.classes import Classes, Coding
 from pytest_modeleval.tasks.classification.agreement import Agreement
 from pytest_modeleval.tasks.classification.data import ClassificationData
-from pytest_modeleval.tasks.columns import Outputs, model_outputs, truth_column
+from pytest_modeleval.tasks.columns import Outputs, model_outputs, training_weights, truth_column
 from pytest_modeleval.tasks.inputs import Inputs
 
 _ROW_SUM_SLACK = 0.01
@@ -98,3 +98,26 @@ def _numbers(model: Outputs, columns: ClassColumns, order: Sequence[int]) -> Flo
             text = "{first}, as in {count} in all. Check for a missing class, or declare them as `scores`."
             raise RowsError(Note(text, len(off), "row", model.table.first_ids(off, 1), {"first": first}), (model.role,))
     return numbers
+
+
+def class_shares(splits: Sequence[Inputs], schema: ClassificationSchema) -> Floats:
+    """In the truth of these splits. A label that is no class of the evaluation, or is ignored, does not count."""
+    classes = schema.classes
+    assert classes is not None
+    totals = np.zeros(len(classes))
+    rows = 0
+    for inputs in splits:
+        labels = true_labels(inputs, schema.declared, classes.written)
+        amounts = np.bincount(labels.codes, training_weights(inputs), len(labels.names))
+        for name, amount in zip(labels.names, amounts.tolist(), strict=True):
+            if (index := classes.find(name)) is not None and index not in classes.ignored:
+                totals[index] += amount
+        rows += len(inputs.split)
+    if not totals.any():
+        raise InputError(
+            f"{splits[0].split.name} has none of the classes {listed([*map(shown, classes.names)], 4)}, so no constant "
+            "can be learned from it. Give the splits the same labels."
+        )
+    # A class that was never seen counts as half an example, since a probability of 0 would be easy to beat.
+    totals[totals == 0] = totals.sum() / rows / 2
+    return totals / totals.sum()

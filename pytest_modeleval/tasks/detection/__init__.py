@@ -1,21 +1,25 @@
 """`detection`: each image has true boxes, and a model gives scored ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.arrays import Floats, Ints
+from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.influence import Sketch
 from pytest_modeleval.metrics.ranked import Curves, Entries, steps_of
 from pytest_modeleval.metrics.registry import Metric, Request
 from pytest_modeleval.sources.building import frame_columns
+from pytest_modeleval.sources.images import FILE_NAMES
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.base import Examples, Measured, Task
+from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task
+from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.tasks.detection.boxes import Boxes
 from pytest_modeleval.tasks.detection.data import DetectionData
 from pytest_modeleval.tasks.detection.linking import IMAGE_ROW, link_boxes
 from pytest_modeleval.tasks.detection.metrics import METRICS, VOC_NAMES
@@ -26,6 +30,7 @@ from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 from pytest_modeleval.tasks.plots import model_bars
 
 _BARS = 20
+_MOST_BOXES = 4
 
 
 class _Pooled(NamedTuple):
@@ -118,6 +123,19 @@ class Detection(Task[DetectionData, DetectionSchema]):
     def deciding(self, examples: Examples[DetectionData], cutoffs: tuple[float, ...]) -> list[DetectionData]:
         return [model.at_cutoff(cutoff) for model, cutoff in zip(examples.models, cutoffs, strict=True)]
 
+    def shown(self, table: Table, models: Sequence[DetectionData], rows: Ints, column: int | None) -> ShownColumns:
+        columns: ShownColumns = {
+            name: table.texts(name, rows).tolist() for name in table.named(FILE_NAMES)[:1] if name != table.id_column
+        }
+        classes = models[0].scene.classes
+        missed, false = models[0].mistakes(rows)
+        columns["missed"] = _box_lists(missed, None, classes, rows)
+        columns["false"] = _box_lists(false, false.score, classes, rows)
+        for baseline in models[1:]:
+            counts = (np.bincount(boxes.image, minlength=len(table))[rows] for boxes in baseline.mistakes(rows))
+            columns["baseline"] = list(map("{} missed, {} false".format, *counts))
+        return columns
+
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
         return images_in(split, dataset).for_leakage()
 
@@ -138,6 +156,20 @@ class Detection(Task[DetectionData, DetectionSchema]):
             "dataset": {"splits": {"truth": {"data": split | columns}}, **{key: key for key in columns}},
             "predictions": {"data": found | numbers, **{key: key for key in numbers}, **by_position},
         }
+
+
+def _box_lists(boxes: Boxes, scores: Floats | None, classes: Classes, images: Ints) -> list[str]:
+    """For each image, its boxes' classes, any scores, and corners."""
+    lists = []
+    for image in images.tolist():
+        rows = np.flatnonzero(boxes.image == image)
+        told = []
+        for row in rows[:_MOST_BOXES].tolist():
+            score = "" if scores is None else f" {scores[row]:.2g}"
+            corners = " ".join(f"{corner:.4g}" for corner in boxes.shape[:4, row])
+            told.append(f"{classes.names[boxes.label[row]]}{score} [{corners}]")
+        lists.append(listed(told, _MOST_BOXES, len(rows)))
+    return lists
 
 
 def _score_of_best_f1(pooled: _Pooled) -> float:

@@ -14,7 +14,7 @@ from pytest_modeleval.metrics.sums import Addends, Terms
 from pytest_modeleval.metrics.user_metrics import OutputKind
 from pytest_modeleval.tasks.base import refuse_numbers
 from pytest_modeleval.tasks.classes import Classes
-from pytest_modeleval.tasks.detection.boxes import Boxes, Detections, Queue, Truth, overlapping
+from pytest_modeleval.tasks.detection.boxes import Boxes, Detections, Queue, Truth, joined, overlapping
 from pytest_modeleval.tasks.detection.matching import SIZES, BoxMatches, match_coco, match_voc, of_size, rank_in_runs
 from pytest_modeleval.tasks.detection.verdicts import Judged, Verdicts
 
@@ -199,6 +199,27 @@ class DetectionData:
         images = self.scene.images
         wanted = np.bincount(truth.image, ~truth.spared, images)
         return wanted + np.bincount(judged.image[ranks], np.where(judged.hit[ranks], -1.0, 1.0), images)
+
+    def mistakes(self, images: Ints) -> tuple[Truth, Detections]:
+        """The missed boxes and the false detections of some images, at IoU 0.5."""
+        judged = self._judged_at_half
+        scene = self.scene
+        ranks = self._confident[np.isin(judged.image[self._confident], images)]
+        ranks = ranks[order_by(judged.image[ranks], scene.images)]
+        hits = self._ranked[ranks[judged.hit[ranks] != 0]]
+        truth = scene.truth.take(np.flatnonzero(np.isin(scene.truth.image, images) & ~scene.truth.spared))
+        queue = Queue(hits, scene.groups(self.detections)[hits])
+        pairs = joined(
+            overlapping(self.detections, queue, truth, scene.groups(truth), 0.5, crowds=False, pixel=scene.pixel)
+        )
+        # A verdict does not say which box was found, so each hit takes its best free one again.
+        finders: dict[int, int] = {}
+        is_missed = np.ones(len(truth), bool)
+        for index in np.lexsort([-pairs.iou, pairs.detection]).tolist():
+            if pairs.detection[index] not in finders and is_missed[pairs.truth[index]]:
+                finders[pairs.detection[index]] = index
+                is_missed[pairs.truth[index]] = False
+        return truth.take(np.flatnonzero(is_missed)), self.detections.take(self._ranked[ranks[judged.hit[ranks] == 0]])
 
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
         truth = self.scene.truth

@@ -1,14 +1,19 @@
 """`multilabel`: each row has any number of classes."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from pytest_modeleval.core.arrays import Floats, Ints
+from pytest_modeleval.core.errors import NotApplicable
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.registry import Metric
+from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import LOWEST_FIRST
 from pytest_modeleval.tasks import plots
-from pytest_modeleval.tasks.base import Examples, Measured, Task, shares_no_class
+from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task, by_role, shares_no_class
 from pytest_modeleval.tasks.class_columns import with_headers
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.multilabel.data import MultilabelData
@@ -16,6 +21,7 @@ from pytest_modeleval.tasks.multilabel.metrics import METRICS
 from pytest_modeleval.tasks.multilabel.reading import (
     MultilabelOptions,
     MultilabelSchema,
+    label_shares,
     read_examples,
     resolve_layouts,
 )
@@ -46,6 +52,7 @@ class Multilabel(Task[MultilabelData, MultilabelSchema]):
     label_may_be_columns = True
     model_keys = frozenset({*LOWEST_FIRST, "threshold"})
     takes_scores = True
+    has_constant = True
 
     def resolve(self, survey: Survey) -> MultilabelSchema:
         return resolve_layouts(survey)
@@ -55,6 +62,24 @@ class Multilabel(Task[MultilabelData, MultilabelSchema]):
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         return with_headers(super().in_memory(truth, outputs, columns))
+
+    def shown(self, table: Table, models: Sequence[MultilabelData], rows: Ints, column: int | None) -> ShownColumns:
+        columns: ShownColumns = {"truth": models[0].truth.labels_of(models[0].classes, rows)}
+        with suppress(NotApplicable):
+            columns = super().shown(table, models, rows, column)
+        if column is None:
+            return columns
+        scores = [
+            [None] * len(rows) if model.outputs is None else model.outputs[rows, column].tolist() for model in models
+        ]
+        return columns | by_role(scores, f"output for {models[0].classes.names[column]}")
+
+    def best_constant(self, splits: Sequence[Inputs], schema: MultilabelSchema) -> Floats:
+        return label_shares(splits, schema)
+
+    def answering(self, model: MultilabelData, constant: Floats) -> MultilabelData:
+        outputs = np.broadcast_to(constant, (len(model), len(constant)))
+        return MultilabelData(model.classes, model.truth, None, outputs, "probabilities", np.full(len(constant), 0.5))
 
     def baseline_fault(self, measured: Measured[MultilabelSchema], model: int, metric: Metric) -> str | None:
         fault = "never predicts any class that the truth has. Check how it names the classes, and its `threshold`."

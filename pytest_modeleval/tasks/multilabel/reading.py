@@ -23,7 +23,7 @@ from pytest_modeleval.tasks.class_columns import (
 )
 from pytest_modeleval.tasks.class_files import declared_classes
 from pytest_modeleval.tasks.classes import MAX_CLASSES, Classes, Coding
-from pytest_modeleval.tasks.columns import Outputs, model_outputs
+from pytest_modeleval.tasks.columns import Outputs, model_outputs, training_weights
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.multilabel.data import Marks, MultilabelData
 from pytest_modeleval.tasks.multilabel.labels import (
@@ -119,6 +119,31 @@ def read_examples(inputs: Inputs, schema: MultilabelSchema) -> Examples[Multilab
         numbers = in_class_order(model.matrix(columns.fetch_order(), columns.width), order) if columns else None
         models.append(MultilabelData(classes, truth, decisions and marks(decisions), numbers, model.kind, thresholds))
     return row_examples(inputs, outputs, models, lambda: truth.digests(classes), truth.terms)
+
+
+def label_shares(splits: Sequence[Inputs], schema: MultilabelSchema) -> Floats:
+    """Of the rows of these splits that have each class. Half an example keeps a share from 0 and 1."""
+    classes = schema.classes
+    assert classes is not None
+    layout = schema.truth.layout
+    totals = np.zeros(len(classes))
+    weights = list(map(training_weights, splits))
+    for inputs, own in zip(splits, weights, strict=True):
+        if layout.columns:
+            for column in layout.columns.selected.columns:
+                if column not in inputs.split.cells:
+                    raise InputError(
+                        f"{inputs.split.name} has no column {shown(column)} to learn a constant from. Add it."
+                    )
+            totals += own @ in_class_order(read_indicators(inputs, layout, layout.columns), schema.truth.order)
+            continue
+        _, _, labels, lengths = read_lists(inputs, TRUTH, layout.separator, schema.declared)
+        amounts = np.bincount(labels.codes, own[owners_of(lengths)], len(labels.names))
+        for name, amount in zip(labels.names, amounts.tolist(), strict=True):
+            if (index := classes.find(name)) is not None:
+                totals[index] += amount
+    half = 0.5 / sum(map(len, weights))
+    return np.clip(totals / sum(own.sum() for own in weights), half, 1 - half)
 
 
 def _classes(

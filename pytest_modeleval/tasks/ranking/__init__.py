@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from pytest_modeleval.core.arrays import Array, Floats
+from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
 from pytest_modeleval.core.merging import Highest
@@ -16,7 +16,7 @@ from pytest_modeleval.metrics.registry import Metric, Request
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import LOWEST_FIRST, Dataset
 from pytest_modeleval.spec.section import Section
-from pytest_modeleval.tasks.base import Examples, Measured, Parts, Schema, Task
+from pytest_modeleval.tasks.base import Examples, Measured, Parts, Schema, ShownColumns, Task, by_role
 from pytest_modeleval.tasks.columns import require_id, truth_column
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 from pytest_modeleval.tasks.objections import HiddenTruth
@@ -24,6 +24,7 @@ from pytest_modeleval.tasks.ranking.data import RankingData
 from pytest_modeleval.tasks.ranking.judgments import Judgments, judged_queries, query_column, weights_vary
 from pytest_modeleval.tasks.ranking.leakage import document_parts, query_view
 from pytest_modeleval.tasks.ranking.metrics import METRICS
+from pytest_modeleval.tasks.ranking.moves import document_moves
 from pytest_modeleval.tasks.ranking.queries import QueryTable
 from pytest_modeleval.tasks.ranking.runs import (
     Coverage,
@@ -151,6 +152,13 @@ class Ranking(Task[RankingData, RankingSchema]):
             )
             return str(replace(coverage.lacking, text=text))
         return None
+
+    def shown(self, table: Table, models: Sequence[RankingData], rows: Ints, column: int | None) -> ShownColumns:
+        heading = "relevant documents that moved" if len(models) > 1 else "ranks of relevant documents"
+        return {
+            heading: document_moves(models, rows),
+            **by_role([model.ndcg()[rows].tolist() for model in models], "nDCG"),
+        }
 
     def figures(self, measured: Measured[RankingSchema]) -> list[Figure]:
         depth, weight, sums = measured.summary()

@@ -20,18 +20,19 @@ from pytest_modeleval.tasks.ranking.queries import Queries
 
 @dataclass(frozen=True, eq=False)
 class Hits:
-    """Judged documents in ranked lists, by query and then by rank, which counts from 1."""
+    """Judged documents in ranked lists, by query and then by rank, which counts from 1. `row` is the split's."""
 
     query: Ints
     rank: Ints
     grade: Floats
+    row: Ints
 
     @cached_property
     def depth(self) -> int:
         return int(self.rank.max(initial=0))
 
     def take(self, kept: Ints) -> "Hits":
-        return Hits(self.query[kept], self.rank[kept], self.grade[kept])
+        return Hits(self.query[kept], self.rank[kept], self.grade[kept], self.row[kept])
 
 
 def places(query: Ints) -> Ints:
@@ -79,7 +80,7 @@ class Judgments:
         rows = rows[descending_order(self.grades[rows])]
         rows = rows[order_by(self.queries.codes[rows], len(self.queries))]
         query = self.queries.codes[rows]
-        return Hits(query, places(query), self.grades[rows])
+        return Hits(query, places(query), self.grades[rows], rows)
 
     def digests(self) -> Hashes:
         table = self.queries.table

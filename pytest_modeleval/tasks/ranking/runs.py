@@ -186,20 +186,22 @@ def _ranked(run: Run, scores: Floats, truth: Judgments) -> tuple[RankingData, No
         query = query[order]
         scores = scores[order]
         grades = grades[order]
+    order = np.arange(len(scores)) if order is None else order
     tied = _break_ties(run.queries.table, query, scores, grades, order)
     rule = "by document id, descending as text" if run.queries.table.id_column else "with the lowest grade first"
     text = "In {count} of {model}, documents of unlike grade tie. They go {rule}."
     ties = Note(text, tied, "query", values={"model": run.table.name, "rule": rule})
     starts = np.searchsorted(query, np.arange(len(run.queries) + 1))
     at = np.flatnonzero(grades >= 0)
-    hits = Hits(run.judged_query[query[at]], at - starts[query[at]] + 1, grades[at])
+    split_rows = run.split_rows[np.searchsorted(run.rows, order[at])]
+    hits = Hits(run.judged_query[query[at]], at - starts[query[at]] + 1, grades[at], split_rows)
     if (hits.query[1:] < hits.query[:-1]).any():
         hits = hits.take(order_by(hits.query, len(truth.queries)))
     return RankingData(truth, hits, judged_scores, int(np.diff(starts).max(initial=1))), ties
 
 
-def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order: Ints | None) -> int:
-    """Reorder `grades` within the ties whose order matters, and count the queries that have one."""
+def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order: Ints) -> int:
+    """Reorder `grades` and `order` within the ties whose order matters, and count the queries that have one."""
     pairs = np.flatnonzero(scores[1:] == scores[:-1])
     pairs = pairs[query[pairs] == query[pairs + 1]]
     firsts = run_starts(pairs - np.arange(len(pairs)))
@@ -214,11 +216,11 @@ def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order
     tie = np.repeat(starts, sizes)
     if table.id_column is None:
         # Row order would give full marks to a constant model on a table that is sorted by grade.
-        grades[at] = grades[at][np.lexsort([grades[at], tie])]
+        moved = at[np.lexsort([grades[at], tie])]
     else:
-        tied = table.workspace.register({"row": at if order is None else order[at], "tie": tie, "grade": grades[at]})
+        tied = table.workspace.register({"row": order[at], "tie": tie, "place": at})
         ids = table.sql([table.id_column], "text")
-        (grades[at],) = table.workspace.arrays(
-            f"SELECT grade FROM {tied} JOIN ({ids}) USING (row) ORDER BY tie, c0 DESC"
-        )
+        (moved,) = table.workspace.arrays(f"SELECT place FROM {tied} JOIN ({ids}) USING (row) ORDER BY tie, c0 DESC")
+    grades[at] = grades[moved]
+    order[at] = order[moved]
     return len(run_starts(query[starts]))

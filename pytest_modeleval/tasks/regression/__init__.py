@@ -1,5 +1,6 @@
 """`regression`: each row has one number."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,10 +14,10 @@ from pytest_modeleval.metrics.rank_correlation import Ranks
 from pytest_modeleval.sources.digests import number_digests
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Measured, Schema, Task, row_examples
-from pytest_modeleval.tasks.columns import Outputs, model_outputs, only, truth_column
+from pytest_modeleval.tasks.columns import Outputs, model_outputs, only, training_weights, truth_column
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.objections import HiddenTruth
-from pytest_modeleval.tasks.regression.data import RegressionData
+from pytest_modeleval.tasks.regression.data import Constants, RegressionData
 from pytest_modeleval.tasks.regression.metrics import METRICS
 
 # Sums of the squares of such numbers still fit in float64.
@@ -33,6 +34,8 @@ class Regression(Task[RegressionData, Schema]):
     metrics = METRICS
     headline = ("mae", "rmse", "r2", "bias")
     usual_gates = ("mae", "rmse", "r2")
+    has_constant = True
+    target = "number"
 
     def resolve(self, survey: Survey) -> Schema:
         return Schema()
@@ -52,6 +55,13 @@ class Regression(Task[RegressionData, Schema]):
         text = "mape is undefined, since the target is 0 in {count} of {split}: {kind} {examples}."
         note = Note(text, len(zeros), "row", split.first_ids(zeros), {"split": split.name, "kind": kind})
         return replace(examples, notes=[*examples.notes, note], objections=[HiddenTruth.of(split, truth)])
+
+    def best_constant(self, splits: Sequence[Inputs], schema: Schema) -> Constants:
+        truth = np.concatenate([_numbers(inputs.split, truth_column(inputs)) for inputs in splits])
+        return Constants.of(truth, np.concatenate(list(map(training_weights, splits))))
+
+    def answering(self, model: RegressionData, constant: Constants) -> RegressionData:
+        return RegressionData(model.truth_ranks, np.full(len(model), constant.mean), "constant", constant)
 
     def summary(self, examples: Examples[RegressionData]) -> tuple[int, list[Top[Point]]]:
         """The number of rows; a seeded sample of them, and each model's largest errors, which a sample would miss."""

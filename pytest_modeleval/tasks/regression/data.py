@@ -3,13 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints
+from pytest_modeleval.metrics.quantiles import quantiles
 from pytest_modeleval.metrics.rank_correlation import Ranks
 from pytest_modeleval.metrics.user_metrics import OutputKind
 from pytest_modeleval.tasks.base import refuse_numbers
+
+_LEVELS = np.linspace(0, 1, 1001)
+
+
+class Constants(NamedTuple):
+    """The mean is the best constant for squared errors, and a quantile for absolute ones."""
+
+    mean: float
+    quantiles: Floats
+
+    @classmethod
+    def of(cls, truth: Floats, weights: Floats) -> "Constants":
+        return cls(
+            float(np.average(truth, weights=weights)), quantiles(truth[weights > 0], weights[weights > 0], _LEVELS)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +36,7 @@ class RegressionData:
     truth_ranks: Ranks
     predicted: Floats
     column: str
+    constants: Constants | None = None
 
     def __len__(self) -> int:
         return len(self.predicted)
@@ -31,9 +49,14 @@ class RegressionData:
     def residuals(self) -> Floats:
         return self.predicted - self.truth
 
+    def residuals_of_quantile(self, level: float) -> Floats:
+        if self.constants is None:
+            return self.residuals
+        return np.interp(level, _LEVELS, self.constants.quantiles) - self.truth
+
     @cached_property
     def absolute(self) -> Floats:
-        return np.abs(self.residuals)
+        return np.abs(self.residuals_of_quantile(0.5))
 
     @cached_property
     def squared(self) -> Floats:

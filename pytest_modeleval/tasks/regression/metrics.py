@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, ratio
+from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.metrics.moments import Paired, explained_share, pearson
-from pytest_modeleval.metrics.quantiles import Sortable, quantile
+from pytest_modeleval.metrics.quantiles import Sortable, pinball_loss, quantile
 from pytest_modeleval.metrics.rank_correlation import RankedPairs, Ranks, spearman
 from pytest_modeleval.metrics.registry import NON_NEGATIVE, UNBOUNDED, Metric, NoiseTraits, Parameter, Registry
 from pytest_modeleval.metrics.rows import Bounded
@@ -35,8 +35,8 @@ def relative_errors(data: RegressionData) -> Addends:
     return Addends(len(shares), {"sum": Terms(shares), "zeros": Terms(example=undefined)})
 
 
-def errors_by_side(data: RegressionData) -> Addends:
-    return Addends(len(data.residuals), {"signed": Terms(data.residuals), "absolute": Terms(data.absolute)})
+def pinball_losses(data: RegressionData, level: float) -> Addends:
+    return per_example(pinball_loss(data.residuals_of_quantile(level), level))
 
 
 def sortable_errors(data: RegressionData) -> Sortable:
@@ -57,12 +57,6 @@ def ranks(data: RegressionData) -> RankedPairs:
 
 def _mape(sums: Sums) -> Floats:
     return np.where(sums["zeros"] > 0, np.nan, mean(sums))
-
-
-def _pinball(sums: Sums, level: float) -> Floats:
-    under = sums["absolute"] - sums["signed"]
-    over = sums["absolute"] + sums["signed"]
-    return ratio(level * under + (1 - level) * over, 2 * sums["weight"])
 
 
 _error = partial(Metric, better="lower", bounds=NON_NEGATIVE)
@@ -118,9 +112,9 @@ METRICS = Registry(
         _error(
             "pinball",
             "Mean loss of a prediction of the quantile q",
-            errors_by_side,
-            _pinball,
-            parameter=Parameter("q", (0, 1), defaults=(0.9,)),
+            pinball_losses,
+            mean,
+            parameter=Parameter("q", (0, 1), defaults=(0.9,), in_evidence=True),
         ),
     ],
     {"loss": "Use mse, mae or pinball@q."},

@@ -1,15 +1,21 @@
 """`tagging`: each token of a sentence has a tag, and runs of tags are chunks."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats
-from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.arrays import Floats, Ints
+from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.figures import Difference, Figure
+from pytest_modeleval.metrics.edits import excerpt
 from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.sources.array_column import ArrayColumn
+from pytest_modeleval.sources.building import subtable
 from pytest_modeleval.sources.formats import FORMATS
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
-from pytest_modeleval.tasks.base import Examples, Measured, Task, shares_no_class
+from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task, by_role, shares_no_class
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.plots import model_bars
 from pytest_modeleval.tasks.sequences import read_sequences
@@ -19,6 +25,7 @@ from pytest_modeleval.tasks.tagging.schemes import TaggingOptions
 from pytest_modeleval.tasks.tagging.tokens import TOKENS, check_token_files
 
 _MOST_TYPES_DRAWN = 30
+_WORD_COLUMNS = (TOKENS, "words", "text", "sentence")
 _MISTAKES = ["Wrong type", "Wrong boundary", "Missed", "Spurious"]
 
 
@@ -37,6 +44,14 @@ class Tagging(Task[TaggingData, TaggingSchema]):
         if inputs.format.rows_are_sentences:
             check_token_files(inputs)
         return super().arrange(inputs, notes)
+
+    def unnamed_columns(self, table: Table, inputs: Inputs) -> tuple[str, ...]:
+        return _WORD_COLUMNS
+
+    def shown(self, table: Table, models: Sequence[TaggingData], rows: Ints, column: int | None) -> ShownColumns:
+        truth = models[0].truth.tags_of(rows)
+        words = _words_of(table, rows, truth)
+        return by_role([list(map(_marked, words, truth, model.predicted.tags_of(rows))) for model in models])
 
     def resolve(self, survey: Survey) -> TaggingSchema:
         return resolve_tags(survey)
@@ -74,6 +89,28 @@ class Tagging(Task[TaggingData, TaggingSchema]):
             model_bars("F1 of the most frequent chunk types", "F1", names, [values[drawn] for values in scores]),
             model_bars("Mistakes by kind", "Chunks", _MISTAKES, measured.summary()),
         ]
+
+
+def _words_of(table: Table, rows: Ints, tags: list[list[str]]) -> list[list[str]]:
+    """Where a sentence has no word for each tag, its words are numbered."""
+    sentences: list[list[str]] = [[] for _ in tags]
+    for column in table.named(_WORD_COLUMNS)[:1]:
+        with suppress(InputError):
+            words = read_sequences(subtable(table, [column], rows), column)
+            names = np.array(words.names, object)[words.codes]
+            sentences = [own.tolist() for own in np.split(names, words.offsets[1:-1])]
+    return [
+        words if len(words) == len(own) else [f"#{place}" for place in range(1, len(own) + 1)]
+        for words, own in zip(sentences, tags, strict=True)
+    ]
+
+
+def _marked(words: list[str], truth: list[str], predicted: list[str]) -> Difference:
+    """Each word, followed by its true and its predicted tag where those differ."""
+    pairs = []
+    for word, true_tag, tag in zip(words, truth, predicted, strict=True):
+        pairs += [(word, word)] + [(true_tag, tag)] * (true_tag != tag)
+    return Difference(excerpt(pairs))
 
 
 def _mistakes(data: TaggingData, weights: Floats | None) -> Floats:

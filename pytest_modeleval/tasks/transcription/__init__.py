@@ -1,17 +1,18 @@
 """`transcription`: each utterance has a reference text, and errors are the edits that lead to the output."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, lowest_rows
+from pytest_modeleval.core.arrays import Floats, Ints, lowest_rows
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.figures import Alignment, Alignments, Figure
 from pytest_modeleval.core.merging import Top
-from pytest_modeleval.metrics.edits import aligned
+from pytest_modeleval.metrics.edits import aligned, difference, excerpt
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.model import Dataset
-from pytest_modeleval.tasks.base import Examples, Measured, Task
+from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task, by_role
 from pytest_modeleval.tasks.columns import only, truth_columns
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.plots import model_bars
@@ -22,8 +23,6 @@ from pytest_modeleval.tasks.transcription.resolving import resolve_symbols
 _KINDS = {"Substitutions": "substitution_rate", "Deletions": "deletion_rate", "Insertions": "insertion_rate"}
 _BANDS = {"0": 0, "up to 0.1": 0.1, "0.1 to 0.25": 0.25, "0.25 to 0.5": 0.5, "0.5 to 1": 1, "over 1": np.inf}
 _MOST_UTTERANCES = 10
-_MOST_WORDS = 150
-_WORDS_BEFORE_AN_ERROR = 10
 
 
 class Transcription(Task[TranscriptionData, TranscriptionSchema]):
@@ -69,11 +68,14 @@ class Transcription(Task[TranscriptionData, TranscriptionSchema]):
         wrong = np.flatnonzero(edits)
         worst = wrong[lowest_rows(-edits[wrong], _MOST_UTTERANCES)]
         keys = list(zip((-edits[worst]).tolist(), examples.table.numbers_of(worst).tolist(), strict=True))
-        pairs = [list(map(_excerpt, *model.describe(worst))) for model in examples.models]
+        pairs = [list(map(excerpt, map(aligned, *model.describe(worst)))) for model in examples.models]
         utterances = list(map(Alignment, examples.table.ids(worst), *pairs))
         return [_weights_by_band(model, examples.weights) for model in examples.models], Top(
             _MOST_UTTERANCES, keys, utterances
         )
+
+    def shown(self, table: Table, models: Sequence[TranscriptionData], rows: Ints, column: int | None) -> ShownColumns:
+        return by_role([list(map(difference, *model.describe(rows))) for model in models])
 
     def figures(self, measured: Measured[TranscriptionSchema]) -> list[Figure]:
         bands, worst = measured.summary()
@@ -95,15 +97,6 @@ def _weights_by_band(data: TranscriptionData, weights: Floats | None) -> Floats:
     edits, expected, _ = data.words
     rates = np.where(expected > 0, edits / np.maximum(expected, 1), 2 * edits)
     return np.bincount(np.searchsorted(list(_BANDS.values()), rates), weights, len(_BANDS))
-
-
-def _excerpt(reference: str, output: str) -> list[tuple[str, str]]:
-    """A long utterance is cut to a stretch from shortly before its first error."""
-    pairs = aligned(reference, output)
-    first_error = next((index for index, (expected, given) in enumerate(pairs) if expected != given), 0)
-    start = max(0, min(first_error - _WORDS_BEFORE_AN_ERROR, len(pairs) - _MOST_WORDS))
-    gap = [("…", "…")]
-    return gap * (start > 0) + pairs[start : start + _MOST_WORDS] + gap * (start + _MOST_WORDS < len(pairs))
 
 
 TASKS = {"transcription": Transcription()}

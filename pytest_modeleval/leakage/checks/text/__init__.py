@@ -156,7 +156,7 @@ def find(splits: Splits, check: TextCheck) -> LeakedPairs:
         return replace(found, case_only=np.delete(found.rows, with_case.rows))
 
     how = f"are near-copies of a training text in {own.column}, at a similarity of {check.similarity:g} or more"
-    return splits.search(search, how, [own.column])
+    return replace(splits.search(search, how, [own.column]), are_texts=True)
 
 
 CHECK = Finder(find)

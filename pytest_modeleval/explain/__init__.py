@@ -1,0 +1,1 @@
+"""Why a gate failed: the slices that account for it, and their worst examples."""
