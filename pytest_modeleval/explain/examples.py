@@ -65,11 +65,10 @@ def failing_examples(
 
 def _title(wanted: _Wanted) -> str:
     row = wanted.failure.faults[0].measured
-    names = wanted.slices.names[wanted.groups[0]] if len(wanted.groups) == 1 else {}
-    subject = replace(row, slice=names, withheld=()).subject
-    return f"Worst examples: {subject}" + f" in the {len(wanted.groups):,} slices that failed" * (
-        not names and len(wanted.groups) > 1
-    )
+    if len(wanted.groups) > 1:
+        by = " and ".join(wanted.slices.view.by)
+        return f"Worst examples: {replace(row, slice={}).subject} in the {len(wanted.groups):,} failing slices by {by}"
+    return f"Worst examples: {replace(row, slice=wanted.slices.names[wanted.groups[0]], withheld=()).subject}"
 
 
 def _note(failure: Failure) -> str:
@@ -95,15 +94,12 @@ def _worst(batch: Batch, harm: Harm, wanted: _Wanted) -> tuple[int, Top[ShownExa
             is_candidate = is_candidate & (errors > 0) & (not failure.is_of_regression or errors != models[1].errors())
     rows = np.flatnonzero(is_candidate)
     # Rounding error must not order the examples whose harm is the same.
-    keys = [batch.table.numbers_of(rows), -severity[rows].astype(np.float32), -harms[rows].astype(np.float32)]
-    near = (
-        np.flatnonzero(keys[2] <= np.partition(keys[2], _MOST_LISTED)[_MOST_LISTED])
-        if len(rows) > _MOST_LISTED
-        else np.arange(len(rows))
-    )
-    chosen = near[np.lexsort([key[near] for key in keys])[:_MOST_LISTED]]
-    order = list(zip(*(key[chosen].tolist() for key in reversed(keys)), strict=True))
-    return len(rows), Top(_MOST_LISTED, order, _shown(batch, wanted, models, rows[chosen]))
+    sizes = -harms[rows].astype(np.float32)
+    near = rows if len(rows) <= _MOST_LISTED else rows[sizes <= np.partition(sizes, _MOST_LISTED)[_MOST_LISTED]]
+    keys = [-harms[near].astype(np.float32), -severity[near].astype(np.float32), batch.table.numbers_of(near)]
+    chosen = np.lexsort(keys[::-1])[:_MOST_LISTED]
+    order = list(zip(*(key[chosen].tolist() for key in keys), strict=True))
+    return len(rows), Top(_MOST_LISTED, order, _shown(batch, wanted, models, near[chosen]))
 
 
 def _shown(batch: Batch, wanted: _Wanted, models: Sequence[Scored], rows: Ints) -> list[ShownExample]:

@@ -8,7 +8,6 @@ from pytest_modeleval.core.results import Check, Finding
 from pytest_modeleval.engine.measurements import Measurements, Wanted
 from pytest_modeleval.engine.plan import Plan, PlannedGate
 from pytest_modeleval.engine.slices import View
-from pytest_modeleval.explain.harm import Harm
 from pytest_modeleval.gates.limits import Excess
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
@@ -41,18 +40,16 @@ class Failure:
         best = 0 if self.gate.direction == "zero" else self.gate.request.metric.bounds[self.way < 0]
         return best if isfinite(best) else None
 
-    def harm(self, measurements: Measurements) -> Harm:
-        row = self.faults[0].measured
+    @property
+    def excess(self) -> Excess:
+        """What the examples' harm adds up to. A quantile's harm is in the values beyond its limit."""
+        worst = self.faults[0]
         if self.is_of_regression:
-            excess = Excess(self.way, -self.way, 0)
-        elif self.gate.request.metric.noise.quantile is not None:
-            finding = self.faults[0]
-            excess = Excess(
-                self.way, 0, -self.way * (finding.bound if finding.limit in ("min", "max") else row.value or 0)
-            )
-        else:
-            excess = Excess(self.way, 0, -self.way * (self.best_value or 0))
-        return Harm.of(measurements, self.wanted, self.column, excess)
+            return Excess(self.way, -self.way, 0)
+        origin = self.best_value
+        if self.gate.request.metric.noise.quantile is not None:
+            origin = worst.bound if worst.limit in ("min", "max") else worst.measured.value
+        return Excess(self.way, 0, -self.way * (origin or 0))
 
     def as_errors(self) -> "Failure | None":
         """A broken floor may have nothing to do with a slight drop from the baseline."""

@@ -109,7 +109,7 @@ def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: boo
     marked = np.flatnonzero(disagree[chosen]).tolist()
     note += " The labels of the marked pairs disagree." if marked else ""
     rows = [list(row) for row in zip(*present.values(), strict=True)]
-    return Listing(f"Leaked examples: {check}", list(present), rows, total, note, marked)
+    return Listing(f"Leaked examples: {check}", list(present), rows, total, note, marked, [check])
 
 
 def _whole_texts(pairs: LeakedPairs, splits: Splits, column: str) -> tuple[Array, Array]:

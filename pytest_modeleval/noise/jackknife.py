@@ -10,7 +10,7 @@ from pytest_modeleval.core.arrays import Floats, Ints, factorize
 from pytest_modeleval.metrics.sums import Addends, Sums
 from pytest_modeleval.metrics.tally import Grouping
 from pytest_modeleval.noise.sample import Sample
-from pytest_modeleval.noise.spread import SHARE, Influences, InfluenceTally
+from pytest_modeleval.noise.spread import BASELINE, CANDIDATE, SHARE, Influences, InfluenceTally
 
 # Units times classes. Beyond it, units are put into random blocks, which are just as independent.
 _MOST_CELLS = 2_000_000
@@ -57,7 +57,12 @@ def jackknifed_examples(sample: Sample, totals: Sequence[Sums], column: int) -> 
     """Each example's influences on one class's value in its own slice."""
     units = _units(sample, sample.evidence)
     pieces = [parts[:, :, column] for _, parts in _parts_of_units(sample, totals, units, _width(sample.evidence))]
-    return np.concatenate(pieces, axis=1).take(units.of_example, axis=1)
+    parts = np.concatenate(pieces, axis=1)
+    if sample.traits.mean_of and len(totals) > 1:
+        # Both models' classes were measured from the baseline's mean.
+        change = sample.values(totals[CANDIDATE]) - sample.values(totals[BASELINE])
+        parts[CANDIDATE] -= parts[SHARE] * np.nan_to_num(change[units.slice, column])
+    return parts.take(units.of_example, axis=1)
 
 
 def _width(evidence: Sequence[Addends]) -> int:

@@ -1,17 +1,19 @@
 """A spec's values by class and by slice, as tables with a chart in each row, worst first."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from heapq import nlargest
+from typing import Any
 
 from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, badness, digits
+from pytest_modeleval.report.anchors import breakdown_anchor
 from pytest_modeleval.report.phrases import clipped, difference_text, judges_change, worsening
 from pytest_modeleval.report.sparklines import Mark, Scale
-from pytest_modeleval.report.tables import Cell, ReportTable, comparison, comparison_header, number
+from pytest_modeleval.report.tables import Cell, ReportTable, comparison, comparison_header, named, number
 
-_MOST_ROWS = 100
 _FEWEST_ROWS = 20
-_ROWS_OF_A_SPEC = 240
 _MOST_COMPANIONS = 3
 _URGENCY = {"error": 3, "failed": 2, "warned": 1}
 
@@ -20,6 +22,23 @@ Place = tuple[str | None, ...]
 
 def _place(row: MetricValue) -> Place:
     return row.class_name, *row.slice, *row.slice.values()
+
+
+@dataclass
+class Breakdown:
+    """`table` gives so many of the worst of its `rows`, of which `faults` break a limit."""
+
+    table: Callable[[int], ReportTable]
+    rows: int
+    faults: int
+    memo: dict[object, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return self.rows
+
+    @property
+    def fewest_rows(self) -> int:
+        return min(self.rows, max(self.faults, _FEWEST_ROWS))
 
 
 class Breakdowns:
@@ -44,13 +63,16 @@ class Breakdowns:
         """The slice's columns, and an empty name for the class."""
         return tuple(row.slice) if row.class_name is None else (*row.slice, "")
 
-    def tables(self) -> Iterator[ReportTable]:
-        charted = {division: self._charted(division) for division in self._divisions}
-        most = max(_FEWEST_ROWS, min(_MOST_ROWS, _ROWS_OF_A_SPEC // (sum(map(len, charted.values())) or 1)))
-        for division, metrics in charted.items():
+    def tables(self) -> list[Breakdown]:
+        tables = []
+        for division, measured in self._divisions.items():
+            metrics = self._charted(division)
             others = [name for name in self._headline(division) if name not in metrics][:_MOST_COMPANIONS]
             for metric in metrics:
-                yield self._table(division, metric, others if metric == metrics[0] else [], most)
+                table = cache(partial(self._table, division, metric, others if metric == metrics[0] else []))
+                faults = sum(self._fault(row) is not None for row in measured[metric]) if self._findings else 0
+                tables.append(Breakdown(table, len(measured[metric]), faults))
+        return tables
 
     def _headline(self, division: tuple[str, ...]) -> list[str]:
         names = self._spec.class_headline if "" in division else self._spec.headline
@@ -109,13 +131,16 @@ class Breakdowns:
         header += [number(clipped(name)) for name in others]
         order = "worst" if direction or limits else "highest"
         caption = f"The {len(rows):,} {order} of {len(every):,}; metrics.csv has them all." * (len(every) > len(rows))
-        return ReportTable(f"{clipped(metric)} by {by}", header, cells, caption, _legend(sparklines, by_change))
+        title = f"{clipped(metric)} by {by}"
+        legend = _legend(sparklines, by_change)
+        return ReportTable(title, header, cells, caption, legend, anchor=breakdown_anchor(self._spec, every[0]))
 
     def _name(self, row: MetricValue) -> Cell:
         parts = [*row.slice.values(), *([] if row.class_name is None else [row.class_name])]
-        name = clipped(" · ".join(part or "(empty)" for part in parts))
-        fault = self._fault(row)
-        return Cell(name, f"fault {fault.outcome}", [f"{fault.outcome} on {fault.limit}"]) if fault else Cell(name)
+        name = named(" · ".join(part or "(empty)" for part in parts))
+        if fault := self._fault(row):
+            return replace(name, style=f"fault {fault.outcome}", notes=[f"{fault.outcome} on {fault.limit}"])
+        return name
 
     @staticmethod
     def _companion(row: MetricValue | None) -> Cell:

@@ -10,9 +10,9 @@ import numpy as np
 from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.core.figures import Alignments, Bars, Confusion, Plot, Series
 from pytest_modeleval.core.results import digits
-from pytest_modeleval.report.phrases import amount, clipped, stretches_of
+from pytest_modeleval.report.phrases import amount, clipped, stretches_of, telling_parts
 from pytest_modeleval.report.sparklines import Scale
-from pytest_modeleval.report.tables import Cell, ReportTable, Row, number
+from pytest_modeleval.report.tables import Cell, ReportTable, Row, named, number
 
 # The plotting area within the view box of plot.html.
 _LEFT = 56
@@ -23,6 +23,7 @@ _MOST_POINTS = 1000
 _MOST_MARKED_POINTS = 15
 _MOST_NAMES = 6
 _MOST_BARS = 40
+_SHORT_NAME = 16
 _MOST_UTTERANCES = 20
 _POINT_SHAPES = {"candidate": "h0", "baseline": "m-2-2l4 4m0-4l-4 4"}
 
@@ -158,6 +159,18 @@ def bars_table(bars: Bars) -> ReportTable:
     )
 
 
+def _class_headings(classes: list[str]) -> tuple[list[Cell], list[str]]:
+    """For the rows and the columns. Long names lose what they all share, and are numbered to stay apart when cut."""
+    if max(map(len, classes), default=0) <= _SHORT_NAME:
+        return list(map(named, classes)), list(map(clipped, classes))
+    numbers = [str(number) for number in range(1, len(classes) + 1)]
+    rows = [
+        Cell(f"{number}. {clipped(short, 45)}", full_text=clipped(name, 500))
+        for number, short, name in zip(numbers, telling_parts(classes), classes, strict=True)
+    ]
+    return rows, numbers
+
+
 def heat_map(confusion: Confusion) -> dict[str, object]:
     def cell(truth: int, decision: int) -> Cell:
         count = confusion.counts[truth][decision]
@@ -168,16 +181,23 @@ def heat_map(confusion: Confusion) -> dict[str, object]:
         notes = [("+" if change > 0 else "-") + amount(abs(change))] if abs(change) > 1e-9 * count else []
         return Cell(amount(count) if count or notes else "", style, notes)
 
-    names = [clipped(name, 30) for name in confusion.classes]
+    names, headings = _class_headings(confusion.classes)
     rows: list[Row] = [[cell(truth, decision) for decision in range(len(names))] for truth in range(len(names))]
     caption = "Rows are the truth, columns the prediction. The shade is the share of the row."
     if confusion.baseline:
         caption += " Small numbers are the change from the baseline."
     if confusion.class_count > len(names):
         caption += f" These are the {len(names)} most confused of {confusion.class_count:,} classes; see confusion.csv."
-    longest = max(map(len, names), default=0)
+    longest = max(map(len, headings), default=0)
     upright = "" if longest <= 3 else "upright-on-phones" if longest * len(names) <= 45 else "upright"
-    return {"title": confusion.title, "names": names, "rows": rows, "caption": caption, "upright": upright}
+    return {
+        "title": confusion.title,
+        "names": names,
+        "headings": headings,
+        "rows": rows,
+        "caption": caption,
+        "upright": upright,
+    }
 
 
 def aligned_words(alignments: Alignments) -> dict[str, object]:

@@ -10,10 +10,12 @@ from urllib.parse import quote
 
 from pytest_modeleval.core.errors import counted
 from pytest_modeleval.core.figures import Figure
+from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import RunResult, SpecResult
 from pytest_modeleval.report import charts
-from pytest_modeleval.report.breakdowns import Breakdowns
+from pytest_modeleval.report.anchors import anchor, anchors_in
+from pytest_modeleval.report.breakdowns import Breakdown, Breakdowns
 from pytest_modeleval.report.matrix import matrices, matrix_table
 from pytest_modeleval.report.phrases import clipped, message_lines
 from pytest_modeleval.report.rendering import asset, fitted, render, size
@@ -21,6 +23,7 @@ from pytest_modeleval.report.tables import (
     Cell,
     ReportTable,
     comparison,
+    explanation_table,
     key_rows,
     listing_table,
     metric_table,
@@ -35,6 +38,7 @@ _ATTENTION_ROOM = 250_000
 _SPEC_ROOM = 300_000
 _LEAST_SPEC_ROOM = 3_000
 _SPEC_HEADING_ROOM = 1_500
+_LINKS_ROOM = 250
 _LARGE_PART = 20_000
 _FAULT_ROWS = 30
 _MOST_ROWS = 200
@@ -43,17 +47,22 @@ _MOST_NOTES = 30
 
 
 def html_page(run: RunResult, provenance: Provenance) -> str:
-    concerns = attention(run, "report/attention.html", _FAULT_ROWS, _ATTENTION_ROOM)
+    matrix_tables = ""
     fleets = matrices(run.specs)
     for fleet in fleets.values():
-        concerns += fitted(partial(_matrix, fleet), len(fleet), _ATTENTION_ROOM // len(fleets))
+        matrix_tables += fitted(partial(_matrix, fleet), len(fleet), _ATTENTION_ROOM // len(fleets))
+    concerns = partial(attention, run, "report/attention.html", _FAULT_ROWS, _ATTENTION_ROOM)
     specs = worst_first(run.specs)
     sections: list[str] = []
-    room = _ROOM - size(concerns)
+    # The failures are written last, when it is known which of their targets have found room.
+    faults = sum(check.outcome != "passed" for spec in specs for check in spec.checks)
+    room = _ROOM - size(matrix_tables) - min(size(concerns(frozenset())) + faults * _LINKS_ROOM, _ATTENTION_ROOM)
     for spec in specs:
         # The worst specs are shown in full for as long as the others keep room for their checks.
         waiting = len(specs) - len(sections)
-        share = max(room // waiting, min(_SPEC_ROOM, room - waiting * _LEAST_SPEC_ROOM))
+        troubled = sum(other.outcome != "passed" for other in specs[len(sections) :])
+        spare = room - waiting * _LEAST_SPEC_ROOM
+        share = max(room // waiting, min(max(_SPEC_ROOM, spare // troubled if troubled else 0), spare))
         section = _section(spec, share - _SPEC_HEADING_ROOM, len(specs) == 1 or spec.outcome != "passed")
         if (room := room - size(section)) < 0:
             break
@@ -62,7 +71,7 @@ def html_page(run: RunResult, provenance: Provenance) -> str:
     return render(
         "report.html",
         verdict=Verdict.of(run),
-        body=concerns + "".join(sections),
+        body=concerns(anchors_in("".join(sections))) + matrix_tables + "".join(sections),
         cut=len(specs) - len(sections),
         provenance=provenance,
         time=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
@@ -79,6 +88,10 @@ def _matrix(specs: list[SpecResult], count: int) -> str:
 def _section(spec: SpecResult, room: int, unfolded: bool) -> str:
     slots = defaultdict[str, str](str)
     is_cut = False
+    breakdowns = Breakdowns(spec).tables()
+    # The failing rows come before the charts, and the passing ones after everything.
+    held = min(room * 3 // 4, sum(_row_size(own) * own.fewest_rows for own in breakdowns))
+    room -= held
     for slot, part in _parts(spec, room):
         if size(part) <= room:
             slots[slot] += part
@@ -87,6 +100,8 @@ def _section(spec: SpecResult, room: int, unfolded: bool) -> str:
             is_cut = True
             if room < _LARGE_PART:
                 break
+    tables = list(_breakdown_tables(breakdowns, room + held))
+    slots["breakdowns"] = "".join(tables)
     return render(
         "report/spec.html",
         path=clipped(spec.path),
@@ -94,8 +109,32 @@ def _section(spec: SpecResult, room: int, unfolded: bool) -> str:
         facts=spec_facts(spec),
         unfolded=unfolded,
         slots=slots,
-        is_cut=is_cut,
+        is_cut=is_cut or not all(tables),
+        anchor=anchor(spec),
     )
+
+
+@once
+def _row_size(breakdown: Breakdown) -> int:
+    """In bytes, by the first few rows."""
+    count = min(len(breakdown), _FAULT_ROWS)
+    return size(_table(breakdown.table(count))) // count
+
+
+def _breakdown_tables(breakdowns: list[Breakdown], room: int) -> Iterator[str]:
+    """Each gets room for its failing rows, and an equal part of what is left."""
+    needs = [_row_size(own) * own.fewest_rows for own in breakdowns]
+    for index, breakdown in enumerate(breakdowns):
+        spare = room - sum(needs[index:])
+        share = needs[index] + spare // len(needs[index:]) if spare > 0 else room * needs[index] // sum(needs[index:])
+        rows = min(len(breakdown), 2 * share // _row_size(breakdown))
+        table = fitted(partial(_breakdown, breakdown), rows, share)
+        room -= size(table)
+        yield table
+
+
+def _breakdown(breakdown: Breakdown, count: int) -> str:
+    return _table(breakdown.table(count), "breakdown") if count else ""
 
 
 def _parts(spec: SpecResult, room: int) -> Iterator[tuple[str, str]]:
@@ -103,16 +142,19 @@ def _parts(spec: SpecResult, room: int) -> Iterator[tuple[str, str]]:
     yield "checks", fitted(lambda count: _table(_checks(spec, count)), min(len(spec.checks), _MOST_ROWS), room)
     if tiles := [(clipped(row.metric), *comparison(row, spec)) for row in key_rows(spec, _MOST_TILES)]:
         yield "tiles", render("report/tiles.html", tiles=tiles)
+    if spec.explanations:
+        yield "why", _table(explanation_table(spec), "breakdown")
+    of_failures: list[Figure] = [figure for figure in spec.figures if figure.kind == "listing" and figure.checks]
+    for figure in of_failures:
+        yield "why", _figure(figure, spec)
     if spec.notes or spec.inputs or spec.sheet_names:
         yield "record", _record(spec)
     for figure in spec.figures:
         if figure.kind not in ("listing", "alignments"):
-            yield "charts", _figure(figure)
-    for table in Breakdowns(spec).tables():
-        yield "breakdowns", _table(table)
+            yield "charts", _figure(figure, spec)
     for figure in spec.figures:
-        if figure.kind in ("listing", "alignments"):
-            yield "examples", _figure(figure)
+        if figure.kind in ("listing", "alignments") and figure not in of_failures:
+            yield "examples", _figure(figure, spec)
     if overall := list(overall_rows(spec).values()):
         table = metric_table(f"All {counted(len(overall), 'metric')} on the whole data", overall[:_MOST_ROWS], spec)
         table.folded = True
@@ -124,7 +166,7 @@ def _table(table: ReportTable, style: str = "") -> str:
     return render("report/table.html", table=table, style=style)
 
 
-def _figure(figure: Figure) -> str:
+def _figure(figure: Figure, spec: SpecResult) -> str:
     match figure.kind:
         case "plot":
             return render("report/plot.html", **charts.plot_chart(figure)) if figure.series else ""
@@ -135,7 +177,7 @@ def _figure(figure: Figure) -> str:
         case "bars":
             return _table(charts.bars_table(figure), "bars") if figure.names else ""
         case "listing":
-            return _table(listing_table(figure), "listing") if figure.rows or figure.note else ""
+            return _table(listing_table(figure, spec), "listing") if figure.rows or figure.note else ""
 
 
 def _checks(spec: SpecResult, count: int) -> ReportTable:
@@ -156,7 +198,11 @@ def _record(spec: SpecResult) -> str:
     rows = [
         [
             Cell(clipped(file.role)),
-            Cell(clipped(file.path, 200), notes=[counted(file.files, "file")] if file.files > 1 else ()),
+            Cell(
+                clipped(file.path, 200),
+                "source",
+                [counted(file.files, "file")] * (file.files > 1) + [f"SHA-256 {file.digest}"] * bool(file.digest),
+            ),
             number(f"{file.rows:,}"),
             number(f"{file.size:,}" if file.size else ""),
         ]

@@ -1,8 +1,8 @@
 """Values, changes and limits in the words that every report uses."""
 
 import re
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import groupby, takewhile
 from typing import Literal
 
 from pytest_modeleval.core.results import (
@@ -24,6 +24,7 @@ MARKS = {"passed": "✅", "skipped": "➖", "warned": "⚠️", "failed": "❌",
 # Control characters, halves of surrogate pairs, and the marks that reverse the text after them.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _TOLERANCE = 1e-11
+_LEAST_P = 1e-4
 _MOST_STRETCHES = 80
 _CONTEXT_WORDS = 8
 
@@ -33,6 +34,13 @@ def clipped(text: str, limit: int = 120) -> str:
     if len(text) > limit:
         text = f"{text[: limit * 2 // 3]}…{text[-(limit // 3) :]}"
     return _UNSHOWABLE.sub(lambda mark: repr(mark[0])[1:-1], " ".join(text.split()))
+
+
+def telling_parts(names: Sequence[str]) -> list[str]:
+    """Without the words that all the names start with."""
+    columns = takewhile(lambda marks: len(set(marks)) == 1, zip(*names, strict=False))
+    shared = re.sub(r"[^\W_]+$", "", "".join(marks[0] for marks in columns)) if len(names) > 1 else ""
+    return ["…" * bool(shared) + name.removeprefix(shared) for name in names]
 
 
 def message_lines(message: str, most: int = 6) -> list[str]:
@@ -91,22 +99,44 @@ def judges_change(finding: Finding) -> bool:
     return finding.limit not in ("min", "max", "max_gap")
 
 
+def limit_text(finding: Finding) -> str:
+    is_relative = finding.limit == "max_relative_regression"
+    return f"{finding.limit} {finding.bound * 100:.10g}%" if is_relative else f"{finding.limit} {finding.bound:,.10g}"
+
+
+def miss_text(finding: Finding) -> str:
+    """How far the value is past the limit, in the limit's units."""
+    if not is_past_limit(finding):
+        return "not proven"
+    if finding.limit == "max_relative_regression" and finding.measured.baseline:
+        return f"{100 * (finding.excess or 0) / abs(finding.measured.baseline):,.3g}%"
+    return digits(finding.excess)
+
+
 def limit_remark(finding: Finding) -> str:
-    """What the numbers beside a limit do not tell: the size it judges, and the say of sampling noise."""
+    """The size that the limit judges, where the numbers beside it do not tell."""
     row = finding.measured
-    remarks = []
     if rival := finding.rival:
         gap = digits(abs((row.value or 0) - (rival.value or 0)))
-        remarks.append(f"a gap of {gap} to {clipped(rival.scope)} at {digits(rival.value)}")
-    elif finding.limit == "max_relative_regression" and row.baseline and row.difference is not None:
-        remarks.append(f"changed by {row.difference / abs(row.baseline):+.2%}")
+        return f"a gap of {gap} to {clipped(rival.scope)} at {digits(rival.value)}"
+    if finding.limit == "max_relative_regression" and row.baseline and row.difference is not None:
+        return f"changed by {row.difference / abs(row.baseline):+,.2%}"
+    return ""
+
+
+def noise_remarks(finding: Finding) -> list[str]:
+    remarks = []
     if not is_past_limit(finding):
-        remarks.append("within the limit, but not proven to be")
+        remarks.append("within the limit as measured")
     elif finding.within_noise is not None:
         remarks.append("within noise" if finding.within_noise else "beyond noise")
     if finding.p_value is not None:
-        remarks.append("p < 0.0001" if finding.p_value < 1e-4 else f"p = {finding.p_value:.2g}")
-    return ", ".join(remarks)
+        remarks.append(f"p {'' if finding.p_value < _LEAST_P else '= '}{p_text(finding.p_value)}")
+    return remarks
+
+
+def p_text(p_value: float) -> str:
+    return f"< {_LEAST_P:.4f}" if p_value < _LEAST_P else f"{p_value:.2g}"
 
 
 def stretches_of(pairs: list[tuple[str, str]]) -> Iterator[Stretch]:

@@ -21,7 +21,7 @@ _LEAST_SPEC_ROOM = 1_500
 
 def markdown_summary(run: RunResult, provenance: Provenance) -> str:
     verdict = Verdict.of(run)
-    room = _ROOM - size(render("summary.md", verdict=verdict, body="", cut=0, commit=None))
+    room = _ROOM - size(render("summary.md", verdict=verdict, body="", cut=0, provenance=provenance))
     body = attention(run, "summary/attention.md", _FAULT_ROWS, room * 5 // 6)
     fleets = matrices(run.specs)
     for fleet in fleets.values():
@@ -35,7 +35,7 @@ def markdown_summary(run: RunResult, provenance: Provenance) -> str:
             break
         body = body + details
         shown = shown + 1
-    return render("summary.md", verdict=verdict, body=body, cut=len(specs) - shown, commit=provenance.commit)
+    return render("summary.md", verdict=verdict, body=body, cut=len(specs) - shown, provenance=provenance)
 
 
 def _matrix(specs: list[SpecResult], count: int) -> str:

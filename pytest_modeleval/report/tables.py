@@ -6,11 +6,14 @@ from dataclasses import dataclass, field, replace
 from pytest_modeleval.core.figures import Difference, ListedCell, Listing
 from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits, interval_words, percentage
 from pytest_modeleval.report import phrases
+from pytest_modeleval.report.anchors import anchor
 from pytest_modeleval.report.phrases import Stretch, clipped, stretches_of
 from pytest_modeleval.report.sparklines import Mark
 
 _MOST_LISTED = 50
-_MOST_COLUMNS = 12
+_MOST_COLUMNS = 14
+_SHORT_CELL = 20
+_LONGEST_NAME = 2000
 
 
 @dataclass(slots=True)
@@ -40,6 +43,13 @@ class ReportTable:
     caption: str = ""
     legend: dict[str, str] = field(default_factory=dict)
     folded: bool = False
+    anchor: str = ""
+
+
+def named(text: str, limit: int = 120) -> Cell:
+    """The filter and a pointer find all of a shortened name."""
+    shown = clipped(text, limit)
+    return Cell(shown, full_text=clipped(text, _LONGEST_NAME) if len(text) > limit else "")
 
 
 def number(text: str, note: str = "", style: str = "") -> Cell:
@@ -60,8 +70,9 @@ def comparison_header(compared: bool, value_title: str = "Value") -> Row:
     return [number(title) for title in (("Baseline", "Candidate", "Difference") if compared else (value_title,))]
 
 
-def fault_row(finding: Finding, spec: SpecResult, compared: bool) -> Row:
-    row = finding.measured
+def fault_row(finding: Finding, spec: SpecResult, compared: bool, is_private: bool) -> Row:
+    """The verdict comes first, so that it is never off the right edge. A private page shows a found slice's values."""
+    row = finding.measured.revealed if is_private else finding.measured
     remark = phrases.limit_remark(finding)
     difference = phrases.difference_text(row)
     is_change = phrases.judges_change(finding)
@@ -72,17 +83,37 @@ def fault_row(finding: Finding, spec: SpecResult, compared: bool) -> Row:
     if difference not in ("", "0"):
         # In full, since rounding could put it on its limit.
         difference = digits(row.difference, signed=True)
+    # Being better than the baseline is no comfort beside a broken floor.
+    tone = phrases.tone(row, spec.directions.get(row.metric))
     cells = {
-        "subject": Cell(clipped(row.subject, 160)),
+        "subject": named(row.subject, 160),
+        "limit": Cell(phrases.limit_text(finding), notes=[remark] if remark else ()),
+        "miss": Cell(phrases.miss_text(finding), "n", phrases.noise_remarks(finding)),
         "former": number("" if row.baseline is None else digits(row.baseline)),
         "value": number(digits(row.value)),
-        "change": number(difference, style=phrases.tone(row, spec.directions.get(row.metric))),
+        "change": number(difference, style=tone if tone == "worse" else ""),
         "interval": number(interval, "" if level == percentage(spec.confidence) else f"at {level}, as it was tested"),
-        "limit": Cell(f"{finding.limit} {finding.bound:.10g}", notes=[remark] if remark else ()),
         "support": number(f"{row.support:,}"),
     }
     kept = (name for name in cells if compared or name not in ("former", "change"))
     return [replace(cells[name], style=f"{cells[name].style} {name}") for name in kept]
+
+
+def explanation_table(spec: SpecResult) -> ReportTable:
+    compared = any(own.measured.baseline is not None for own in spec.explanations)
+    rows = [
+        [
+            named(own.measured.revealed.subject, 160),
+            Cell(own.portion, "short"),
+            number(f"{own.measured.support:,}"),
+            *comparison(own.measured, spec, compared),
+            number(phrases.p_text(own.p_value)),
+        ]
+        for own in spec.explanations
+    ]
+    header = [Cell("Slice"), Cell("Accounts for"), number("Examples"), *comparison_header(compared), number("p")]
+    caption = "p is the chance that the search would find so marked a slice if the harm were spread evenly."
+    return ReportTable("Why: the slices behind the failures", header, rows, caption, anchor=anchor(spec, "why"))
 
 
 def overall_rows(spec: SpecResult) -> dict[str, MetricValue]:
@@ -102,12 +133,12 @@ def metric_table(title: str, rows: Sequence[MetricValue], spec: SpecResult) -> R
     return ReportTable(title, [Cell("Metric"), *comparison_header(compared)], cells)
 
 
-def listing_table(listing: Listing) -> ReportTable:
+def listing_table(listing: Listing, spec: SpecResult) -> ReportTable:
     def cell(value: ListedCell) -> Cell:
         if isinstance(value, Difference):
             return Cell(style="words", stretches=list(stretches_of(value.pairs)))
         if value is None or isinstance(value, str):
-            return Cell(clipped(value or "", 300))
+            return named(value, 300) if value and len(value) > _SHORT_CELL else Cell(clipped(value or ""), "short")
         return number(f"{value:,}" if isinstance(value, int) else digits(value))
 
     rows = [[cell(value) for value in row[:_MOST_COLUMNS]] for row in listing.rows[:_MOST_LISTED]]
@@ -117,4 +148,7 @@ def listing_table(listing: Listing) -> ReportTable:
     numeric = {column for row in rows for column, entry in enumerate(row) if entry.style.startswith("n")}
     header = [Cell(clipped(name), "n" * (at in numeric)) for at, name in enumerate(listing.header[:_MOST_COLUMNS])]
     count = f"The first {len(rows):,} of {listing.total:,}. " if listing.total > len(rows) else ""
-    return ReportTable(clipped(listing.title), header, rows, count + clipped(listing.note, 500))
+    has_words = any(entry.stretches for row in rows for entry in row)
+    legend = {"expected": "expected", "given": "given instead"} if has_words else {}
+    caption = count + clipped(listing.note, 500)
+    return ReportTable(clipped(listing.title, 200), header, rows, caption, legend, anchor=anchor(spec, listing.title))

@@ -6,9 +6,10 @@ from pytest_modeleval.core.errors import counted
 from pytest_modeleval.core.figures import Confusion
 from pytest_modeleval.core.results import MetricValue, SpecResult, badness, digits
 from pytest_modeleval.report.matrix import matrix_table
-from pytest_modeleval.report.phrases import amount
+from pytest_modeleval.report.phrases import amount, telling_parts
 
 _MOST_CLASSES = 25
+_WIDEST_CELL = 40
 
 
 def printable(text: str) -> str:
@@ -33,7 +34,7 @@ def spec_lines(spec: SpecResult, width: int) -> Iterator[str]:
     for figure in spec.figures:
         if isinstance(figure, Confusion):
             yield from _confusion(figure, spec, width)
-    yield from (f"  {note}" for note in spec.notes)
+    yield from (f"  {note}" for note in (*spec.alerts, *spec.notes))
     # pytest shows only an `s` for each, and a green run must not pass for a clean split.
     leakage = [check for check in spec.checks if check.kind == "leakage"]
     if leakage and all(check.outcome == "skipped" for check in leakage):
@@ -66,13 +67,14 @@ def _class_table(spec: SpecResult, rows: Sequence[MetricValue]) -> Iterator[str]
         direction = spec.directions.get(metric)
         names.sort(key=lambda name: (values[name] is None, -badness(values[name] or 0, direction)))
         del names[_MOST_CLASSES:]
+    labels = telling_parts(names) if max(map(len, names)) > _WIDEST_CELL else names
     cells = [
         [
-            name,
+            label,
             *(digits(by_class[name][m].value) for m in spec.class_headline),
             f"{by_class[name][spec.class_headline[0]].support:,}",
         ]
-        for name in names
+        for name, label in zip(names, labels, strict=True)
     ]
     yield from _table(["class", *spec.class_headline, "support"], cells)
     if len(by_class) > len(names):
@@ -91,7 +93,7 @@ def _confusion(figure: Confusion, spec: SpecResult, width: int) -> Iterator[str]
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    cells = [[" ".join(cell.split())[:40] for cell in row] for row in (header, *rows)]
+    cells = [[" ".join(cell.split())[:_WIDEST_CELL] for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     yield ""
     for name, *numbers in cells:

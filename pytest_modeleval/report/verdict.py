@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from pytest_modeleval.core.errors import counted, listed
 from pytest_modeleval.core.guard import DESELECTED, NOT_JUDGED
 from pytest_modeleval.core.results import Check, Finding, Outcome, RunResult, SpecResult
+from pytest_modeleval.report.anchors import breakdown_anchor, links_of
 from pytest_modeleval.report.phrases import clipped, is_past_limit, message_lines
 from pytest_modeleval.report.rendering import fitted, render, size
 from pytest_modeleval.report.tables import Cell, ReportTable, Row, comparison_header, fault_row, number
@@ -16,6 +18,15 @@ WORST_FIRST: tuple[Outcome, ...] = ("error", "failed", "warned", "passed", "skip
 _VERDICTS = {"passed": "passed", "warned": "passed with warnings", "failed": "failed", "error": "ended in an error"}
 _MOST_CONCERNS = 300
 _MOST_PROBLEMS = 5
+_MOST_REASONS = 2
+_CHANGE = "Δ is the candidate's value minus the baseline's. "
+_P_VALUE = (
+    "p is the chance that noise alone would put a value this far past its limit, or for a gate that asks for proof, "
+    "this far within it."
+)
+
+# The places on the HTML page that can be linked to. None for the summary, which is public and has no links.
+Anchors = frozenset[str] | None
 
 
 @dataclass
@@ -24,6 +35,7 @@ class Verdict:
     title: str
     tally: str
     problems: list[str]
+    alerts: list[str]
 
     @classmethod
     def of(cls, run: RunResult) -> "Verdict":
@@ -34,7 +46,8 @@ class Verdict:
         if len(run.problems) > _MOST_PROBLEMS:
             problems.append(f"And {len(run.problems) - _MOST_PROBLEMS:,} more; results.json has them all.")
         counts = f"{counted(len(checks), 'check')} in {where}: {tally(checks)}." if checks else ""
-        return cls(run.outcome, title, counts, problems)
+        alerts = [f"{spec.path}: " * (len(run.specs) > 1) + alert for spec in run.specs for alert in spec.alerts]
+        return cls(run.outcome, title, counts, problems, [clipped(alert, 500) for alert in alerts[:_MOST_PROBLEMS]])
 
 
 def _is_deselected(check: Check) -> bool:
@@ -109,21 +122,42 @@ class Concern:
     def lines(self) -> list[str]:
         return message_lines(self.checks[0].message)
 
-    def rows(self, most: int, compared: bool) -> list[Row]:
-        rows = [fault_row(fault, self.spec, compared) for fault in self.faults[:most]]
-        rows[0][0].notes = [self.source]
+    def links(self, anchors: Anchors) -> list[tuple[str, str]]:
+        return [link for link in links_of(self.spec, self.checks[0]) if link[0] in (anchors or ())]
+
+    def rows(self, most: int, compared: bool, anchors: Anchors) -> list[Row]:
+        is_private = anchors is not None
+        rows = [fault_row(fault, self.spec, compared, is_private) for fault in self.faults[:most]]
+        rows[0][0].notes = [self.source, *islice(self._reasons(is_private), _MOST_REASONS)]
+        rows[0][0].links = self.links(anchors)
         if rest := len(self.faults[most:]):
-            rows.append([Cell(f"… and {rest:,} more for {self.names}", "caption"), *[Cell()] * (len(rows[0]) - 1)])
+            more = Cell(f"… and {rest:,} more for {self.names}", "caption")
+            if (table := breakdown_anchor(self.spec, self.faults[0].measured)) in (anchors or ()):
+                more.links = [(table, "All of them")]
+            rows.append([more, *[Cell()] * (len(rows[0]) - 1)])
         return rows
 
+    def _reasons(self, is_private: bool) -> Iterator[str]:
+        for own in (own for own in self.spec.explanations if self.checks[0].name in own.checks):
+            row = own.measured.revealed if is_private else own.measured
+            yield f"Why: {clipped(row.scope, 200)} ({counted(row.support, 'example')}) accounts for {own.portion}."
 
-def _fault_table(gates: list[Concern], rows: int) -> ReportTable:
+
+def _fault_table(gates: list[Concern], rows: int, anchors: Anchors) -> ReportTable:
     each = max(rows // (len(gates) or 1), 3 if len(gates) <= rows else 1)
     compared = any(fault.measured.baseline is not None for gate in gates for fault in gate.faults[:each])
     levels = {gate.spec.confidence for gate in gates}
     interval = number(f"{levels.pop() * 100:g}% interval" if len(levels) == 1 else "Interval")
-    header = [Cell("Gate"), *comparison_header(compared), interval, Cell("Limit", "limit"), number("Support")]
-    return ReportTable("", header, [row for gate in gates for row in gate.rows(each, compared)])
+    header = [
+        Cell("Gate"),
+        Cell("Limit"),
+        number("Missed by"),
+        *comparison_header(compared),
+        interval,
+        number("Support"),
+    ]
+    caption = _CHANGE * compared + _P_VALUE
+    return ReportTable("", header, [row for gate in gates for row in gate.rows(each, compared, anchors)], caption)
 
 
 def _by_cause(spec: SpecResult, checks: list[Check]) -> Iterator[Concern]:
@@ -157,7 +191,7 @@ def _sections(run: RunResult) -> dict[tuple[str, str], list[Concern]]:
     return {key: sorted(found, key=lambda c: -c.severity) for key, found in sections.items() if found}
 
 
-def attention(run: RunResult, template: str, rows: int, room: int) -> str:
+def attention(run: RunResult, template: str, rows: int, room: int, anchors: Anchors = None) -> str:
     """The sections, with about `rows` failures. None can crowd out the next, nor one gate the others."""
 
     def first(outcome: str, title: str, concerns: list[Concern], count: int) -> str:
@@ -167,8 +201,11 @@ def attention(run: RunResult, template: str, rows: int, room: int) -> str:
             title=title,
             told=[concern for concern in concerns[:count] if not concern.faults],
             table=_fault_table(
-                [concern for concern in concerns[:count] if concern.faults], rows if outcome == "failed" else rows // 3
+                [concern for concern in concerns[:count] if concern.faults],
+                rows if outcome == "failed" else rows // 3,
+                anchors,
             ),
+            anchors=anchors,
             cut=sum(len(concern.checks) for concern in concerns[count:]),
         )
 

@@ -1,4 +1,4 @@
-// Sorting and filtering. The page is complete without it.
+// Sorting, filtering and unfolding. The page is complete without it.
 const FEWEST_TO_SORT = 4, FEWEST_TO_FILTER = 13;
 const collator = new Intl.Collator(undefined, {numeric: true});
 
@@ -26,10 +26,10 @@ function addFilter(table) {
   box.addEventListener("input", () => {
     const wanted = box.value.trim().toLowerCase();
     for (const row of rows) {
-      const words = [...row.querySelectorAll("td:not(.n)")].map(cell => cell.textContent).join(" ");
+      const words = [...row.querySelectorAll("td:not(.n)")].map(cell => `${cell.textContent} ${cell.title}`).join(" ");
       row.hidden = !words.toLowerCase().includes(wanted);
     }
-    status.value = wanted && `${rows.filter(row => !row.hidden).length} of the ${rows.length} rows on this page`;
+    status.value = wanted && `Filtered by “${wanted}”: ${rows.filter(row => !row.hidden).length} of ${rows.length} rows`;
   });
   bar.className = "filter";
   bar.append(box, status);
@@ -47,3 +47,26 @@ for (const table of document.querySelectorAll("table.data")) {
     heading.append(button);
   }
 }
+
+
+// A link's target may be inside a folded part.
+document.addEventListener("click", event => {
+  const address = event.target.closest(".links a")?.getAttribute("href");
+  if (!address) return;
+  const target = document.querySelector(address);
+  for (let part = target; part; part = part.parentNode.closest("details")) part.open = true;
+  // In a notebook's frame, following the address would load the notebook's own page.
+  if (location.protocol === "about:") {
+    event.preventDefault();
+    target.scrollIntoView();
+  }
+});
+
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = [...document.querySelectorAll("details:not([open])")];
+  for (const part of folded) part.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const part of folded) part.open = false;
+});
