@@ -20,6 +20,7 @@ from pytest_modeleval.spec.fleet import specs_in
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SPECS = sorted(ROOT.glob("examples/**/*.eval.y*ml"))
+FAILING = ROOT / "examples/failing/churn.eval.yaml"
 BLOCK = re.compile(r"^( *)```(yaml|python)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 CI_KEYS = re.compile(r"^[\s-]*(jobs|steps|script):", re.MULTILINE)
 # A block without a `dataset` is judged as part of this spec.
@@ -75,7 +76,14 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-@pytest.mark.parametrize("spec", SPECS, ids=relative)
+def test_the_failing_example_says_what_the_readme_shows():
+    (result,) = evaluate_matrix(FAILING)
+    explanation = result.checks[1].message.splitlines()[-1]
+    assert "area_code=415" in explanation
+    assert explanation in " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+
+
+@pytest.mark.parametrize("spec", [spec for spec in SPECS if spec != FAILING], ids=relative)
 def test_an_example_passes(spec):
     for result in evaluate_matrix(spec):
         assert result.outcome == "passed", result

@@ -53,4 +53,4 @@ jobs:
       - run: python -m pip install '.[images,xlsx]' scikit-learn pandas
       - uses: ./
         with:
-          args: examples
+          args: examples --ignore=examples/failing

@@ -26,12 +26,13 @@ Bins = Mapping[str, Sequence[float]]
 class View(NamedTuple):
     """The columns to slice by, among the examples that `where` keeps. The default is the whole data.
 
-    `found` narrows it to a slice that a search has formed.
+    `found` narrows it to a slice that a search has formed, and `without` leaves out the rows that meet any such term.
     """
 
     by: tuple[str, ...] = ()
     where: tuple[Condition, ...] = ()
     found: tuple[Term, ...] = ()
+    without: tuple[Term, ...] = ()
 
     @classmethod
     def of(cls, by: Sequence[str] | None, where: Mapping[str, Filter] | None = None) -> "View":
@@ -77,7 +78,7 @@ class Slices:
 
     @property
     def count(self) -> int:
-        return len(self.keys) + bool(self.view.where or self.view.found)
+        return len(self.keys) + bool(self.view.where or self.view.found or self.view.without)
 
     @cached_property
     def names(self) -> list[dict[str, str]]:
@@ -101,6 +102,8 @@ def own_slices(view: View, labels_of: Callable[[str], Labels], table: Table) -> 
     kept = np.ones(len(table), bool)
     for term in view.found:
         kept &= term.holds(table)
+    for term in view.without:
+        kept &= ~term.holds(table)
     for condition in view.where:
         kept &= condition.holds(labels_of(condition.column))
     rows = slice(None) if kept.all() else np.flatnonzero(kept)

@@ -93,6 +93,10 @@ class Axis:
         )
         return Coarse(codes.astype(np.uint8)[self.codes], len(edges) - 1, intervals, origins)
 
+    def parts_off_enough(self, counts: Floats) -> bool:
+        sizes = self.intervals.totals(np.bincount(self.codes, counts, len(self.values)))
+        return bool(((sizes > FEWEST_EXAMPLES - 0.5) & (sizes < counts.sum() - 0.5)).any())
+
     def holds(self, interval: int) -> Bools:
         return (self.codes >= self.intervals.start[interval]) & (self.codes < self.intervals.stop[interval])
 

@@ -11,6 +11,7 @@ from pytest_modeleval.engine.batch import Batch
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import Query
+from pytest_modeleval.sources.base_table import HIDDEN
 from pytest_modeleval.sources.features import Feature, Term
 from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.tasks.columns import select
@@ -29,11 +30,18 @@ def searched_columns(plan: Plan, inputs: Inputs) -> list[str]:
     split = inputs.split
     dataset = inputs.dataset
     outputs = [name for name in inputs.output_columns if name != "*"]
-    barred = {*split.id_parts, *split.index_levels, *split.named([*outputs, dataset.query or ""])}
+    barred = {
+        *split.id_parts,
+        split.id_column or "",
+        *split.index_levels,
+        *split.named([*outputs, dataset.query or ""]),
+    }
     if plan.searched_columns is None:
         truth = names_in(dataset.label) or ["label"]
         barred |= set(split.named([*truth, dataset.weight or "", dataset.group or ""]))
-        return [column for column in split.columns if column not in barred and not _OUTPUT_NAME.fullmatch(column)]
+        # Of an image's fields, only those that name it are among the listed columns.
+        fields = [column for column in split.cells if not column.startswith(HIDDEN)]
+        return [column for column in fields if column not in barred and not _OUTPUT_NAME.fullmatch(column)]
     reserved = dict.fromkeys(barred, "an id or a model's output")
     named = (select(split, name, "explain.columns", reserved).columns for name in plan.searched_columns)
     return list(dict.fromkeys(chain.from_iterable(named)))

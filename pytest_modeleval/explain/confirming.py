@@ -50,7 +50,7 @@ def slice_totals(batch: Batch, harm: Harm, proposed: Sequence[tuple[Term, ...]])
 
 def adjusted_p_value(fresh: Floats, rest: Floats, found: Proposal) -> float:
     """Against the slice's having no more harm for its size than the rest."""
-    if not (fresh[0] > 0 and rest[0] > 0):
+    if not (fresh[0] > 0 and rest[0] > 0 and np.isfinite(fresh + rest).all()):
         return 1
     mean = (fresh[1] + rest[1]) / (fresh[0] + rest[0])
 

@@ -23,7 +23,7 @@ from pytest_modeleval.metrics.tally import Grouping
 from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.tasks.base import Scored
 
-_MOST_LISTED = 20
+_MOST_LISTED = 15
 _MOST_FEATURES = 3
 
 

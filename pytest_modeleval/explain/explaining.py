@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from pytest_modeleval.core.errors import NotApplicable, counted
+from pytest_modeleval.core.errors import InputError, NotApplicable, counted
 from pytest_modeleval.core.results import Explanation, MetricValue, SpecResult, digits
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.queries import Query
@@ -20,6 +20,7 @@ from pytest_modeleval.explain.failures import Failure, failures_of
 from pytest_modeleval.explain.harm import Harm, harm_totals
 from pytest_modeleval.explain.sampling import DrawnRows
 from pytest_modeleval.explain.search import Proposal
+from pytest_modeleval.sources.features import Term
 
 _MOST_SLICES = 3
 _SAMPLED_ROWS = 40_000
@@ -101,14 +102,26 @@ def _confirmed(searchable: Searchable, failure: Failure, harm: Harm, proposals: 
     # Without a best value, the errors are the distances from the best example.
     has_origin = failure.is_of_regression or (failure.best_value is not None and harm.is_linear)
     shift = 0 if has_origin else whole.least.value
-    for rank, (proposal, (examples, share, amount), fresh, rest) in enumerate(zip(proposals, *totals, strict=True)):
+    earlier: list[Term] = []
+    for proposal, (examples, share, amount), fresh, rest in zip(proposals, *totals, strict=True):
         amount += shift * share
-        p_value = adjusted_p_value(fresh, rest, proposal)
-        if examples < FEWEST_EXAMPLES or amount <= 0 or p_value > 1 - searchable.plan.spec.confidence:
+        if examples < FEWEST_EXAMPLES or amount <= 0:
             continue
         portion = float(amount / max(whole.harm + shift * whole.share, amount))
-        if rank and portion < _LEAST_SHARE:
+        if earlier and portion < _LEAST_SHARE:
             continue
+        if earlier and failure.gate.request.metric.merging == "score ranges":
+            # Misplaced scores also move the places of sound ones, so the harm is measured again without them. The
+            # fault may reach beyond an earlier slice, so all that meet any of its conditions are left out.
+            others = failure.wanted._replace(view=failure.wanted.view._replace(without=tuple(earlier)))
+            try:
+                remaining = Harm.of(measurements, others, failure.column, failure.excess)
+            except InputError:
+                return
+            _, (fresh,), (rest,) = measurements.get(_totals_query(remaining, [proposal]))
+        if (p_value := adjusted_p_value(fresh, rest, proposal)) > 1 - searchable.plan.spec.confidence:
+            continue
+        earlier += proposal.terms
         view = failure.wanted.view._replace(found=proposal.terms)
         row = _measured(measurements, failure, view)
         row = replace(row, support=int(examples), withheld=searchable.withheld(proposal.terms))

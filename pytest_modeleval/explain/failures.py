@@ -80,7 +80,7 @@ def _of_gate(gate: PlannedGate, check: Check, measurements: Measurements, has_co
         rival = worst.rival.value if worst.rival else row.baseline
         way = Excess.of(worst.limit, worst.bound, gate.direction, row.value or 0, rival or 0).of_value
         is_paired = measurements.model_count > 1 and not has_constant and row.baseline is not None
-        is_of_regression = is_paired and way * (row.difference or 0) > 0
+        is_of_regression = is_paired and (worst.limit in BASELINE_LIMITS or way * (row.difference or 0) > 0)
         classes = measurements.classes
         column = classes.names.index(class_name) if classes and class_name is not None else 0
         yield Failure(gate, column, way, is_of_regression, faults)

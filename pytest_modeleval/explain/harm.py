@@ -45,6 +45,7 @@ class Harm:
         request, view, per_class = wanted
         slices = measurements.slices(view)
         is_paired = bool(excess.of_other)
+        measurements.prepare([wanted])
         value, baseline = _values(measurements, wanted, column, is_paired)
         signs = (excess.of_value, -excess.of_value * is_paired, 0.0)
         if request.metric.noise.quantile is not None:
@@ -52,6 +53,7 @@ class Harm:
             beyond = partial(_beyond, key=EvidenceKey.of(request), limit=limit, models=1 + is_paired, slices=slices)
             return cls(beyond, signs, slices, is_linear=False)
         influenced = _with_influence(measurements, request, per_class)
+        measurements.prepare([Wanted(influenced, view, per_class)])
         estimate = Estimate(measurements, Wanted(influenced, view, per_class), is_paired, needed=True, decides=False)
         if (parts := estimate.of_examples(column)) is None:
             cutoffs = measurements.task.cutoffs(measurements)
@@ -88,7 +90,6 @@ def _with_influence(measurements: Measurements, request: Request, per_class: boo
     for metric in measurements.task.metrics:
         has_same_scores = Request(metric).evidence_function(per_class) is request.evidence_function(per_class)
         if metric.noise.influence and has_same_scores and (metric.per_class if per_class else metric.overall):
-            measurements.prepare([Wanted(Request(metric), per_class=per_class)])
             return Request(metric)
     return request
 

@@ -61,7 +61,7 @@ class DrawnRows:
         weights = np.concatenate([piece.weights for piece in pieces], axis=2)[:, :, order]
         counts = weights[:, 0].max(0)
         axes = [_axis(own, [piece.cells[at] for piece in pieces], order, counts) for at, own in enumerate(features)]
-        varied = [axis for axis in axes if axis and len(axis.intervals.start) and np.ptp(axis.codes)]
+        varied = [axis for axis in axes if axis and axis.parts_off_enough(counts)]
         return cls(varied, dict(zip(harms, weights, strict=True)), totals)
 
     def size(self, harm: Harm) -> int:

@@ -153,7 +153,7 @@ class _Round:
             *totals, counts = intervals.totals(np.array([np.bincount(codes, own, len(axis.values)) for own in weights]))
             rating = self._rating(Totals(*totals), self.log_costs[int(bool(given)), intervals.cuts + given_cuts])
             for cuts in range(3):
-                if (index := rating.best((intervals.cuts == cuts) & (counts > FEWEST_EXAMPLES - 1e-6))) is not None:
+                if (index := rating.best((intervals.cuts == cuts) & (counts > FEWEST_EXAMPLES - 0.5))) is not None:
                     found.append(rating.found(index, (given, (axis, index)) if given else ((axis, index),)))
         return found
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Ints
+from pytest_modeleval.core.errors import counted
 from pytest_modeleval.core.figures import ListedCell, Listing
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.leakage.pairs import LeakedPairs
@@ -104,7 +105,7 @@ def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: boo
         cells["Evaluated"] = list(map(difference, *_whole_texts(pairs, splits, columns[0])))
         note += " A word of the training twin is struck out where the evaluated text has another."
     if repeated.any():
-        note += f" Another {repeated.sum():,} were found by an earlier check, and are not shown again."
+        note += f" Left out here: {counted(int(repeated.sum()), 'pair')} that an earlier check found."
     present = {header: values for header, values in cells.items() if values is not None}
     marked = np.flatnonzero(disagree[chosen]).tolist()
     note += " The labels of the marked pairs disagree." if marked else ""

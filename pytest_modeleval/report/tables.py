@@ -111,7 +111,13 @@ def explanation_table(spec: SpecResult) -> ReportTable:
         ]
         for own in spec.explanations
     ]
-    header = [Cell("Slice"), Cell("Accounts for"), number("Examples"), *comparison_header(compared), number("p")]
+    header = [
+        Cell("Slice"),
+        Cell("Accounts for", "short"),
+        number("Examples"),
+        *comparison_header(compared),
+        number("p"),
+    ]
     caption = "p is the chance that the search would find so marked a slice if the harm were spread evenly."
     return ReportTable("Why: the slices behind the failures", header, rows, caption, anchor=anchor(spec, "why"))
 

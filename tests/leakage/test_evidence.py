@@ -59,3 +59,22 @@ def test_only_the_html_report_shows_row_content(run_plugin, pytester):
     reports = [file for file in (pytester.path / "model-eval-report").rglob("*") if file.is_file()]
     assert [file.name for file in reports if "secret" in file.read_text().lower()] == ["report.html"]
     assert "secret" not in outcome.stdout.str().lower()
+
+
+def test_a_gate_that_only_the_leaks_let_pass_is_told_at_the_top(run_plugin, pytester):
+    run = run_plugin(FILES | {"m.eval.yaml": SPEC.replace("accuracy, min: 0.5", "accuracy, min: 0.7")})
+    alert = "Without the 3 leaked rows, accuracy would be 0.5000 instead of 0.8000, which breaks min 0.7."
+    assert [note for note in run.results["specs"][0]["notes"] if "Without the" in note] == [alert]
+    assert alert in (pytester.path / "model-eval-report" / "report.html").read_text().partition("</header>")[0]
+    assert alert in (pytester.path / "model-eval-report" / "summary.md").read_text().partition("###")[0]
+
+
+def test_near_copies_mark_the_word_that_differs_and_leave_out_exact_ones(run_spec):
+    ticket = "My parcel was left in the rain outside number " + "seven and nobody rang the bell, " * 20
+    train = f'id,text\nt1,"{ticket}on Monday"\nt2,Please send my invoice again\n'
+    test = f'id,text\ne1,Please send my invoice again\ne2,"{ticket}on Friday"\n'
+    spec = SPEC[SPEC.index("dataset") : SPEC.index("gates")] + "leakage: {text: {column: text}}"
+    near = listing(run_spec(spec, {"train.csv": train, "test.csv": test}), "text")
+    ((example, text, *_),) = near.rows
+    assert (example, text.pairs[-1]) == ("e2", ("Monday", "Friday"))
+    assert "Left out here: 1 pair" in near.note

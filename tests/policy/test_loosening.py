@@ -35,7 +35,13 @@ def gates(*bodies):
     return f"gates: [{', '.join(f'{{metric: recall, {body}}}' for body in bodies)}]"
 
 
+ANY_SLICE = gates("min: 0.5, fail_when: significant, slice: '*'") + "\n"
 STRICTER_THEN_LOOSER = [
+    (ANY_SLICE, gates("min: 0.5, fail_when: significant"), "slice went from [*] to none"),
+    (ANY_SLICE, ANY_SLICE + "explain: {columns: [age]}", "Fewer slices are judged"),
+    ("leakage: {target: {max_score: 0.9}}", "leakage: {target: true}", "max_score went from 0.9 to 0.98"),
+    ("leakage: {target: true}", "leakage: {target: {ignore: refund}}", "ignore went"),
+    ("leakage: {target: {columns: [age, refund]}}", "leakage: {target: {columns: [age]}}", "columns went"),
     (gates("min: 0.9"), gates("min: 0.89"), "min went from 0.9 to 0.89"),
     (gates("max: 0.5"), gates("max: 0.6"), "max went"),
     (gates("min: 0.5, max: 0.9"), gates("min: 0.5"), "max went from 0.9 to none"),

@@ -257,3 +257,13 @@ def test_a_sparse_checkout_has_deleted_nothing(two_models, run_plugin):
     two_models.git("sparse-checkout", "set", "--sparse-index", "fraud")
     run = run_plugin({}, "--model-eval-base-ref=main")
     assert (run.ret, run.results["outcome"], len(run.results["specs"])) == (0, "passed", 1)
+
+
+def test_the_refs_gate_against_a_constant_still_holds(repository):
+    spec = "{task: multiclass, dataset: {splits: {test: t.csv}}, predictions: new.csv, baseline: {constant: true}, "
+    repository.commit({"m.eval.yaml": spec + "gates: [{metric: accuracy, min_improvement: 0.4}]}"})
+    result = repository.review(
+        {"m.eval.yaml": spec + "gates: [{metric: accuracy, min_improvement: 0.1}]}", "new.csv": WORSE}
+    )
+    assert result.outcome == "failed"
+    assert "against the baseline's 0.5000" in policy(result)

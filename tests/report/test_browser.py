@@ -3,11 +3,14 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.report.samples import broken_spec, full_spec, page_of
+from pytest_modeleval.core.results import MetricValue
+from tests.explain.support import judged, kenyan_tills, orders, spec_of
+from tests.report.samples import broken_spec, full_spec, gate, page_of, spec_with
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 LONG = "an_unbroken_name_" * 9
+OVERFLOWS = "part => part.scrollWidth > part.clientWidth + 1 || part.scrollHeight > part.clientHeight + 1"
 RUNS = {
     "passed": [full_spec(failing=False)],
     "failed": [full_spec(LONG, [LONG, "<img src=x>", "c"], [LONG, "b"])],
@@ -70,3 +73,70 @@ def test_a_report_reads_without_scripts(opened):
         assert page.locator(".faults").get_by_text("recall for class tulip").is_visible()
         assert page.get_by_role("img", name="ROC curve").is_visible()
         assert page.locator("button, input").count() == 0
+
+
+@pytest.fixture(scope="module")
+def explained():
+    """A failure with an explanation, and a table of many long names."""
+    table = orders(kenyan_tills)
+    table["shop"] = [f"{LONG}{number % 150}_{LONG}" for number in range(len(table))]
+    gates = [{"metric": "accuracy", "max_regression": 0}, {"metric": "log_loss", "slice": "shop", "max": 0.3}]
+    return [judged(spec_of(table, *gates)), full_spec("passing.eval.yaml", failing=False)]
+
+
+@pytest.mark.parametrize(
+    ("link", "heading"),
+    [
+        ("Spec", "<spec>"),
+        ("Why", "Why: the slices"),
+        ("Examples", "Worst examples"),
+        ("All of them", "log_loss by shop"),
+    ],
+)
+def test_a_failure_leads_to_its_spec_its_explanation_and_its_examples(opened, explained, link, heading):
+    with opened(explained) as page:
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = false)")
+        page.locator(".faults").get_by_role("link", name=link).first.click()
+        target = page.locator(":target > summary > :first-child")
+        assert target.inner_text().startswith(heading)
+        assert 0 <= target.bounding_box()["y"] < page.viewport_size["height"]
+        assert page.locator(":target[open]").count() == 1
+        assert page.evaluate("[...document.querySelectorAll('.links a')].every(a => document.querySelector(a.hash))")
+
+
+def test_the_filter_matches_what_a_shortened_name_hides(opened, explained):
+    with opened(explained) as page:
+        table = page.locator(".part", has_text="log_loss by shop")
+        table.get_by_role("searchbox").fill("name_149_an")
+        (shown,) = table.locator("tbody tr:visible td:first-child").all_inner_texts()
+        assert "149" not in shown
+
+
+def test_paper_has_everything_within_its_width_and_says_what_is_filtered(opened, explained):
+    with opened(explained, viewport={"width": 700, "height": 1000}) as page:
+        table = page.locator(".part", has_text="log_loss by shop")
+        table.get_by_role("searchbox").fill("name_1")
+        page.emulate_media(media="print")
+        assert table.get_by_text("Filtered by “name_1”: 61 of 150 rows").is_visible()
+        assert page.get_by_text("accuracy by country").is_visible()
+        assert page.evaluate(f"[...document.querySelectorAll('.scroll')].filter({OVERFLOWS}).length") == 0
+
+
+def test_a_phone_shows_each_rows_chart_and_says_worse_in_a_word(opened, explained):
+    with opened(explained, viewport={"width": 360, "height": 700}) as page:
+        assert page.evaluate(f"[...document.querySelectorAll('.attention .scroll')].filter({OVERFLOWS}).length") == 0
+        for cell in page.locator(".part", has_text="log_loss by shop").locator("tbody tr").first.locator("td").all():
+            box = cell.bounding_box()
+            assert box["width"] > 40 and box["x"] + box["width"] <= 360
+        assert (
+            page.evaluate("getComputedStyle(document.querySelector('.faults .worse'), '::after').content") == '"worse"'
+        )
+
+
+def test_the_miss_is_on_screen_however_wide_the_numbers_are(opened):
+    row = MetricValue("recall", LONG, {}, 2.6e14, 9.1e14, 9, difference_interval=(-7e14, -6e14))
+    with opened(
+        [spec_with(gate("recall", [row], "max_regression", 1e13))], viewport={"width": 800, "height": 700}
+    ) as page:
+        box = page.locator(".faults .miss").bounding_box()
+        assert box["x"] + box["width"] < 760

@@ -1,13 +1,16 @@
+import hashlib
 import html
 import math
 import re
 
 import pytest
 
+from pytest_modeleval import evaluate
 from pytest_modeleval.core.figures import Alignment, Alignments, Bars, Confusion, Plot, Series
 from pytest_modeleval.core.results import Check, Finding, MetricValue
 from pytest_modeleval.report.breakdowns import Breakdowns
 from pytest_modeleval.report.charts import aligned_words, heat_map, plot_chart
+from tests.policy.support import GOOD, Repository
 from tests.report.samples import PRIVATE, PROVENANCE, full_spec, gate, numbered, page_of, spec_with
 
 MEGABYTE = 1_000_000
@@ -31,13 +34,52 @@ def test_a_typical_page_is_small_and_shows_everything():
     assert [text for text in expected if text not in html.unescape(page)] == []
 
 
+def tables_of(spec):
+    return [breakdown.table(len(breakdown)) for breakdown in Breakdowns(spec).tables()]
+
+
+def test_every_failing_row_that_fits_is_on_the_page():
+    spec = full_spec(countries=numbered("land", 4000))
+    failing = [finding.measured.slice["country"] for finding in spec.checks[3].findings if finding.outcome == "failed"]
+    page = page_of(spec, full_spec("other.eval.yaml", countries=numbered("place", 4000), failing=False))
+    assert len(failing) > 600
+    assert set(failing) <= set(re.findall(r">(land\d+)<", page))
+    assert len(page.encode()) < 1_000_000
+
+
+def test_long_class_names_stay_apart_in_the_confusion_matrix():
+    names = [f"catalogue/home-and-garden/outdoor-furniture/{kind}/replacement-parts" for kind in ("tables", "chairs")]
+    chart = heat_map(Confusion(names, [[5, 1], [2, 7]], [6, 9], 2))
+    assert [cell.text for cell in chart["names"]] == ["1. …tables/replacement-parts", "2. …chairs/replacement-parts"]
+    assert chart["headings"] == ["1", "2"]
+
+
+def test_top_confusions_come_with_their_change():
+    table = {"label": list("aaaabbcc"), "prediction": list("bbbabacc"), "old": list("baaabbca")}
+    result = evaluate({"task": "multiclass", "dataset": {"splits": {"test": table}}, "baseline": {"label": "old"}})
+    (listing,) = [figure for figure in result.figures if figure.title == "Top confusions"]
+    assert listing.rows == [["a", "b", 3, 1, 2], ["b", "a", 1, 0, 1]]
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_the_page_says_what_was_not_committed_and_gives_the_predictions_digest(run_plugin, pytester, is_committed):
+    spec = {"m.eval.yaml": "{task: multiclass, dataset: {splits: {test: t.csv}}, predictions: new.csv}"}
+    Repository(pytester.path).commit(spec if is_committed else {})
+    run = run_plugin(spec)
+    page, summary = ((pytester.path / "model-eval-report" / name).read_text() for name in ("report.html", "summary.md"))
+    assert ("uncommitted changes" in page) == ("uncommitted changes" in summary) == (not is_committed)
+    digest = hashlib.sha256(GOOD.encode()).hexdigest()
+    assert f"SHA-256 {digest}" in page
+    assert [file["digest"] for file in run.results["specs"][0]["inputs"]] == [None, digest]
+
+
 def test_many_classes_and_slices_show_the_worst_and_point_to_the_rest():
     spec = full_spec(classes=numbered("class", 1000), countries=numbered("land", 3000))
     page = page_of(spec)
-    assert len(page.encode()) < 200_000
+    assert 800_000 < len(page.encode()) < 1_000_000
     assert "worst of 1,000; metrics.csv" in page
     assert "worst of 3,000; metrics.csv" in page
-    by_class, by_country = Breakdowns(spec).tables()
+    by_class, by_country = tables_of(spec)
     recalls = [row for row in spec.metrics if row.metric == "recall"]
     assert by_class.rows[0][0].text == min(recalls, key=lambda row: row.value).class_name
     countries = [row for row in spec.metrics if row.slice]
@@ -86,14 +128,14 @@ def test_names_stay_text_everywhere():
 def test_better_and_worse_follow_the_metrics_direction(direction, value, baseline, tone):
     spec = spec_with()
     spec.metrics, spec.directions = [sliced(value, baseline)], {"accuracy": direction} if direction else {}
-    (table,) = Breakdowns(spec).tables()
+    (table,) = tables_of(spec)
     assert table.rows[0][3].style == tone
 
 
 def test_differences_intervals_and_limits_share_a_scale():
     spec = spec_with(gate("g", [sliced(0.7, 0.9, difference_interval=(None, 0.2))], "max_regression", 0.1))
     spec.directions = {"accuracy": "higher"}
-    (table,) = Breakdowns(spec).tables()
+    (table,) = tables_of(spec)
     expected = {"candidate": (0, 0), "bound": (25, 25), "zero": (50, 50), "whisker open": (0, 100), "track": (0, 100)}
     assert marks(table.rows[0]) == expected
 
@@ -102,7 +144,7 @@ def test_the_limit_of_a_loss_lies_above_no_change():
     finding = Finding(sliced(3, 1, metric="mae"), "max_regression", 0.5, "failed", 1.5)
     spec = spec_with(Check("gate", "mae", "failed", "", findings=[finding]))
     spec.directions = {"mae": "lower"}
-    assert marks(next(Breakdowns(spec).tables()).rows[0])["bound"] == (25, 25)
+    assert marks(tables_of(spec)[0].rows[0])["bound"] == (25, 25)
 
 
 def test_a_fault_comes_before_a_worse_value_that_was_not_judged():
@@ -111,7 +153,7 @@ def test_a_fault_comes_before_a_worse_value_that_was_not_judged():
         [sliced(None, name="undefined"), sliced(0.1, name="tiny")],
         {"accuracy": "higher"},
     )
-    assert [row[0].text for row in next(Breakdowns(spec).tables()).rows] == ["judged", "tiny", "undefined"]
+    assert [row[0].text for row in tables_of(spec)[0].rows] == ["judged", "tiny", "undefined"]
 
 
 def test_a_curve_runs_from_corner_to_corner():

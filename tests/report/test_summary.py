@@ -27,8 +27,8 @@ def test_a_failure_has_all_its_numbers_in_one_row():
     summary = unfolded(summary_of(spec_with(gate("recall", [row], "max_regression", 0.01))))
     assert summary.startswith("## ❌ Model evaluation failed\n")
     assert (
-        "| recall for class rose<br><sub>m.eval.yaml:7</sub> | 0.9000 | **0.7800** | -0.1200 (worse) "
-        "| Δ at most -0.0600 | max_regression 0.01 | 1,234 |"
+        "| recall for class rose<br><sub>m.eval.yaml:7</sub> | max_regression 0.01 | 0.1100 | 0.9000 | **0.7800** "
+        "| -0.1200 (worse) | Δ at most -0.0600 | 1,234 |"
     ) in summary
 
 
@@ -84,12 +84,14 @@ def test_a_deselected_gate_reaches_the_verdict(run_plugin, pytester):
 
 def test_a_pass_within_noise_is_shown_and_is_no_failure():
     summary = judged(Finding(recall("rose", 0.8), "min", 0.81, "passed", 0.01, 0.3, within_noise=True))
-    assert "within noise, p = 0.3" in summary
+    assert "within noise</sub><br><sub>p = 0.3" in summary
     assert "Failures" not in summary
 
 
 def test_an_unproven_limit_says_why_it_failed():
-    assert "within the limit, but not proven" in judged(Finding(recall("rose", 0.8), "min", 0.79, "failed", -0.01))
+    assert "| not proven<br><sub>within the limit as measured" in judged(
+        Finding(recall("rose", 0.8), "min", 0.79, "failed", -0.01)
+    )
 
 
 def test_a_gap_names_the_best_slice():
@@ -158,5 +160,15 @@ def test_no_name_starts_a_line():
 
 def test_without_a_baseline_its_columns_are_left_out():
     summary = unfolded(summary_of(spec_with(gate("recall", [recall("a", 0.8, interval=(0.7, 0.85))], "min", 0.9))))
-    assert "| Gate | Value | 95% interval | Limit | Support |\n|:--|--:|--:|:--|--:|\n| recall" in summary
-    assert "| **0.8000** | 0.7000 to 0.8500 | min 0.9 | 1,234 |\n\n" in summary
+    assert (
+        "| Gate | Limit | Missed by | Value | 95% interval | Support |\n|:--|:--|--:|--:|--:|--:|\n| recall" in summary
+    )
+    assert "| min 0.9 | 0.1 | **0.8000** | 0.7000 to 0.8500 | 1,234 |\n\n" in summary
+
+
+def test_a_miss_is_in_the_units_of_its_limit():
+    row = MetricValue("mse", None, {}, 2_600_000.123, 2_000_000.0, 9)
+    summary = judged(Finding(row, "max_relative_regression", 0.05, "failed", 500_000.123))
+    assert (
+        "| max_relative_regression 5%<br><sub>changed by +30.00%</sub> | 25% | 2,000,000 | **2,600,000** |" in summary
+    )
