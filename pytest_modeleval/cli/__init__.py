@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_modeleval import __version__
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.sources.formats import FORMATS
+from pytest_modeleval.spec.model import OUTPUT_KEYS
 from pytest_modeleval.tasks import TASK_NAMES
 
 
@@ -42,9 +43,23 @@ def _parser() -> ArgumentParser:
     init.add_argument("file", type=Path, metavar="FILE", help="the examples to evaluate on, with their truth")
     init.add_argument("--train", type=Path, metavar="FILE", help="the training data, to check for leakage")
     init.add_argument("--predictions", type=Path, metavar="FILE", help="the model's outputs, if not in FILE")
+    init.add_argument(
+        "--baseline",
+        type=Path,
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="the earlier model's outputs: a file per run",
+    )
     init.add_argument("--task", choices=TASK_NAMES, metavar="TASK", help=f"one of {', '.join(TASK_NAMES)}")
     init.add_argument("--label", metavar="COLUMN", help="the column with the truth")
     init.add_argument("--prediction", metavar="COLUMN", help="the column with the model's decision or score")
+    init.add_argument(
+        "--numbers", choices=OUTPUT_KEYS, metavar="KIND", help=f"what the model's numbers are: {', '.join(OUTPUT_KEYS)}"
+    )
+    init.add_argument(
+        "--classes", nargs="+", metavar="CLASS", help="the classes in order, or a file such as config.json"
+    )
     init.add_argument("--positive", metavar="CLASS", help="the positive class of a binary task")
     init.add_argument("--format", choices=FORMATS, metavar="FORMAT", help="if the extension names none")
     init.add_argument("--encoding", metavar="NAME", help="of text files that are not UTF-8")

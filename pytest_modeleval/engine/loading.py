@@ -8,6 +8,7 @@ from typing import Any
 from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.results import InputFile
 from pytest_modeleval.engine.batch import Job
+from pytest_modeleval.engine.columns import settled
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import InMemory, Partitions, Query, of_inputs, overview
@@ -18,6 +19,7 @@ from pytest_modeleval.sources.opening import Sources, with_found_id
 from pytest_modeleval.sources.table import CALL_SECONDS
 from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.spec.model import MODEL_ROLES, Predictions
+from pytest_modeleval.spec.source import READING_KEYS
 from pytest_modeleval.tasks.base import Schema, Task
 from pytest_modeleval.tasks.inputs import Inputs, Model
 
@@ -38,7 +40,7 @@ def load(plan: Plan, sources: Sources, notes: list[str]) -> Measurements:
     """Raises `InputError` if the examples cannot be read."""
     task = plan.task
     assert task is not None
-    given = _open(plan, task, sources)
+    given = settled(plan, _open(plan, task, sources), sources)
     try:
         return _measurements(plan, task, given, sources, notes)
     except MissingPredictions as error:
@@ -157,5 +159,5 @@ def _runs_in_order(plan: Plan, sources: Sources) -> list[tuple[str, str, Predict
 def _same_table(sources: Sources, first: Predictions, second: Predictions, is_shared: bool) -> bool:
     if second.call is not None:
         return is_shared
-    keys = ("where", "id", "format", "encoding", "header")
+    keys = ("where", "id", *READING_KEYS)
     return sources.same_rows(first, second) and all(getattr(first, key) == getattr(second, key) for key in keys)

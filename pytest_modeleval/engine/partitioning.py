@@ -93,7 +93,7 @@ def partitioned(
     models = [
         (
             model.role,
-            model.spec.model_copy(update={"data": None, "call": None}),
+            model.spec.model_copy(update={"data": None, "call": None, "join": None}),
             0 if model.in_split else index_of(model.table, task.link_column(inputs, model)),
             model.format,
             model.in_split,

@@ -11,6 +11,8 @@ from pytest_modeleval.engine.slices import View
 from pytest_modeleval.engine.unused import refuse_unused_keys
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.sources.filters import Condition
+from pytest_modeleval.sources.opening import Sources
+from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import Document, Location
 from pytest_modeleval.spec.leakage import CHECKS, LeakageCheck
 from pytest_modeleval.spec.model import Gate, Predictions, Spec
@@ -96,6 +98,10 @@ class Plan:
     @property
     def snapshot(self) -> str | None:
         return self.spec.baseline.snapshot if self.spec.baseline else None
+
+    def sources(self, workspace: Workspace) -> Sources:
+        has_queries = bool(self.task and self.task.has_queries)
+        return Sources(self.spec.dataset, self.document.folder, workspace, self.headers, has_queries)
 
     @property
     def has_constant(self) -> bool:

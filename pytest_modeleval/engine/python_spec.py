@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_modeleval.sources.hosting import is_lazy
 from pytest_modeleval.spec.document import Document
 from pytest_modeleval.spec.model import MODEL_ROLES, OUTPUT_KEYS
 from pytest_modeleval.tasks import TASK_NAMES, task_named
@@ -41,7 +42,7 @@ def _is_path(value: Any) -> bool:
 
 
 def _is_array(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
+    return (hasattr(value, "__len__") or is_lazy(value)) and not isinstance(value, str | bytes | Mapping)
 
 
 def _is_table(value: Mapping[str, Any]) -> bool:
@@ -56,6 +57,8 @@ def _source(value: Any) -> Any:
         return {"call": value}
     if not isinstance(value, Mapping):
         return {"data": _Data(value)}
+    if (join := value.get("join")) is not None:
+        value = {**value, "join": list(map(_split, join if isinstance(join, list) else [join]))}
     return {**value, "data": _Data(value["data"])} if value.get("data") is not None else value
 
 
@@ -74,7 +77,7 @@ def _model(value: Any, lists_name_labels: bool) -> Any:
     arrays = {
         key: part
         for key, part in value.items()
-        if _is_array(part) and key != "threshold" and not (key in naming and _is_names(part))
+        if _is_array(part) and key not in ("threshold", "join") and not (key in naming and _is_names(part))
     }
     if not arrays:
         return value

@@ -13,6 +13,7 @@ from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.engine.python_spec import from_mapping
 from pytest_modeleval.metrics.user_metrics import registered
 from pytest_modeleval.sources.building import frame_columns, named_index
+from pytest_modeleval.sources.hosting import on_host
 from pytest_modeleval.tasks import task_named
 
 SCORE_NAME = "score()"
@@ -59,6 +60,7 @@ def arrays_spec(
     `columns` join the split under their own names, to slice by or to aggregate.
     """
     in_memory = task_named(task).in_memory
+    truth = on_host(truth)
     spec: dict[str, Any] = in_memory(truth, _given(outputs), _given(roles)) | {"task": task}
     if classes is not None:
         spec["dataset"]["classes"] = classes if isinstance(classes, str | os.PathLike) else list(classes)
@@ -77,7 +79,7 @@ def arrays_spec(
 
 
 def _given(arrays: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {key: values for key, values in (arrays or {}).items() if values is not None}
+    return {key: on_host(values) for key, values in (arrays or {}).items() if values is not None}
 
 
 def _only_split(spec: dict[str, Any]) -> dict[str, Any]:

@@ -48,6 +48,6 @@ def _width(table: Table, columns: Sequence[str]) -> int:
 def used_columns(plan: Plan, task: Task[Any, Any], inputs: Inputs, table: Table) -> list[str]:
     """Those that the spec or the task names. Any may be inspected, and in a narrow table, taken for the only one."""
     few = len(table.columns) - len(table.id_parts) - len(table.index_levels) <= 5
-    names = [*plan.headers, CALL_SECONDS, *task.unnamed_columns(table, inputs)]
+    names = [*plan.headers, *inputs.output_columns, CALL_SECONDS, *task.unnamed_columns(table, inputs)]
     used = {*table.named(names), table.id_column, *(table.columns if few or plan.spec.inspect else ())}
     return [column for column in table.cells if column in used] or list(table.cells)[:1]

@@ -7,14 +7,13 @@ from pytest_modeleval.core.errors import listed, shown, suggestion
 from pytest_modeleval.sources.formats import FORMATS, format_by_extension
 from pytest_modeleval.spec.document import Document, Location
 from pytest_modeleval.spec.model import LOWEST_FIRST, MODEL_ROLES, Predictions, Spec
-from pytest_modeleval.spec.source import Source
+from pytest_modeleval.spec.source import FILE_KEYS, READING_KEYS, Source
 from pytest_modeleval.tasks import TASK_NAMES, task_named
 from pytest_modeleval.tasks.base import Task
 
 Unused = tuple[Location, str]
 
 _NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "explain", "inspect")
-_FILE_KEYS = ("format", "encoding", "header", "sheet")
 _OF_SOME_TASKS = (*LOWEST_FIRST, "label_probability", "threshold")
 _INSPECTION_KEYS = {
     "k": ("top_k", "top_frames"),
@@ -75,21 +74,31 @@ def _in_model(model: Predictions, role: str, written: Predictions | None) -> Ite
     if {"id", "match"} <= given and model.match == "position":
         yield (role, "id"), "`id` has no effect with `match: position`. Remove one of them."
     if model.call is not None:
-        for key in (*_FILE_KEYS, "where"):
+        for key in (*READING_KEYS, "where"):
             if key in given:
-                yield (role, key), f"`{key}` is for a file, and `call` runs on the evaluated split. Move it there."
+                yield (
+                    (role, _as_written(key)),
+                    f"`{_as_written(key)}` is for a file, and `call` runs on the evaluated split. Move it there.",
+                )
     elif model.has_origin:
         for run in map(model.of_run, model.runs) if model.runs else [model]:
             yield from _in_source(run, (role,))
     else:
-        for key in (*_FILE_KEYS, "where", "id", "match"):
-            if key in given:
-                yield (role, key), f"`{role}.{key}` says how to read a file, but there is no `path`. Add it."
+        for key in map(_as_written, (key for key in (*READING_KEYS, "where", "id", "match") if key in given)):
+            yield (role, key), f"`{role}.{key}` says how to read a file, but there is no `path`. Add it."
+
+
+def _as_written(key: str) -> str:
+    return Predictions.model_fields[key].alias or key
 
 
 def _in_source(source: Source, location: Location) -> Iterator[Unused]:
+    for index, joined in enumerate(source.joined):
+        if joined.path is None and joined.data is None:
+            yield (*location, "join"), "an entry of `join` lacks the key `path`. Add it."
+        yield from _in_source(joined, (*location, "join", index))
     if source.path is None:
-        for key in _FILE_KEYS:
+        for key in FILE_KEYS:
             if source.data is not None and getattr(source, key) is not None:
                 yield (*location, key), f"`{key}` is for a file, not for `data` in memory. Remove it."
         return
@@ -101,6 +110,8 @@ def _in_source(source: Source, location: Location) -> Iterator[Unused]:
     kind = FORMATS.get(source.format) if source.format else format_by_extension(source.path)
     if kind and source.sheet and not kind.has_sheets:
         yield (*location, "sheet"), f"a {kind.name} file has no sheets. Remove `sheet`; `where` picks rows."
+    if kind and source.records and not kind.has_records:
+        yield (*location, "records"), f"`records` is for JSON, not for a {kind.name} file. Remove it."
     if kind and source.header is not None and not kind.has_header:
         yield (*location, "header"), f"a {kind.name} file has no header row. Remove `header`."
     if kind and source.encoding and not kind.is_text:

@@ -12,6 +12,7 @@ from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.files import is_file
 from pytest_modeleval.core.progress import progress
 from pytest_modeleval.leakage.splits import Splits
+from pytest_modeleval.sources.embedded import unpacked_paths
 from pytest_modeleval.sources.paths import files_of, resolved
 from pytest_modeleval.sources.table import Table
 
@@ -27,7 +28,9 @@ class Files:
     def __init__(self, splits: Splits, split: str, table: Table, name: str, check: str) -> None:
         self.table = table
         self.column = table.require(name, f"`leakage.{check}`")
-        self._paths = table.texts(self.column)
+        source = splits.sources.split(split)
+        unpacked = unpacked_paths(source, self.column) if self.column in source.cells else None
+        self._paths = table.texts(self.column) if unpacked is None else unpacked
         folder = splits.sources.folder
         # A detection split knows where its pictures are.
         folders = [*filter(None, [getattr(table, "picture_folder", None)]), folder]

@@ -11,6 +11,7 @@ from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
+from pytest_modeleval.sources.embedded import by_content
 from pytest_modeleval.sources.formats import Format
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.table import Table
@@ -41,7 +42,7 @@ class Splits:
             task = task_named(implied)
 
         def examples(name: str) -> Table:
-            return task.leakage_view(sources.split(name), dataset) if task else sources.split(name)
+            return by_content(task.leakage_view(sources.split(name), dataset) if task else sources.split(name))
 
         training = {name: examples(name) for name in plan.training}
         splits = cls(plan, sources, cells, task, examples(plan.evaluated), training)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -13,7 +14,7 @@ from pytest_modeleval.core.errors import InputError, counted
 from pytest_modeleval.core.progress import progress
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.core.user_code import blaming
-from pytest_modeleval.live.features import features_of
+from pytest_modeleval.live.features import ShownColumn, features_of
 from pytest_modeleval.live.importing import imported
 from pytest_modeleval.live.outputs import columns_of
 from pytest_modeleval.sources.building import from_arrays
@@ -47,7 +48,12 @@ class LiveModel:
     def run(self, task: Task[Any, Any], dataset: Dataset, split: Table, split_format: Format) -> Table:
         """The model's outputs beside the split's ids, so that it is matched and checked as its saved copy will be."""
         table, shown_columns = task.model_inputs(split, dataset)
-        features = features_of(table, [c for c in shown_columns if c not in split_format.answer_columns], split_format)
+        features = features_of(
+            table,
+            [c for c in shown_columns if c not in split_format.answer_columns],
+            split_format,
+            names_in(dataset.label),
+        )
         with imported(self.spec.call, self.document, self.role, split.workspace) as function:
             columns, seconds = self._in_batches(function, features, table)
         keys = [*table.named(names_in(dataset.query)), *table.id_parts]
@@ -59,7 +65,7 @@ class LiveModel:
         return from_arrays(f"the output of {self.name}", split.workspace, columns)
 
     def _in_batches(
-        self, function: Callable[..., Any], features: Mapping[str, Array], table: Table
+        self, function: Callable[..., Any], features: Mapping[str, ShownColumn], table: Table
     ) -> tuple[dict[str, Array], Array]:
         """The outputs, and each example's share of its batch's time."""
         total = len(table)
@@ -70,7 +76,7 @@ class LiveModel:
             for start in range(0, total, size):
                 count = min(size, total - start)
                 # Copies, since a model may write to its input.
-                batch = {name: values[start : start + count].copy() for name, values in features.items()}
+                batch = {name: deepcopy(values[start : start + count]) for name, values in features.items()}
                 where = f"on {counted(count, 'row')} from row {start + 1:,} of {table.name}"
                 began = perf_counter()
                 with blaming(f"The model {self.name}", where):

@@ -1,13 +1,21 @@
-"""What a live model is shown: every column of the split but the truth, as arrays of their natural types."""
+"""What a live model is shown: every column of the split but the truth, in its natural type."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.sources.formats import Format
+from pytest_modeleval.sources.nested import Step, steps_in
 from pytest_modeleval.sources.table import Table, counts_of
 from pytest_modeleval.sources.values.numbers import NumberFormat
-from pytest_modeleval.sources.values.text import MISSING_WORDS
+from pytest_modeleval.sources.values.text import MISSING_WORDS, folded, is_sequence
+
+ShownColumn = Array | list[Any]
 
 _EMPTY, _WHOLE, _NUMBER, _TRUTH_VALUE, _NOT_A_NUMBER, _TEXT = range(6)
 
@@ -25,18 +33,50 @@ def _cell_kind_sql(number_format: NumberFormat) -> str:
     END"""
 
 
-def features_of(split: Table, columns: list[str], split_format: Format) -> dict[str, Array]:
+def features_of(split: Table, columns: list[str], split_format: Format, truth: Sequence[str]) -> dict[str, ShownColumn]:
+    """Numbers and times are arrays. Text and records are lists, which is what tokenizers and pipelines take.
+
+    `truth` may hold paths into the columns, which are taken out of them.
+    """
     if not columns:
         raise InputError(f"{split.name} holds only the truth, so there is nothing to show the model. Add its inputs.")
-    features = {}
+    features: dict[str, ShownColumn] = {}
     for column in columns:
         if split_format.rows_are_sentences:
-            features[column] = np.fromiter((cell.split(" ") for cell in split.texts(column)), object, len(split))
+            cells = np.fromiter((cell.split(" ") for cell in split.texts(column)), object, len(split))
         elif split_format.is_untyped and split.kind(column) == "text" and column not in split.id_parts:
-            features[column] = _stacked(_parsed(split, column))
+            cells = _stacked(_parsed(split, column))
         else:
-            features[column] = _stacked(_filled(split.stored(column)))
+            cells = _stacked(_filled(split.stored(column)))
+        features[column] = list(map(_plain, cells.tolist())) if cells.dtype.kind in "OUST" else cells
+        for path in (path for path in truth if folded(path).startswith(folded(column))):
+            if steps := steps_in(path[len(column) :]):
+                features[column] = [_without(cell, steps) for cell in features[column]]
     return features
+
+
+def _plain(cell: Any) -> Any:
+    return list(map(_plain, cell.tolist())) if isinstance(cell, np.ndarray) and cell.dtype.kind in "OUST" else cell
+
+
+def _without(value: Any, steps: Sequence[Step]) -> Any:
+    """A copy with None at that path."""
+    if not steps:
+        return None
+    if isinstance(value, str):
+        value = _record(value)
+    step, *rest = steps
+    if isinstance(value, Mapping):
+        return {key: _without(part, rest) if key == step else part for key, part in value.items()}
+    if not is_sequence(value):
+        return value
+    return [_without(entry, rest) if step in (None, at, at - len(value)) else entry for at, entry in enumerate(value)]
+
+
+def _record(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
 
 
 def _parsed(table: Table, column: str) -> Array:
@@ -47,6 +87,10 @@ def _parsed(table: Table, column: str) -> Array:
         return table.computed(column, "{0}::BOOLEAN")
     if kinds & {_WHOLE, _NUMBER} and not kinds & {_TRUTH_VALUE, _TEXT}:
         return table.raw_numbers([column])[:, 0]
+    if (head := table.head(column)) and all(cell.lstrip("[ ").startswith("{") for cell in head):
+        records = [_record(text) if text else None for text in table.texts(column)]
+        if not any(isinstance(record, str) for record in records):
+            return np.fromiter(records, object, len(records))
     if table.is_list(column):
         try:
             entries, lengths = table.explode(column)

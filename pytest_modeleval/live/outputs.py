@@ -11,6 +11,7 @@ from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.sources.array_column import as_array
 from pytest_modeleval.sources.building import frame_columns
+from pytest_modeleval.sources.hosting import on_host
 from pytest_modeleval.spec.model import Predictions
 
 
@@ -50,12 +51,9 @@ def _is_records(returned: Any) -> bool:
 
 
 def _on_host(values: Any) -> Any:
-    """Tensors may track gradients, live on a GPU, or have a width that numpy lacks."""
+    values = on_host(values)
     if isinstance(values, list | tuple):
         return [_on_host(entry) for entry in values] if values and hasattr(values[0], "__array__") else values
-    if hasattr(values, "detach") and hasattr(values, "cpu"):
-        values = values.detach().cpu()
-        values = values.double() if values.is_floating_point() else values
     if hasattr(values, "toarray"):
         return values.toarray()
     return np.asanyarray(values)[()] if hasattr(values, "__array__") else values

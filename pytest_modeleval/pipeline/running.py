@@ -119,7 +119,7 @@ def _run(plan: Plan, settings: Settings, workspace: Workspace) -> SpecResult:
     result.options = plan.meaningful_options
     history = History(settings.history, result, settings.recorded_as) if settings.history else None
     result.checks = [Check("suite", SUITE, "passed", "", plan.items[0].line)]
-    sources = Sources(spec.dataset, plan.document.folder, workspace, plan.headers)
+    sources = plan.sources(workspace)
     review = None
     if settings.base:
         from pytest_modeleval.policy.review import Review

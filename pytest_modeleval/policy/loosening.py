@@ -272,6 +272,8 @@ def source_identity(source: Source, plan: Plan) -> dict[str, Any]:
     settings = source.model_dump(exclude={"format", "encoding", "batch_size", "snapshot", "constant"})
     if isinstance(source, Predictions) and source.runs:
         settings["runs"] = [source_identity(run, plan) for run in source.runs]
+    if source.joined:
+        settings["join"] = [source_identity(joined, plan) for joined in source.joined]
     return settings | {"path": source.path and _location(source.path, plan), "where": View.of(None, source.where)}
 
 

@@ -39,7 +39,7 @@ def with_origin(model: Predictions, split: Source) -> Predictions:
     """A model whose columns are in a split, with that split as its source."""
     if model.has_origin:
         return model
-    return model.model_copy(update={key: getattr(split, key) for key in Source.model_fields})
+    return model.model_copy(update={key: getattr(split, key) for key in type(split).model_fields})
 
 
 def candidate_paths(plan: Plan) -> list[str]:

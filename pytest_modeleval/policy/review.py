@@ -38,6 +38,7 @@ from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.text import read_text
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.model import Predictions
+from pytest_modeleval.spec.source import Source
 
 
 def judge_deleted(files: RefFiles, ref_spec: RefSpec, run: Run, is_accepted: bool) -> list[Check]:
@@ -117,8 +118,11 @@ class Review:
         return bool(old and old.spec.baseline and not same_baseline(old, self._plan))
 
     @property
-    def _old_split(self) -> str | None:
-        return self._files.copy_if_changed(self._plan.spec.dataset.splits[self._plan.evaluated].path, self._folder)
+    def _old_split(self) -> Source | None:
+        """The evaluated split as the ref has it, if any of its files has changed."""
+        split = self._plan.spec.dataset.splits[self._plan.evaluated]
+        copies = {path: self._files.copy_if_changed(path, self._folder) for path in split.paths}
+        return split.relocated(lambda path: copies[path] or path) if any(copies.values()) else None
 
     def load(self, sources: Sources) -> Measurements:
         """The examples, with the ref's baseline predictions if the evaluated data are still the ref's."""
@@ -152,7 +156,7 @@ class Review:
         plan = self._plan
         dataset = plan.spec.dataset
         used = " The branch's own baseline was used." if plan.spec.baseline else ""
-        split = dataset.splits[plan.evaluated].model_copy(update={"path": self._old_split})
+        split = self._old_split
         old_dataset = dataset.model_copy(update={"splits": dataset.splits | {plan.evaluated: split}})
         old_plan = replace(plan, spec=plan.spec.model_copy(update={"dataset": old_dataset}))
         try:
@@ -185,7 +189,7 @@ class Review:
         return None
 
     def _examples(self, plan: Plan, model: Predictions) -> Measurements:
-        sources = Sources(plan.spec.dataset, plan.document.folder, self._workspace, plan.headers)
+        sources = plan.sources(self._workspace)
         return load(replace(plan, models=[model]), sources, [])
 
     def snapshot(self, path: str, current: Snapshot) -> Snapshot:
@@ -253,8 +257,9 @@ class Review:
         if plan.task is None and self._old_split:
             self._warn_of_data("its file differs")
         split = old.spec.dataset.splits[old.evaluated]
-        if pointer := self._changed_pointer(split.path, old):
-            self._warn_of_data(f"it is behind {pointer}, which has changed")
+        for path in split.paths:
+            if pointer := self._changed_pointer(path, old):
+                self._warn_of_data(f"it is behind {pointer}, which has changed")
         for path in baseline_paths(old) if baseline_gates(old) else ():
             if pointer := self._changed_pointer(path, old):
                 self._warn_of_baseline(f"The baseline is behind {pointer}, which has changed since {ref}.")

@@ -10,6 +10,7 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize
 from pytest_modeleval.sources.column import BROKEN, CellForm, Column, Spelling
+from pytest_modeleval.sources.hosting import on_host
 from pytest_modeleval.sources.labels import coded
 from pytest_modeleval.sources.sql_column import Relation, SqlColumn
 from pytest_modeleval.sources.values.text import is_sequence, name_of, text_of
@@ -20,6 +21,7 @@ _SQL_TYPES = {"int64": "BIGINT", "uint64": "UBIGINT", "float32": "FLOAT", "float
 
 def as_array(values: Any) -> Array:
     """Anything with the array protocol, or a sequence. Text and lists of lists stay Python objects."""
+    values = on_host(values)
     if isinstance(values, list | tuple):
         if values and isinstance(values[0], int | float | np.generic) and not isinstance(values[0], str):
             return np.array(values, dtype=object if set(map(type, values)) & {str, list, type(None)} else None)

@@ -1,6 +1,7 @@
 """The rows and columns of a table: selecting them, finding them, fetching their text, and naming them in errors."""
 
 import copy
+import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from pytest_modeleval.core.notes import Note, RowsError
 from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.column import CellForm, Column
+from pytest_modeleval.sources.nested import column_at, steps_in
 from pytest_modeleval.sources.sql_column import Relation, SqlColumn
 from pytest_modeleval.sources.values.text import Kind, folded
 from pytest_modeleval.sources.workspace import Workspace, blaming_file
@@ -62,6 +64,8 @@ class BaseTable:
         self.shards: Sequence[tuple[str, int]] = ()
         # The place of a list's entry, by row and entry, where a format has a line for each.
         self.entry_position: Callable[[int, int], Place] | None = None
+        # The names and patterns of the spec's keys. A pattern leaves alone what another of them names.
+        self.named_by_keys: Sequence[str] = ()
         self.selection: Ints | None = None
         self.row_numbers: Ints | None = None
         self.whole_position: Position = position or (lambda row: Place(name, f"row {row + 1}"))
@@ -127,16 +131,32 @@ class BaseTable:
             index.setdefault(folded(column), []).append(column)
         return index
 
-    def find(self, name: str) -> str | None:
-        """The column of that name, trimmed and in any case."""
+    def find(self, name: str, or_path: bool = True) -> str | None:
+        """The column of that name, trimmed and in any case; or else what is at that path within a column."""
         found = self._by_folded().get(folded(name), [])
         if len(found) > 1:
             raise InputError(f"{self.name}: the columns {listed([*map(shown, found)])} have one name. Rename one.")
+        if not found and or_path and ("." in name or "[" in name):
+            return self._at_path(name.strip())
         return found[0] if found else None
+
+    @once
+    def _at_path(self, path: str) -> str | None:
+        """It joins the `cells`, but not the listed `columns`. The longest name of a column starts the path."""
+        if path in self.cells:
+            return path
+        for mark in reversed(list(re.finditer(r"[.\[]", path))):
+            root = self.find(path[: mark.start()], or_path=False)
+            if root and (steps := steps_in(path[mark.start() :])) and (cells := column_at(self.cells[root], steps)):
+                self.cells[path] = cells
+                return path
+        return None
 
     def require(self, name: str, purpose: str) -> str:
         if (column := self.find(name)) is None:
             hint = suggestion(name, self.columns, "columns")
+            if root := next((own for own in self.columns if re.match(rf"(?i){re.escape(own)}[.\[]", name)), None):
+                hint = f"No row has that path within its column {shown(root)}. Keys are matched as they are written."
             hint += " If its first row is data, add `header: false`." * self.header_is_presumed
             raise InputError(f"{self.name} has no column {shown(name)} for {purpose}. {hint}")
         return column
@@ -144,6 +164,8 @@ class BaseTable:
     def matching(self, pattern: str, exclude: Collection[str | None] = ()) -> dict[str, str]:
         """The columns that a pattern matches, each with the text that its `*` stands for."""
         before, _, after = unicodedata.normalize("NFC", pattern.strip()).partition("*")
+        narrower = (name for name in self.named_by_keys if "*" not in name or len(name) > len(pattern))
+        exclude = {*exclude, *self.named(narrower)}
         found = {}
         for column in self.columns:
             end = len(column) - len(after)

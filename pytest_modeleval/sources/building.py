@@ -12,6 +12,7 @@ from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.array_column import ArrayColumn, as_array
 from pytest_modeleval.sources.column import Column
+from pytest_modeleval.sources.hosting import is_lazy, on_host
 from pytest_modeleval.sources.sql_column import Relation, SqlColumn
 from pytest_modeleval.sources.table import HIDDEN, WHOLE_ARRAY, Position, Table
 from pytest_modeleval.sources.values.text import folded
@@ -56,6 +57,7 @@ def from_arrays(
 
 def frame_columns(data: Any) -> dict[Any, Any] | None:
     """The columns of a pandas, polars, Arrow or Hugging Face table, or of a mapping. None for anything else."""
+    data = data.collect() if is_lazy(data) else data
     if isinstance(data, Mapping):
         return dict(data)
     names = getattr(data, "column_names", getattr(data, "columns", None))
@@ -73,6 +75,7 @@ def named_index(data: Any) -> dict[Any, Any]:
 
 def table_of(data: Any, name: str, workspace: Workspace) -> Table:
     """A mapping of columns, a data frame, a list of records, or a bare array."""
+    data = on_host(data)
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         data = {key: [record.get(key) for record in data] for key in dict.fromkeys(chain.from_iterable(data))}
     if isinstance(data, np.ndarray) and data.dtype.names:

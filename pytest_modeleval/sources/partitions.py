@@ -143,7 +143,7 @@ class Part:
 
 _CARRIED = (
     "name", "columns", "is_array", "id_column", "id_parts", "caseless_ids", "index_levels", "selection", "row_numbers",
-    "whole_position", "entry_position",
+    "whole_position", "entry_position", "named_by_keys",
 )  # fmt: skip
 
 

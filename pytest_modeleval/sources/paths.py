@@ -117,7 +117,7 @@ def is_data(parts: Sequence[str], pattern: Sequence[str] = ()) -> bool:
     return all(uses <= spelt[part] for part, uses in Counter(parts).items() if part.startswith(_NOT_DATA))
 
 
-def names_in(folder: str) -> list[str]:
+def entries_of(folder: str) -> list[str]:
     """Nothing, if there is no such folder or it is closed to us."""
     with suppress(OSError):
         return [entry.name for entry in Path(folder).iterdir()]

@@ -1,5 +1,6 @@
 """Sources named by a URL, which fsspec lists and fetches."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -27,6 +28,10 @@ def _file_system(url: str) -> Iterator[tuple[Any, str]]:
         yield url_to_fs(url)
     except InputError:
         raise
+    except FileNotFoundError:
+        raise InputError(
+            f"no file is at {name}, or it is closed to you. Check the address, and then your credentials."
+        ) from None
     except (ImportError, ValueError) as error:
         raise InputError(
             f"{name} cannot be opened: {public_name(str(error))}. Check it, or install its driver."
@@ -45,13 +50,18 @@ def remote_files(url: str) -> list[RemoteFile]:
         # fsspec keeps each file system, with its listings, for the life of the process.
         system.invalidate_cache()
         system.dircache.clear()
-        if "*" in public_name(url):
+        is_pattern = has_pattern(url) and ("*" in public_name(url) or not system.exists(path))
+        if is_pattern:
             found = [file for file, details in system.glob(path, detail=True).items() if details["type"] == "file"]
-        elif url.endswith("/") or (not PurePosixPath(public_name(url)).suffix and system.isdir(path)):
+        elif url.endswith("/") or (not _is_web_file(url) and system.isdir(path)):
             found = system.find(path)
         else:
             _refuse_versioned(url, system, [path])
             return [RemoteFile(url, system.size(path) or 0)]
+        # A store has no folders, so tools mark one with an empty object of its name.
+        found = [
+            file for file in found if not file.endswith(("/", "_$folder$")) and (is_pattern or file != path.rstrip("/"))
+        ]
         found = sorted((file for file in found if is_data(file.split("/"), path.split("/"))), key=natural_order)
         if not found:
             raise InputError(f"no file is at {public_name(url)}. Check the address.")
@@ -61,6 +71,15 @@ def remote_files(url: str) -> list[RemoteFile]:
             RemoteFile(start + file if start else system.unstrip_protocol(file), system.size(file) or 0)
             for file in found
         ]
+
+
+def has_pattern(url: str) -> bool:
+    return bool(re.search(r"[*?]|\[.+\]", public_name(url).partition("://")[2].partition("/")[2]))
+
+
+def _is_web_file(url: str) -> bool:
+    """A web server answers for any page as if it were a folder."""
+    return url.lower().startswith("http") and bool(PurePosixPath(public_name(url)).suffix)
 
 
 def _refuse_versioned(url: str, system: Any, files: list[str]) -> None:

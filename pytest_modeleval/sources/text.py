@@ -17,6 +17,7 @@ _SIGNATURES = {
     b"PK\x03\x04": "a workbook or another zip file. Name it *.xlsx or *.npz if it is one, or else unpack it",
     b"\x93NUMPY": "a numpy file. Add `format: npy`, or name it *.npy",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as xlsx or CSV",
+    b"ARROW1": "an Arrow file. Convert it with `pandas.read_feather(path).to_parquet(...)`",
     b"\x1f\x8b": "compressed with gzip. Add .gz to its name",
 }
 

@@ -13,7 +13,7 @@ from pytest_modeleval.spec.model import MODEL_ROLES
 # Keys as `_shape` spells them.
 _SOURCES = re.compile(r"dataset/splits/[^/]*|(predictions|baseline)(/runs(/#)?)?")
 _PATHS = re.compile(
-    rf"({_SOURCES.pattern})(/path)?|baseline/snapshot|dataset/classes|inspect/#/dictionary"
+    rf"({_SOURCES.pattern})(/join(/#)?)?(/path)?|baseline/snapshot|dataset/classes|inspect/#/dictionary"
     "|options/(vocabulary|chunk_types)"
 )
 _ADDING_UP = (("gates",), ("slices",))
@@ -36,7 +36,7 @@ def _shape(location: Location) -> str:
 def nodes_of(document: Document) -> Node:
     def node(value: Any, location: Location) -> Node:
         origin = document.origin(location)
-        is_table = location[-1:] == ("data",) and _SOURCES.fullmatch(_shape(location[:-1]))
+        is_table = location[-1:] == ("data",) and _SOURCES.fullmatch(re.sub("/join(/#)?", "", _shape(location[:-1])))
         if isinstance(value, dict) and not is_table:
             return Node({key: node(item, (*location, key)) for key, item in value.items()}, origin, False)
         if isinstance(value, list) and not is_table:

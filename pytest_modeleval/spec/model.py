@@ -22,7 +22,7 @@ from pytest_modeleval.spec.section import (
     one_or_many,
     switch_or_mapping,
 )
-from pytest_modeleval.spec.source import Source, SplitSource, path_or_mapping
+from pytest_modeleval.spec.source import MainSource, Source, SplitSource, path_or_mapping
 
 LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
 BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
@@ -59,7 +59,7 @@ Runs = Annotated[
 ]
 
 
-class Predictions(Source):
+class Predictions(MainSource):
     """A source, and what its columns mean."""
 
     runs: Runs | None = Field(None, description="In place of `path`: a glob or a list, with a file per training run")
@@ -92,7 +92,7 @@ class Predictions(Source):
 
     @property
     def paths(self) -> list[str]:
-        return [path for run in self.runs for path in run.paths] if self.runs else super().paths
+        return [*(path for run in self.runs or () for path in run.paths), *super().paths]
 
     def relocated(self, move: Callable[[str], str]) -> Self:
         moved = super().relocated(move)

@@ -3,6 +3,7 @@
 from pytest_modeleval.core.errors import shown, suggestion
 from pytest_modeleval.spec.document import Document
 from pytest_modeleval.spec.model import OUTPUT_KEYS, Predictions, Spec
+from pytest_modeleval.spec.source import READING_KEYS
 
 
 def evaluated_split(spec: Spec, document: Document) -> str:
@@ -33,7 +34,7 @@ def compared_models(spec: Spec) -> list[Predictions]:
         return [candidate]
     inherited = ["id", "match", "batch_size"]
     if not baseline.has_origin:
-        inherited += ["path", "runs", "data", "call", "format", "encoding", "header", "sheet", "where"]
+        inherited += ["path", "runs", "data", "call", "where", *READING_KEYS]
     if baseline.label is None and baseline.output_key is None:
         inherited += ["label", *OUTPUT_KEYS]
     update = {key: getattr(candidate, key) for key in inherited if key not in baseline.model_fields_set}

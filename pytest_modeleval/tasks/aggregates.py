@@ -87,12 +87,12 @@ def column_name(expression: str) -> str:
 
 def aggregated_column(table: Table, expression: str) -> str | None:
     """A column may also be called `sum(x)`, as a database names it."""
-    return table.find(expression) or table.find(column_name(expression))
+    return table.find(expression, or_path=False) or table.find(column_name(expression))
 
 
 def refuse_unreduced_list(table: Table, metric: Metric) -> None:
     """A row's list could count as its sum or as its mean. Only a total is the same either way."""
-    column = table.find(metric.column or "")
+    column = None if (metric.column or "").endswith(_LAST) else table.find(metric.column or "")
     if column and not metric.noise.additive and table.is_list(column):
         function = metric.name.partition("(")[0]
         raise InputError(

@@ -259,7 +259,8 @@ def test_a_sparse_checkout_has_deleted_nothing(two_models, run_plugin):
     assert (run.ret, run.results["outcome"], len(run.results["specs"])) == (0, "passed", 1)
 
 
-def test_the_refs_gate_against_a_constant_still_holds(repository):
+def test_the_refs_gate_against_a_constant_still_holds(tmp_path):
+    repository = Repository(tmp_path)
     spec = "{task: multiclass, dataset: {splits: {test: t.csv}}, predictions: new.csv, baseline: {constant: true}, "
     repository.commit({"m.eval.yaml": spec + "gates: [{metric: accuracy, min_improvement: 0.4}]}"})
     result = repository.review(

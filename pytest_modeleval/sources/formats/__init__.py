@@ -18,7 +18,8 @@ from pytest_modeleval.sources.table import Position, Table
 from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.sources.workspace import Workspace, literal
 from pytest_modeleval.spec.model import Dataset, Predictions
-from pytest_modeleval.spec.source import Source
+from pytest_modeleval.spec.section import names_in
+from pytest_modeleval.spec.source import Joined, Source
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,12 @@ class Format:
     name: str
     module: str
     extensions: tuple[str, ...] = ()
-    # Extensions that only `modeleval init` takes for a sign of it.
-    usual_extensions: tuple[str, ...] = ()
     is_text: bool = True
     # Every cell is text, and what a column holds is read from its cells.
     is_untyped: bool = False
     has_sheets: bool = False
     has_header: bool = False
+    has_records: bool = False
     # The task of a format whose lines are not examples.
     implies_task: str | None = None
     # The format that an extension names where it also stands for this one.
@@ -68,26 +68,28 @@ FORMATS = {
         Format("csv", "delimited", (".csv",), is_untyped=True, has_header=True),
         Format("tsv", "delimited", (".tsv",), is_untyped=True, has_header=True),
         Format("parquet", "parquet", (".parquet", ".pq"), is_text=False),
-        Format("jsonl", "json_records", (".jsonl", ".ndjson"), is_untyped=True),
-        Format("json", "json_records", (".json",), is_untyped=True),
+        Format("jsonl", "json_records", (".jsonl", ".ndjson"), is_untyped=True, has_records=True),
+        Format("json", "json_records", (".json",), is_untyped=True, has_records=True),
+        Format("lines", "lines", is_untyped=True, has_header=True),
         Format("xlsx", "xlsx", (".xlsx", ".xlsm"), is_text=False, is_untyped=True, has_sheets=True, has_header=True),
         Format("npy", "numpy_files", (".npy",), is_text=False),
         Format("npz", "numpy_files", (".npz",), is_text=False),
-        Format("trec", "trec", usual_extensions=(".qrels",), implies_task="ranking", ids_are_names=True),
+        Format("trec", "trec", (".qrels", ".trec"), implies_task="ranking", ids_are_names=True),
         Format(
             "conll",
             "conll",
-            usual_extensions=(".conll", ".conllu", ".iob"),
+            (".conll", ".conllu", ".iob"),
             implies_task="tagging",
             answer_columns=("prediction",),
             rows_are_sentences=True,
         ),
         _utterances("kaldi", "kaldi"),
-        _utterances("trn", "trn", usual_extensions=(".trn",), ids_ignore_case=True, has_alternations=True),
+        _utterances("trn", "trn", (".trn",), ids_ignore_case=True, has_alternations=True),
         Format("coco", "coco", implies_task="detection", written_in="json"),
         Format("voc", "voc", implies_task="detection", has_voc_rules=True, is_file_per_image=True),
         Format("yolo", "yolo", implies_task="detection", is_file_per_image=True),
         Format("image-list", "image_list", labels_are_indexes=True),
+        Format("image-folder", "image_folder", is_text=False),
     )
 }
 # Of data given in Python, and of a live model's outputs.
@@ -113,6 +115,12 @@ class Reading:
     dataset: Dataset
     workspace: Workspace
     headers: Sequence[str]
+    has_queries: bool = False
+
+    @property
+    def value_name(self) -> str:
+        """What to call the one column of a format that has no header."""
+        return value_name(self.source, self.dataset)
 
     @property
     def is_predictions(self) -> bool:
@@ -146,8 +154,18 @@ class Reading:
     @property
     def id_name(self) -> str:
         """What to call the id column of a format that has no header."""
-        names = getattr(self.source, "id", None) or self.dataset.id or ["id"]
-        return names[0]
+        return names_in(getattr(self.source, "id", None) or self.dataset.id_columns)[0]
+
+
+def value_name(source: Source, dataset: Dataset) -> str:
+    """The name under `as`, or else that by which the spec looks for the source's truth or outputs."""
+    if source.column_name:
+        return source.column_name
+    if isinstance(source, Joined):
+        return Path(source.path or "value").name.partition(".")[0]
+    named = getattr(source, source.output_key or "label") if isinstance(source, Predictions) else dataset.label
+    usual = "prediction" if isinstance(source, Predictions) else "label"
+    return named if isinstance(named, str) and "*" not in named else usual
 
 
 def is_named(header: str) -> bool:

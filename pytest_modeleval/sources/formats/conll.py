@@ -20,11 +20,13 @@ from pytest_modeleval.sources.column import Column
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.sources.values.text import folded
 from pytest_modeleval.sources.workspace import Workspace
 
 TOKENS = "tokens"
 
 _TAB, _LINE_END, _SPACE = b"\t\n "
+_UNIVERSAL = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _FIELDS_PER_BLOCK = 20_000
 _COLUMN_NUMBER = re.compile(r"-?[1-9]\d{0,5}")
 _SURE_COMMENT = re.compile(r"#+ +([\w.:-]+( \w+)? ?=|new(doc|par)\b)")
@@ -122,7 +124,8 @@ def _read_file(reading: Reading, file: Path) -> Table:
     opening = run_starts(sentence[kept])
     starts, ends = _fields(lines, name)
     width = starts.shape[1]
-    columns = _columns(reading, width, token_column=int(indexed))
+    is_universal = indexed and width == len(_UNIVERSAL) and not reading.source.format and ".conllu" in file.name.lower()
+    columns = _universal_columns(reading) if is_universal else _columns(reading, width, token_column=int(indexed))
     for index in {index for column, index in columns.items() if column != TOKENS}:
         if len(empty := np.flatnonzero(starts[:, index] == ends[:, index])):
             raise InputError(f"{name}, line {lines.numbers[empty[0]]}: column {index + 1} is empty. Fill in its tag.")
@@ -211,6 +214,19 @@ def _columns(reading: Reading, width: int, token_column: int) -> dict[str, int]:
         # Some corpora put the tag before the token.
         token_column += 1
     return {TOKENS: token_column} | columns if width > max(token_column, 1) else columns
+
+
+def _universal_columns(reading: Reading) -> dict[str, int]:
+    """Both sides have their tags in one field of CoNLL-U, which is UPOS unless the spec names or numbers another."""
+
+    def index_of(name: object) -> int | None:
+        name = folded(str(name))
+        return _UNIVERSAL.index(name) if name in _UNIVERSAL[1:] else _index(name, len(_UNIVERSAL))
+
+    tags = index_of(reading.dataset.label) or _UNIVERSAL.index("upos")
+    named = (index_of(getattr(reading.source, "label", None)) if reading.is_predictions else None) or tags
+    is_known = reading.is_predictions or reading.dataset.label is None or index_of(reading.dataset.label)
+    return {TOKENS: 1} | ({reading.value_name: named} if is_known else {})
 
 
 def _joined(letters: Array, starts: Ints, ends: Ints, opening: Ints) -> Array:

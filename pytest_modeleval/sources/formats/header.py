@@ -50,7 +50,11 @@ def find_header(rows: Sequence[Sequence[str]], expected: Sequence[str], may_have
         # A title is as wide as a single column, and only a blank row sets it apart.
         set_apart = (index for index in candidates if index - 1 not in filled)
         best = next((index for index in set_apart if USUAL_NAME.fullmatch(rows[index][0].strip())), best)
-    return Header(best, [unicodedata.normalize("NFC", cell.strip()) for cell in rows[best]], known[best])
+    cells = [unicodedata.normalize("NFC", cell.strip()) for cell in rows[best]]
+    # `numpy.savetxt` makes its header a comment.
+    if cells[0].startswith("# ") and is_expected(folded(cells[0][2:])) and not is_expected(folded(cells[0])):
+        return Header(best, [cells[0][2:], *cells[1:]], known[best] + 1)
+    return Header(best, cells, known[best])
 
 
 def named_columns(header: Header, place: str) -> dict[str, int]:

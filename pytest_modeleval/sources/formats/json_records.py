@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON lists of records or of values. Cells are read as text, as in CSV."""
+"""JSON Lines, and JSON lists or mappings of records or of values. Cells are read as text, as in CSV."""
 
 import glob
 import json
@@ -12,12 +12,14 @@ from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading, is_named
+from pytest_modeleval.sources.formats.json_documents import records_in, write_records
+from pytest_modeleval.sources.formats.vectors import JSON_LAYOUT, dense_vector, is_written_vector
 from pytest_modeleval.sources.limits import MAX_COLUMNS
 from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Position, Table
 from pytest_modeleval.sources.text import decoded_copy
 from pytest_modeleval.sources.values.text import folded
-from pytest_modeleval.sources.workspace import blaming_file
+from pytest_modeleval.sources.workspace import Workspace, blaming_file
 
 
 def read(reading: Reading) -> Table:
@@ -29,6 +31,12 @@ def _read_file(reading: Reading, file: Path) -> Table:
     workspace = reading.workspace
     copy = decoded_copy(file, name, reading.source.encoding, workspace.scratch_file())
     by_line = _is_by_line(copy, name, reading.format)
+    has_own_lines = by_line and not reading.source.records
+    if reading.source.records or (not by_line and next(_lines(copy))[1].lstrip().startswith("{")):
+        documents = _lines(copy) if by_line else iter([(1, copy.read_text(encoding="utf-8"))])
+        copy = workspace.scratch_file()
+        write_records(records_in(reading, name, documents), copy)
+        by_line = True
     source = f"{workspace.bind(glob.escape(str(copy)))}, format = '{'newline_delimited' if by_line else 'array'}'"
     try:
         with blaming_file(name):
@@ -41,7 +49,7 @@ def _read_file(reading: Reading, file: Path) -> Table:
         raise malformed
 
     def position(row: int) -> Place:
-        return Place(name, f"line {next(islice(_lines(copy), row, None))[0]}" if by_line else f"record {row + 1}")
+        return Place(name, f"line {next(islice(_lines(copy), row, None))[0]}" if has_own_lines else f"record {row + 1}")
 
     kinds = workspace.rows(f"SELECT starts_with(record, '{{'), min(rowid) FROM {records} GROUP BY 1 ORDER BY 2")
     if len(kinds) > 1:
@@ -62,7 +70,14 @@ def _read_file(reading: Reading, file: Path) -> Table:
     )
     workspace.rows(f"DROP TABLE {records}")
     fields = {unicodedata.normalize("NFC", keys[index].strip()): Field(f"c{index}") for index in merged}
+    if '"values"' in next(_lines(copy))[1]:
+        fields = {column: _of_vector(field, table, workspace) for column, field in fields.items()}
     return from_sql(Relation(name, workspace, table), fields, position)
+
+
+def _of_vector(field: Field, table: str, workspace: Workspace) -> Field:
+    ((first,),) = workspace.rows(f"SELECT {field.sql} FROM {table} LIMIT 1")
+    return dense_vector(f"from_json({field.sql}, '{JSON_LAYOUT}')") if is_written_vector(first or "") else field
 
 
 def _keys(reading: Reading, records: str, position: Position) -> tuple[list[str], set[str]]:
@@ -102,14 +117,9 @@ def _is_by_line(copy: Path, name: str, format_name: str) -> bool:
     first_lines = [line.strip() for _, line in islice(_lines(copy), 2)]
     if not first_lines:
         raise InputError(f"{name} is empty. Check that the step that writes it has finished.")
-    if format_name == "json" and first_lines[0].startswith("{"):
-        if len(first_lines) > 1 and first_lines[0].endswith("}"):
-            return True
-        raise InputError(
-            f"{name} holds one JSON object, not a list. Write a list of records or of values (in pandas, "
-            'orient="records"), or add `format: coco` if that is what it is.'
-        )
-    return format_name == "jsonl" and first_lines[0] != "["
+    if format_name == "json":
+        return len(first_lines) > 1 and first_lines[0].startswith("{") and first_lines[0].endswith("}")
+    return first_lines[0] != "["
 
 
 def _malformed(copy: Path, name: str, by_line: bool) -> InputError | None:

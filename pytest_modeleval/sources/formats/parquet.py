@@ -8,6 +8,8 @@ from pathlib import Path
 from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading
 from pytest_modeleval.sources.formats.header import Header, named_columns
+from pytest_modeleval.sources.formats.vectors import dense_vector, is_vector_type
+from pytest_modeleval.sources.nested import at_path, steps_in
 from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import INDEX, Table
 from pytest_modeleval.sources.values.text import folded
@@ -33,6 +35,7 @@ def _read_file(reading: Reading, file: Path) -> Table:
     # Columns go by position, so that none can hide `file_row_number` or a name in a query.
     sql = f"{scan} AS shard({', '.join(f'p{index}' for index in range(len(names)))})"
     every = [Field(f"p{index}", stored) for index, (_, stored, *_) in enumerate(described)]
+    every = [dense_vector(field.sql) if is_vector_type(field.type) else field for field in every]
     fields = {column: every[index] for column, index in named_columns(header, name).items()}
     if _PANDAS_INDEX in names:
         fields[INDEX] = every[names.index(_PANDAS_INDEX)]
@@ -53,3 +56,14 @@ def _as_written(columns: list[str], path: str, workspace: Workspace) -> list[str
         return columns
     written = {name for (name,) in workspace.rows(f"SELECT name FROM parquet_schema({path})")}
     return [column if column in written else stems.get(column, column) for column in columns]
+
+
+def class_names(file: Path, column: str, workspace: Workspace) -> list[str] | None:
+    """The names that Hugging Face keeps in the file for a column of class indexes, or of lists of them."""
+    query = f"SELECT value FROM parquet_kv_metadata({literal(glob.escape(str(file)))}) WHERE key = 'huggingface'"
+    for (metadata,) in workspace.rows(query):
+        feature = at_path(metadata.decode(errors="replace"), ["info", "features", column])
+        for path in (".names", ".feature.names", "[0].names"):
+            if isinstance(names := at_path(feature, steps_in(path) or ()), list) and names:
+                return list(map(str, names))
+    return None

@@ -1,4 +1,7 @@
-"""TREC files: judgments as `query 0 document grade`, and runs as `query Q0 document rank score tag`."""
+"""TREC files: judgments as `query 0 document grade`, and runs as `query Q0 document rank score tag`.
+
+A run may also be MS MARCO's `query document rank`.
+"""
 
 import glob
 import re
@@ -31,6 +34,7 @@ class TrecLayout(NamedTuple):
 
 _JUDGMENTS = TrecLayout("a file of judgments", ("query", "iteration", "document", "grade"), "grade")
 _RUN = TrecLayout("a run", ("query", "q0", "document", "rank", "score", "tag"), "score")
+_RUN_OF_RANKS = TrecLayout("a run of ranks", ("query", "document", "rank"), "rank")
 
 
 def read(reading: Reading) -> Table:
@@ -40,10 +44,13 @@ def read(reading: Reading) -> Table:
 def _read_file(reading: Reading, file: Path) -> Table:
     name = reading.name_of(file)
     workspace = reading.workspace
-    layout = _RUN if reading.is_predictions else _JUDGMENTS
     copy = workspace.scratch_file()
     with copy.open("wb") as stream:
         stream.writelines(map(_tidied, _whole_lines(text_chunks(file, name, reading.source.encoding))))
+    layout = _JUDGMENTS
+    if reading.is_predictions:
+        _, first = next(_records(copy), (0, []))
+        layout = _RUN_OF_RANKS if len(first) == len(_RUN_OF_RANKS.fields) else _RUN
     relation = _stored(workspace, copy, layout)
     if relation is None:
         raise _malformed(name, copy, layout)
@@ -52,7 +59,23 @@ def _read_file(reading: Reading, file: Path) -> Table:
         return Place(name, f"line {next(islice(_records(copy), row, None))[0]}")
 
     table, length = relation
-    return from_sql(Relation(name, workspace, table, length=length), _fields(reading), position, is_tidy=True)
+    fields = _fields(reading)
+    if layout is _RUN_OF_RANKS:
+        _refuse_scores(workspace, table, name)
+        del fields["score"]
+        is_named = getattr(reading.source, "ranks", None)
+        fields[reading.value_name if is_named else "score"] = Field("number" if is_named else "(-number)", "DOUBLE")
+    return from_sql(Relation(name, workspace, table, length=length), fields, position, is_tidy=True)
+
+
+def _refuse_scores(workspace: Workspace, table: str, name: str) -> None:
+    """A third field that was a score would turn each list upside down."""
+    are_places = "min(number) IN (0, 1) AND count(DISTINCT number) = count(*) AND bool_and(number = trunc(number))"
+    if odd := workspace.rows(f"SELECT query FROM {table} GROUP BY query HAVING NOT ({are_places}) ORDER BY 1 LIMIT 1"):
+        raise InputError(
+            f"{name} has three fields a line, which are `query document rank`, but the ranks of query "
+            f"{shown(odd[0][0])} are not places from 0 or 1 on. For scores, write TREC's six fields, or a table."
+        )
 
 
 def _fields(reading: Reading) -> dict[str, Field]:
@@ -107,7 +130,7 @@ def _stored(workspace: Workspace, copy: Path, layout: TrecLayout) -> tuple[str, 
 
 
 def _records(copy: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each filled line's number and fields. It is slow, and serves only to word errors."""
+    """Each filled line's number and fields. It is too slow for reading them all."""
     with copy.open(encoding="utf-8", newline="\n") as stream:
         for number, line in enumerate(stream, 1):
             if line != "\n":

@@ -23,6 +23,7 @@ from pytest_modeleval.tasks.objections import HiddenTruth
 from pytest_modeleval.tasks.ranking.data import RankingData
 from pytest_modeleval.tasks.ranking.judgments import Judgments, judged_queries, query_column, weights_vary
 from pytest_modeleval.tasks.ranking.leakage import document_parts, query_view
+from pytest_modeleval.tasks.ranking.lists import has_row_per_query, with_row_per_document
 from pytest_modeleval.tasks.ranking.metrics import METRICS
 from pytest_modeleval.tasks.ranking.moves import document_moves
 from pytest_modeleval.tasks.ranking.queries import QueryTable
@@ -71,6 +72,7 @@ class Ranking(Task[RankingData, RankingSchema]):
 
     def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
         require_id(inputs.split, inputs.dataset)
+        inputs = with_row_per_document(inputs, notes)
         return replace(inputs, models=[m if is_joined(inputs, m) else row_for_row(inputs, m) for m in inputs.models])
 
     def unit_column(self, inputs: Inputs) -> str:
@@ -171,10 +173,10 @@ class Ranking(Task[RankingData, RankingSchema]):
         return figures
 
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
-        return query_view(split, dataset)
+        return split if has_row_per_query(split, dataset) else query_view(split, dataset)
 
-    def leakage_parts(self, split: Table, dataset: Dataset) -> Parts:
-        return document_parts(split, dataset)
+    def leakage_parts(self, split: Table, dataset: Dataset) -> Parts | None:
+        return None if has_row_per_query(split, dataset) else document_parts(split, dataset)
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         """Without `query`, matrices hold a query per row, as scikit-learn's `ndcg_score` takes them."""
