@@ -109,8 +109,8 @@ class MetricValue:
 class Finding:
     """One limit of a gate, held against one value. `excess` is how far it is past the limit; negative within it.
 
-    For `max_gap`, `measured` is the worst slice and `rival` the best. `interval` is that of what the limit judges: the
-    value, the change or the gap. `over_runs` says that the noise includes the spread between runs.
+    Between slices, `measured` is the worst slice and `rival` the best. `interval` is that of what the limit judges: the
+    value, the change, the gap or the ratio. `over_runs` says that the noise includes the spread between runs.
     """
 
     measured: MetricValue
@@ -124,6 +124,12 @@ class Finding:
     interval: Interval | None = None
     confidence: float | None = None
     over_runs: bool = False
+
+    @property
+    def disparity(self) -> tuple[str, float]:
+        """What is judged between the slice and its rival, and its size."""
+        low, high = sorted(row.value or 0 for row in (self.measured, self.rival or self.measured))
+        return ("ratio", low / high) if self.limit == "min_ratio" else ("gap", high - low)
 
 
 @dataclass

@@ -136,7 +136,8 @@ def _open(plan: Plan, task: Task[Any, Any], sources: Sources) -> Inputs:
         # It is read as the candidate is, and then given its own answers.
         models.insert(1, replace(models[0], role="baseline", is_constant=True))
     outputs = [*plan.prediction_columns, *plan.aggregated_columns, CALL_SECONDS]
-    return Inputs(dataset, plan.options, sources.folder, split_format, split, models, output_columns=outputs)
+    inputs = Inputs(dataset, plan.options, sources.folder, split_format, split, models, output_columns=outputs)
+    return replace(inputs, history=list(map(sources.split, plan.training))) if task.has_series else inputs
 
 
 def _runs_in_order(plan: Plan, sources: Sources) -> list[tuple[str, str, Predictions]]:

@@ -27,7 +27,7 @@ class SliceTotals(NamedTuple):
 def slice_totals(batch: Batch, harm: Harm, proposed: Sequence[tuple[Term, ...]]) -> SliceTotals:
     harms, shares, left = harm(batch)
     groups = batch.groups()
-    weights = batch.examples.weights
+    weights = batch.grouping(harm.slices).weights
     whole = []
     fresh = []
     rest = []

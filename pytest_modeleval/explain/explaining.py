@@ -134,7 +134,9 @@ def _measured(measurements: Measurements, failure: Failure, view: View) -> Metri
     wanted = failure.wanted._replace(view=view)
     measurements.prepare([wanted])
     class_name = failure.faults[0].measured.class_name
-    undefined = MetricValue(wanted.request.name, class_name, measurements.slices(view).names[0], None, None, 0)
+    undefined = MetricValue(
+        view.name_of(wanted.request.name), class_name, measurements.slices(view).names[0], None, None, 0
+    )
     return next((row for row in measurements.measure(*wanted).rows if row.class_name == class_name), undefined)
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from math import isfinite
+from math import copysign, isfinite
 
 from pytest_modeleval.core.results import Check, Finding
 from pytest_modeleval.engine.measurements import Measurements, Wanted
 from pytest_modeleval.engine.plan import Plan, PlannedGate
-from pytest_modeleval.engine.slices import View
 from pytest_modeleval.gates.limits import Excess
 from pytest_modeleval.spec.model import BASELINE_LIMITS
 
@@ -32,7 +31,7 @@ class Failure:
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(self.gate.request, View(where=self.gate.view.where), self.gate.per_class)
+        return Wanted(self.gate.request, self.gate.view._replace(by=()), self.gate.per_class)
 
     @property
     def best_value(self) -> float | None:
@@ -72,13 +71,14 @@ def failures_of(plan: Plan, checks: Sequence[Check], measurements: Measurements)
 def _of_gate(gate: PlannedGate, check: Check, measurements: Measurements, has_constant: bool) -> Iterator[Failure]:
     by_class: dict[str | None, list[Finding]] = {}
     for finding in sorted(check.findings, key=lambda finding: -(finding.excess or 0)):
-        if finding.outcome == "failed":
+        # Where neither of two slices is the worse one, no example is to blame for their ratio.
+        if finding.outcome == "failed" and (gate.direction or finding.limit != "min_ratio"):
             by_class.setdefault(finding.measured.class_name, []).append(finding)
     for class_name, faults in list(by_class.items())[:_MOST_CLASSES]:
         worst = faults[0]
         row = worst.measured
         rival = worst.rival.value if worst.rival else row.baseline
-        way = Excess.of(worst.limit, worst.bound, gate.direction, row.value or 0, rival or 0).of_value
+        way = copysign(1, Excess.of(worst.limit, worst.bound, gate.direction, row.value or 0, rival or 0).of_value)
         is_paired = measurements.model_count > 1 and not has_constant and row.baseline is not None
         is_of_regression = is_paired and (worst.limit in BASELINE_LIMITS or way * (row.difference or 0) > 0)
         classes = measurements.classes

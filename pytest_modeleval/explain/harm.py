@@ -56,6 +56,8 @@ class Harm:
         measurements.prepare([Wanted(influenced, view, per_class)])
         estimate = Estimate(measurements, Wanted(influenced, view, per_class), is_paired, needed=True, decides=False)
         if (parts := estimate.of_examples(column)) is None:
+            if request.metric.compares_models:
+                return cls(partial(_moves, slices=slices), (1, 0, 0), slices, False)
             cutoffs = measurements.task.cutoffs(measurements)
             errors = partial(_errors, cutoffs=cutoffs, models=1 + is_paired, slices=slices)
             return cls(partial(errors, column=column if per_class else None), (1, -is_paired, 0), slices, False)
@@ -95,7 +97,7 @@ def _with_influence(measurements: Measurements, request: Request, per_class: boo
 
 
 def _weighed(batch: Batch, losses: list[Floats], slices: Slices, counts: Bools | bool = True) -> Floats:
-    weights = batch.examples.weights
+    weights = batch.grouping(slices).weights
     shares = (batch.inside(slices) & counts) * (1.0 if weights is None else weights)
     return np.array([losses[0] * shares, losses[-1] * shares, shares])
 
@@ -103,6 +105,12 @@ def _weighed(batch: Batch, losses: list[Floats], slices: Slices, counts: Bools |
 def _beyond(batch: Batch, key: EvidenceKey, limit: float, models: int, slices: Slices) -> Floats:
     """A quantile is moved by the values on one side of it, however far they are."""
     return _weighed(batch, [batch.evidence(key, model).arrays[0] > limit for model in range(models)], slices)
+
+
+def _moves(batch: Batch, slices: Slices) -> Floats:
+    """For a metric between the models, an example counts by how far they are apart on it."""
+    new, old = (batch.task.severity(model) for model in batch.shown.models)
+    return _weighed(batch, [np.abs(new - old)], slices)
 
 
 def _errors(batch: Batch, cutoffs: tuple[float, ...], models: int, slices: Slices, column: int | None) -> Floats:

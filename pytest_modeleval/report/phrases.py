@@ -96,7 +96,7 @@ def is_past_limit(finding: Finding) -> bool:
 
 
 def judges_change(finding: Finding) -> bool:
-    return finding.limit not in ("min", "max", "max_gap")
+    return finding.limit not in ("min", "max") and not finding.rival
 
 
 def limit_text(finding: Finding) -> str:
@@ -117,8 +117,8 @@ def limit_remark(finding: Finding) -> str:
     """The size that the limit judges, where the numbers beside it do not tell."""
     row = finding.measured
     if rival := finding.rival:
-        gap = digits(abs((row.value or 0) - (rival.value or 0)))
-        return f"a gap of {gap} to {clipped(rival.scope)} at {digits(rival.value)}"
+        kind, size = finding.disparity
+        return f"a {kind} of {digits(size)} to {clipped(rival.scope)} at {digits(rival.value)}"
     if finding.limit == "max_relative_regression" and row.baseline and row.difference is not None:
         return f"changed by {row.difference / abs(row.baseline):+,.2%}"
     return ""

@@ -82,7 +82,8 @@ def _check(check: Check) -> dict[str, Any]:
 def _fault(fault: Finding) -> dict[str, Any]:
     record = {key: getattr(fault, key) for key in ("limit", "bound", "excess", "p_value", "within_noise")}
     if fault.rival and fault.interval:
-        record |= {"gap_interval": list(fault.interval), "gap_confidence": fault.confidence}
+        kind, _ = fault.disparity
+        record |= {f"{kind}_interval": list(fault.interval), f"{kind}_confidence": fault.confidence}
     return _value(fault.measured) | record | ({"rival": _value(fault.rival)} if fault.rival else {})
 
 

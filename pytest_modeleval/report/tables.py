@@ -78,7 +78,7 @@ def fault_row(finding: Finding, spec: SpecResult, compared: bool, is_private: bo
     is_change = phrases.judges_change(finding)
     interval = interval_words(finding.interval, lambda end: phrases.beside(end, row, is_change))
     if interval and (is_change or finding.rival):
-        interval = f"{'Δ' if is_change else 'gap'} {interval}"
+        interval = f"{'Δ' if is_change else finding.disparity[0]} {interval}"
     level = percentage(finding.confidence or spec.confidence)
     if difference not in ("", "0"):
         # In full, since rounding could put it on its limit.

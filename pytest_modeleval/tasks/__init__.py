@@ -13,6 +13,7 @@ TASK_MODULES = {
     "multiclass": "classification",
     "multilabel": "multilabel",
     "regression": "regression",
+    "forecasting": "forecasting",
     "ranking": "ranking",
     "tagging": "tagging",
     "transcription": "transcription",

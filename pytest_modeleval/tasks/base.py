@@ -144,6 +144,12 @@ class Task(ABC, Generic[Data, Resolved]):
     has_classes = False
     has_positive_class = False
     has_queries = False
+    # Its rows are the times of series, whose history is the training splits.
+    has_series = False
+    # The columns that it adds to the split, and that the report slices by unasked.
+    slice_columns: tuple[str, ...] = ()
+    # What a snapshot's fingerprint covers.
+    fingerprinted = "the ids, labels and weights"
     # Without one, the aggregated columns are the model's outputs.
     needs_truth = True
     label_may_be_columns = False
@@ -202,6 +208,10 @@ class Task(ABC, Generic[Data, Resolved]):
     def gate_fault(self, measured: Measured[Resolved], request: Request) -> str | None:
         """Why every model would get the same value of that metric on these data, if so, and what to do."""
         return None
+
+    def undefined_cause(self, measured: Measured[Resolved], metric: Metric) -> str:
+        """What a gate on an undefined value adds about these data."""
+        return ""
 
     def baseline_fault(self, measured: Measured[Resolved], model: int, metric: Metric) -> str | None:
         """Why no candidate could do worse than this model on that metric, if so. It follows the source's name."""

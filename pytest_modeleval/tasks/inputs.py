@@ -44,6 +44,8 @@ class Inputs:
     original: "Inputs | None" = None
     # The names and patterns of every model's outputs, aggregated columns included. Only the whole sources have them.
     output_columns: Sequence[str] = ()
+    # The training splits of a task that `has_series`. Only the whole sources have them.
+    history: Sequence[Table] = ()
     memo: dict[object, Any] = field(default_factory=dict, init=False)
 
     @property
