@@ -139,3 +139,42 @@ def test_from_an_installed_package(tmp_path, monkeypatch, request):
     request.addfinalizer(user_metrics.load_installed.cache_clear)
     assert gated({"metric": "rows", "min": 0})["rows"] == 4
     assert_error(gated({"metric": "absent", "min": 0}), "shop_gone", "ModuleNotFoundError")
+
+
+LOANS = """
+    id;label;prediction;old;Loan Amount;zip;insured
+    1;1;0;1;1.500,5;01067;false
+    2;1;0;0;200;01067;true
+    3;0;1;0;;80331;false
+    4;1;1;1;400;80331;false
+"""
+LOANS_SPEC = "task: binary\ndataset: {splits: {test: t.csv}}\n"
+
+
+@pytest.mark.parametrize("batch_rows", [None, 2])
+def test_a_metric_may_ask_for_columns(run_spec, batch_rows):
+    @metric(better="lower", columns={"amount": "loan amount", "zip": "zip", "insured": "insured"})
+    def lost(truth, decision, amount, zip, insured):
+        return np.nansum(amount[(truth > decision) & (zip == "01067") & ~insured])
+
+    result = run_spec(LOANS_SPEC + "metrics: [lost]\nslices: [zip]", {"t.csv": LOANS}, batch_rows=batch_rows)
+    assert (result["lost"], result.find("lost", zip="80331").value) == (1500.5, 0)
+    assert_error(run_spec(LOANS_SPEC + "metrics: [lost]", {"t.csv": LOANS.replace("zip", "code")}), "no column 'zip'")
+
+
+def test_a_metric_may_ask_for_the_baseline(run_spec):
+    @metric(better="lower", baseline=True)
+    def newly_missed(truth, decision, baseline):
+        return ((truth == 1) & (baseline > decision)).mean()
+
+    spec = LOANS_SPEC + "gates: [{metric: newly_missed, max: 0.2}]\n"
+    result = run_spec(spec + "baseline: {label: old}", {"t.csv": LOANS})
+    assert (result.outcome, result["newly_missed"]) == ("failed", 0.25)
+    assert_error(run_spec(spec), "compares two models")
+
+
+def test_a_metric_keeps_a_name_that_a_release_adds(run_spec):
+    metric("ks", better="higher")(lambda truth, decision: 7)
+    result = run_spec(LOANS_SPEC + "metrics: [ks]", {"t.csv": LOANS})
+    assert result["ks"] == 7
+    assert "ks is your custom metric" in result.notes[0]

@@ -19,6 +19,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.aggregates import aggregated_column, column_name, column_numbers
 from pytest_modeleval.tasks.base import Examples, Schema
+from pytest_modeleval.tasks.further_columns import amounts_in, typed_cells
 from pytest_modeleval.tasks.inputs import Inputs
 
 
@@ -44,10 +45,14 @@ class EvidenceKey(NamedTuple):
     function: Callable[..., Evidence]
     arguments: tuple[float | None, ...]
     column: str | None
+    further_columns: tuple[str, ...]
+    compares_models: bool
 
     @classmethod
     def of(cls, request: Request, per_class: bool = False) -> "EvidenceKey":
-        return cls(request.evidence_function(per_class), request.evidence_arguments, request.metric.column)
+        metric = request.metric
+        function = request.evidence_function(per_class)
+        return cls(function, request.evidence_arguments, metric.column, metric.further_columns, metric.compares_models)
 
 
 class Batch:
@@ -78,8 +83,19 @@ class Batch:
             raise examples
         if self.job.dropped is None:
             return examples
-        is_kept = ~np.isin(examples.table.numbers_of(), self.job.dropped)
-        return replace(examples, weights=is_kept * (1.0 if examples.weights is None else examples.weights))
+        return replace(examples, weights=self._without_dropped(examples.table, examples.weights))
+
+    def _without_dropped(self, table: Table, weights: Floats | None) -> Floats | None:
+        if self.job.dropped is None:
+            return weights
+        return ~np.isin(table.numbers_of(), self.job.dropped) * (1.0 if weights is None else weights)
+
+    @once
+    def weights(self, column: str | None) -> Floats | None:
+        """A gate's own, or else the examples'."""
+        if column is None:
+            return self.examples.weights
+        return self._without_dropped(self.table, amounts_in(self.table, column, "a gate's `weight`"))
 
     def _read(self) -> Examples[Any]:
         examples = self.task.read(self.inputs, self.job.schema)
@@ -114,7 +130,7 @@ class Batch:
         if keys != slices.keys:
             numbers = {key: number for number, key in enumerate(slices.keys)}
             index = np.array([*map(numbers.__getitem__, keys), len(numbers)])[index]
-        return Grouping(index, slices.count, self.examples.weights)
+        return Grouping(index, slices.count, self.weights(slices.view.weight))
 
     def inside(self, slices: Slices) -> Bools:
         """Which examples the view keeps."""
@@ -128,7 +144,12 @@ class Batch:
     @once
     def evidence(self, key: EvidenceKey, model: int) -> Any:
         data = self.examples.models[model] if key.column is None else self.aggregated(key.column, model)
-        return key.function(data, *key.arguments)
+        further: dict[str, Any] = {}
+        if key.further_columns:
+            further["cells"] = [typed_cells(self.table, name) for name in key.further_columns]
+        if key.compares_models:
+            further["baselines"] = [self.examples.models[run] for run in self.inputs.runs[1]]
+        return key.function(data, *key.arguments, **further)
 
     def aggregated(self, expression: str, model: int) -> Floats:
         """From the model's own table, where the task has one with a row per example."""
@@ -150,7 +171,8 @@ class Batch:
         table = examples.table
         absent = np.zeros(len(examples), np.uint64)
         return mix(
-            id_digests(table, table.id_column) if table.id_column else absent,
+            # A series' truth is hashed with its name and its times, in whichever way those are written.
+            id_digests(table, table.id_column) if table.id_column and not self.task.has_series else absent,
             examples.truth_digests(),
             absent if examples.weights is None else number_digests(examples.weights),
         )

@@ -17,6 +17,11 @@ def gate_faults(gate: Gate, request: Request, spec: Spec, percentages: Collectio
             yield key, reason
         if key in BASELINE_LIMITS:
             yield from _against_baseline(key, gate, request, spec)
+    if request.metric.compares_models and not (spec.baseline and spec.baseline.has_outputs):
+        yield (
+            "metric",
+            f"{request.name} compares two models example by example. Give `baseline` the other's predictions.",
+        )
 
 
 def _of_the_metric(gate: Gate, request: Request) -> Iterator[Fault]:
@@ -30,8 +35,11 @@ def _of_the_metric(gate: Gate, request: Request) -> Iterator[Fault]:
     if metric.noise.is_of_the_data:
         for key in sorted(gate.model_fields_set & {*BASELINE_LIMITS, "fail_when", "min_support"}):
             yield key, f"{name} is an exact count, and the same for every model. Remove `{key}`, and set a `min`."
-    if gate.better and metric.column is None:
-        yield "better", f"`better` is for column aggregates only; {name} knows its direction. Remove it."
+    if gate.better and (metric.better or metric.noise.is_of_the_data):
+        yield "better", f"`better` is for metrics without a direction; {name} knows its direction. Remove it."
+    for key in BASELINE_LIMITS if metric.compares_models else ():
+        if key in gate.limits:
+            yield key, f"{name} is itself a difference from the baseline, which has no value of it. Use `max` or `min`."
     if metric.noise.is_extreme and gate.fail_when != "observed":
         # One example can show that an extreme is beyond a limit, but no sample can show that it is not.
         undecidable = "max" if (metric.noise.quantile == 1) == (gate.fail_when == "unproven") else "min"
@@ -49,6 +57,8 @@ def _out_of_scale(key: str, bound: float, request: Request, is_percentage: bool)
     name = request.name
     low, high = metric.bounds
     as_share = f"Write 5% as 0.05 or as `5%`; if {bound * 100:g}% is meant, write `{bound * 100:g}%`."
+    if key == "min_ratio":
+        return None
     if key == "max_relative_regression":
         if (low, high, metric.better) == (0, 1, "higher") and bound >= 1:
             return (

@@ -26,6 +26,7 @@ MAX_CLASS_SLICES = 20_000_000
 # Metrics that need every value at once take up to 100 bytes a row.
 MOST_ROWS_GATHERED = 15_000_000
 TOO_MANY_TO_GATHER = f"it needs every value in memory, which is allowed up to {MOST_ROWS_GATHERED:,} rows."
+NEEDS_BASELINE_OUTPUTS = "it compares two models example by example. Give the other one's predictions as `baseline`."
 
 Answer = TypeVar("Answer")
 ValueKey = tuple[str, str | None, tuple[tuple[str, str], ...]]
@@ -153,8 +154,13 @@ class Measurements:
 
     def _tally_queries(self, request: Request, model: int, view: View, per_class: bool) -> list[Query[Any]]:
         metric = request.metric
-        if not metric.weighted and self.inputs.dataset.weight:
-            raise NotApplicable("it cannot use weights. Remove `dataset.weight`, or choose another metric.")
+        if not metric.weighted and (view.weight or self.inputs.dataset.weight):
+            weights = "the gate's `weight`" if view.weight else "`dataset.weight`"
+            raise NotApplicable(f"it cannot use weights. Remove {weights}, or choose another metric.")
+        if metric.compares_models and (self.model_count < 2 or self._job.constant is not None):
+            raise NotApplicable(NEEDS_BASELINE_OUTPUTS)
+        if metric.compares_models and model not in self.runs[0]:
+            raise NotApplicable("it is a difference between the two models.")
         key = EvidenceKey.of(request, per_class)
         slices = self.slices(view)
         if metric.merging == "gathered":
@@ -205,7 +211,7 @@ class Measurements:
     def _measure(self, request: Request, view: View, per_class: bool) -> MetricRows:
         slice_names = self.slices(view).names
         classes = self.classes
-        name = request.name
+        name = view.name_of(request.name)
         for model in self.inputs.models if request.metric.column else ():
             refuse_unreduced_list(model.table, request.metric)
         runs = self._of_runs(request, 0, view, per_class)
@@ -276,6 +282,9 @@ class Measurements:
 
     def fingerprint(self, slice_column: str | None = None) -> str:
         return f"{self.get(Query(queries.fingerprint_of, (slice_column,))) % 2**64:016x}"
+
+    def values_fingerprint(self, column: str) -> str:
+        return f"{self.get(Query(queries.values_fingerprint, (column,))) % 2**64:016x}"
 
 
 def _mean_of(runs: Floats, request: Request) -> Floats:

@@ -14,8 +14,8 @@ from pytest_modeleval.sources.filters import Condition
 from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.document import Document, Location
-from pytest_modeleval.spec.leakage import CHECKS, LeakageCheck
-from pytest_modeleval.spec.model import Gate, Predictions, Spec
+from pytest_modeleval.spec.leakage import CHECKS, LeakageCheck, TimeCheck
+from pytest_modeleval.spec.model import BASELINE_LIMITS, Gate, Predictions, Spec
 from pytest_modeleval.spec.roles import compared_models, evaluated_split, training_splits
 from pytest_modeleval.spec.section import is_percentage, names_in
 from pytest_modeleval.spec.validation import validated
@@ -48,6 +48,15 @@ class PlannedGate:
     @property
     def per_class(self) -> bool:
         return self.spec.classes is not None
+
+    @property
+    def uses_baseline(self) -> bool:
+        return self.request.metric.compares_models or not self.spec.limits.keys().isdisjoint(BASELINE_LIMITS)
+
+    @property
+    def value_columns(self) -> list[str]:
+        """The split's columns whose values enter its metric, beside the truth."""
+        return names_in(self.spec.weight, *self.request.metric.further_columns)
 
 
 @dataclass(frozen=True)
@@ -108,6 +117,10 @@ class Plan:
         return bool(self.spec.baseline and self.spec.baseline.constant)
 
     @property
+    def has_series(self) -> bool:
+        return bool(self.task and self.task.has_series)
+
+    @property
     def explains(self) -> bool:
         return self.spec.explain is None or self.spec.explain.enabled
 
@@ -120,7 +133,10 @@ class Plan:
         """The task's options that change what a metric means, where they are not the default."""
         if self.task is None:
             return {}
-        return self.options.model_dump(mode="json", exclude=set(self.task.incidental_options), exclude_defaults=True)
+        own = self.options.model_dump(mode="json", exclude=set(self.task.incidental_options), exclude_defaults=True)
+        # A loss over other quantiles is another metric.
+        levels = sorted(self.models[0].quantiles or ())
+        return own | {"quantiles": levels} if levels else own
 
     @property
     def paths(self) -> list[str]:
@@ -133,8 +149,7 @@ class Plan:
     @property
     def prediction_columns(self) -> list[str]:
         """The names and patterns of the models' columns."""
-        keys = [getattr(model, key) for model in self.models for key in ("label", model.output_key) if key]
-        return ["prediction", *names_in(*keys)]
+        return ["prediction", *(name for model in self.models for name in model.named_columns)]
 
     @property
     def aggregated_columns(self) -> list[str]:
@@ -143,13 +158,21 @@ class Plan:
 
     @property
     def slice_columns(self) -> list[str]:
-        return list(dict.fromkeys(names_in(*self.spec.slices, *(gate.view.columns for gate in self.gates))))
+        named = names_in(*self.spec.slices, *(gate.view.columns for gate in self.gates))
+        return list(dict.fromkeys([*named, *(self.task.slice_columns if self.task else ())]))
+
+    @property
+    def value_columns(self) -> list[str]:
+        """Those that the gates rest on."""
+        return list(dict.fromkeys(column for gate in self.gates for column in gate.value_columns))
 
     @property
     def headers(self) -> list[str]:
         """Every column name and pattern in the spec, by which a header is told from a title."""
         dataset = self.spec.dataset
         names = [dataset.id_columns, dataset.label or "label", dataset.weight, dataset.group, dataset.query]
+        names += [*dataset.forecast_keys.values(), self.value_columns]
+        names += [list(request.metric.further_columns) for request in self.metrics]
         runs = [run for model in self.models for run in model.runs or ()]
         names += [list(source.where) for source in (*dataset.splits.values(), *self.models, *runs)]
         names += [model.id for model in self.models] + [getattr(c.check, "column", None) for c in self.leakage]
@@ -204,13 +227,14 @@ def _gates(spec: Spec, task: Task[Any, Any], document: Document) -> list[Planned
             raise document.error(
                 (*location, "name"), f"the name {shown(name)} is taken, or holds `::`. Rename the gate."
             )
-        view = View.of(None if gate.searches_slices else gate.slice, gate.where)
+        view = View.of(None if gate.searches_slices else gate.slice, gate.where)._replace(weight=gate.weight)
         gates.append(PlannedGate(name, gate, request, view, document.line(location)))
     return gates
 
 
 def _default_name(gate: Gate, request: Request) -> str:
     scope = [*(gate.slice or ()), *(str(Condition.as_written(*entry)) for entry in gate.where.items())]
+    scope += [f"weight={gate.weight}"] if gate.weight else []
     return (request.name + (f"[{','.join(scope)}]" if scope else "")).replace("::", ":")
 
 
@@ -227,6 +251,9 @@ def _unused(name: str, uses: Counter[str | None]) -> str:
 def _leakage(spec: Spec, document: Document) -> list[PlannedLeakage]:
     has_groups = spec.dataset.group is not None
     checks = {name: kind.model_construct() for name, (kind, _) in CHECKS.items() if kind.runs_unnamed(has_groups)}
+    if spec.dataset.time:
+        # A forecast shares its series with its history by design, and may well repeat its values.
+        checks = {"time": TimeCheck.model_construct(column=spec.dataset.time)}
     named = {name: check for name, check in spec.leakage or () if check is not None}
     return [
         PlannedLeakage(name, check, name in named, document.line(("leakage", name) if name in named else ("dataset",)))

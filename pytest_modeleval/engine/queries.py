@@ -16,6 +16,7 @@ from pytest_modeleval.metrics.influence import Sketch
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Grouping, Tally, joined
 from pytest_modeleval.sources.digests import label_digests
+from pytest_modeleval.tasks.further_columns import value_digests
 from pytest_modeleval.tasks.inputs import Inputs
 from pytest_modeleval.tasks.objections import Objection
 
@@ -110,7 +111,7 @@ def grouping_of(batch: Batch, slices: Slices) -> PerExample[Grouping]:
 
 def support_of(batch: Batch, slices: Slices, per_class: bool) -> Ints:
     """The examples, or each class's. One of weight 0 is as good as absent."""
-    weights = batch.examples.weights
+    weights = batch.grouping(slices).weights
     grouping = replace(batch.grouping(slices), weights=None if weights is None or weights.all() else weights > 0)
     terms = (per_class and batch.examples.class_support) or Terms()
     return terms.total(grouping, len(batch.examples)).astype(np.int64)
@@ -140,6 +141,10 @@ def fingerprint_of(batch: Batch, slice_column: str | None) -> int:
         labels = batch.slice_labels(slice_column)
         digests = mix(digests, label_digests(table.changed(digests_as_written=is_as_written), column, labels))
     return int(digests.sum())
+
+
+def values_fingerprint(batch: Batch, column: str) -> int:
+    return int(mix(batch.digests(), value_digests(batch.table, column)).sum())
 
 
 def digests_in_order(batch: Batch) -> PerExample[Hashes]:

@@ -27,12 +27,14 @@ class View(NamedTuple):
     """The columns to slice by, among the examples that `where` keeps. The default is the whole data.
 
     `found` narrows it to a slice that a search has formed, and `without` leaves out the rows that meet any such term.
+    `weight` is a gate's own column of weights.
     """
 
     by: tuple[str, ...] = ()
     where: tuple[Condition, ...] = ()
     found: tuple[Term, ...] = ()
     without: tuple[Term, ...] = ()
+    weight: str | None = None
 
     @classmethod
     def of(cls, by: Sequence[str] | None, where: Mapping[str, Filter] | None = None) -> "View":
@@ -41,6 +43,10 @@ class View(NamedTuple):
     @property
     def columns(self) -> list[str]:
         return [*self.by, *(condition.column for condition in self.where)]
+
+    def name_of(self, metric: str) -> str:
+        """Values under a gate's own weights are kept apart from the others by their name."""
+        return f"{metric} weighted by {self.weight}" if self.weight else metric
 
 
 WHOLE = View()

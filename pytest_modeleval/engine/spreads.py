@@ -16,6 +16,7 @@ from pytest_modeleval.engine.batch import Batch, EvidenceKey
 from pytest_modeleval.engine.measurements import Measurements, Wanted
 from pytest_modeleval.engine.queries import PerExample, Query, per_example_of
 from pytest_modeleval.engine.slices import Slices
+from pytest_modeleval.metrics.nested import NestedMeans
 from pytest_modeleval.metrics.registry import Metric, Request
 from pytest_modeleval.metrics.sums import Terms, mean, per_example
 from pytest_modeleval.metrics.tally import Grouping, Tally
@@ -157,8 +158,10 @@ class Estimate:
 
 
 def _parts(batch: Batch, key: EvidenceKey, models: int, slices: Slices) -> tuple[Any, ...]:
-    evidence = tuple(batch.evidence(key, model) for model in range(models))
-    return evidence, batch.grouping(slices), batch.table.numbers_of(), batch.groups(), batch.examples.class_support
+    grouping = batch.grouping(slices)
+    found = [batch.evidence(key, model) for model in range(models)]
+    evidence = tuple(own.within(grouping) if isinstance(own, NestedMeans) else own for own in found)
+    return evidence, grouping, batch.table.numbers_of(), batch.groups(), batch.examples.class_support
 
 
 def _gathered_parts(batch: Batch, key: EvidenceKey, models: int, slices: Slices) -> PerExample[tuple[Any, ...]]:

@@ -20,9 +20,12 @@ from pytest_modeleval.engine.slices import WHOLE, View
 from pytest_modeleval.engine.spreads import noise_groundwork
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.tasks.base import Task
+from pytest_modeleval.tasks.custom import replaced_metrics
 
 # On fewer examples, a good model may well make no mistake.
 _FEWEST_TO_SUSPECT = 100
+# Nobody would read a longer table that the spec has not asked for.
+_MOST_USUAL_SLICES = 200
 
 
 def _forms(request: Request, view: View, per_class: bool = True) -> list[Wanted]:
@@ -30,11 +33,18 @@ def _forms(request: Request, view: View, per_class: bool = True) -> list[Wanted]
     return overall + ([Wanted(request, view, True)] if request.metric.per_class and per_class else [])
 
 
-def _sliced_views(plan: Plan) -> dict[View, bool]:
-    """Each view, and whether the spec asks to report by it rather than just gating it."""
-    gated = dict.fromkeys((gate.view for gate in plan.gates if gate.view != WHOLE), False)
-    reported = dict.fromkeys(map(View.of, plan.spec.slices), True)
+def _sliced_views(plan: Plan, measurements: Measurements) -> dict[View, bool]:
+    """Each view, and whether to report by it rather than just gating it. Other weights serve their own gate alone."""
+    gated = dict.fromkeys((gate.view for gate in plan.gates if gate.view != WHOLE and not gate.view.weight), False)
+    reported = dict.fromkeys([*map(View.of, plan.spec.slices), *_usual_views(measurements)], True)
     return reported | gated | reported
+
+
+def _usual_views(measurements: Measurements) -> Iterator[View]:
+    for view in (View((column,)) for column in measurements.task.slice_columns):
+        with suppress(InputError):
+            if measurements.slices(view).count <= _MOST_USUAL_SLICES:
+                yield view
 
 
 def _sliced(plan: Plan, requests: Sequence[Request], view: View, is_reported: bool) -> list[Wanted]:
@@ -48,7 +58,7 @@ def prepare_suite(plan: Plan, measurements: Measurements) -> None:
     defaults = task.default_metrics(measurements.schema)
     wanted = [form for request in (*defaults, *plan.requests) for form in _forms(request, WHOLE)]
     in_slices = [request for request in defaults if request.name in task.headline] + [g.request for g in plan.gates]
-    for view, is_reported in _sliced_views(plan).items():
+    for view, is_reported in _sliced_views(plan, measurements).items():
         wanted += [form for request in plan.metrics for form in _forms(request, view)]
         wanted += _sliced(plan, in_slices, view, is_reported)
     wanted += [Wanted(gate.request, gate.view, gate.per_class) for gate in plan.gates]
@@ -60,6 +70,8 @@ def _other_queries(plan: Plan, measurements: Measurements) -> Iterator[Query[Any
     yield from (Query(queries.overview), Query(queries.task_summary), Query(_differs_from_truth))
     for column in [None, *(plan.slice_columns if plan.snapshot else ())]:
         yield Query(queries.fingerprint_of, (column,))
+    for column in plan.value_columns if plan.snapshot else ():
+        yield Query(queries.values_fingerprint, (column,))
     if measurements.model_count > 1 and not measurements.task.has_cutoffs:
         yield Query(regressions, ((),))
     for gate in (gate for gate in plan.gates if not gate.request.metric.noise.is_of_the_data):
@@ -80,7 +92,7 @@ def measure_suite(plan: Plan, measurements: Measurements) -> list[Request]:
         measure_named(measurements, request, WHOLE)
     gated = [gate.request for gate in plan.gates if _measured(measurements, _forms(gate.request, WHOLE), InputError)]
     in_slices = [request for request in defaults if request.name in task.headline] + gated
-    for view, is_reported in _sliced_views(plan).items():
+    for view, is_reported in _sliced_views(plan, measurements).items():
         # A gate reports the faults of its own view.
         with suppress(*([] if is_reported else [InputError])):
             for request in plan.metrics:
@@ -112,7 +124,7 @@ def name_headline(result: SpecResult, plan: Plan, task: Task[Any, Any], requests
     names = {request.name for request in requests}
     built_in = set(task.metrics)
     result.directions = {r.name: r.metric.better for r in requests if r.metric.better}
-    result.directions |= {gate.request.name: gate.direction for gate in plan.gates if gate.direction}
+    result.directions |= {gate.view.name_of(gate.request.name): gate.direction for gate in plan.gates if gate.direction}
     named = [*plan.metrics, *(r for r in requests if r.metric not in built_in)]
     usual = [name for name in task.headline if name in names]
     result.headline = list(dict.fromkeys(usual + [r.name for r in named if r.metric.overall]))
@@ -135,7 +147,7 @@ def describe(result: SpecResult, plan: Plan, measurements: Measurements, request
             from pytest_modeleval.live import saved_outputs
 
             result.sheets.append(saved_outputs(model.role, model.table))
-    result.notes += [*_of_runs(measurements), *_left_out(measurements)]
+    result.notes += [*_of_runs(measurements), *_left_out(measurements), *replaced_metrics(task, requests)]
     if measurements.count >= _FEWEST_TO_SUSPECT and not measurements.get(Query(_differs_from_truth)):
         result.notes.insert(
             0,

@@ -14,7 +14,7 @@ from pytest_modeleval.tasks.base import Task
 Unused = tuple[Location, str]
 
 _NEED_A_TASK = ("gates", "metrics", "predictions", "baseline", "options", "slices", "bins", "explain", "inspect")
-_OF_SOME_TASKS = (*LOWEST_FIRST, "label_probability", "threshold")
+_OF_SOME_TASKS = (*LOWEST_FIRST, "label_probability", "threshold", "quantiles")
 _INSPECTION_KEYS = {
     "k": ("top_k", "top_frames"),
     "dictionary": ("text",),
@@ -34,6 +34,7 @@ def refuse_unused_keys(
 def _unused(spec: Spec, task: Task[Any, Any] | None, models: Sequence[Predictions]) -> Iterator[Unused]:
     for name, split in spec.dataset.splits.items():
         yield from _in_source(split, ("dataset", "splits", name))
+    yield from _of_series(spec, bool(task and task.has_series))
     if task is None:
         for key in _NEED_A_TASK:
             if getattr(spec, key):
@@ -55,7 +56,7 @@ def _unused(spec: Spec, task: Task[Any, Any] | None, models: Sequence[Prediction
         yield ("dataset", "query"), "`query` is for `task: ranking`. For rows that belong together, use `group`."
     if spec.dataset.classes is not None and not task.has_classes:
         yield ("dataset", "classes"), f"`task: {spec.task}` has no classes. Remove `classes`, or change the task."
-    sliced = [name for names in spec.slices for name in names]
+    sliced = [name for names in spec.slices for name in names] + list(task.slice_columns)
     sliced += [name for gate in spec.gates for name in (*(gate.slice or ()), *gate.where)]
     for column in spec.bins:
         if column not in sliced:
@@ -65,6 +66,18 @@ def _unused(spec: Spec, task: Task[Any, Any] | None, models: Sequence[Prediction
         for key, shows in _INSPECTION_KEYS.items():
             if key in entry.model_fields_set and entry.show not in shows:
                 yield ("inspect", index, key), f"`{key}` is for {' and '.join(shows)}, not {entry.show}. Remove it."
+
+
+def _of_series(spec: Spec, has_series: bool) -> Iterator[Unused]:
+    if not has_series:
+        for key in spec.dataset.forecast_keys:
+            yield ("dataset", key), f"`{key}` is for `task: forecasting`. Otherwise, see `group` and `leakage.time`."
+    elif not spec.dataset.time:
+        yield ("dataset",), "a forecast needs `dataset.time`, the column of its dates or steps. Add it, and `series`."
+    elif spec.dataset.id:
+        yield ("dataset", "id"), "a forecast's id is its `series`, its `time` and any `cutoff`. Remove `id`."
+    elif getattr(getattr(spec.leakage, "time", None), "format", None):
+        yield ("leakage", "time"), "a forecast's dates are read by `options.time_format`. Move `format` there."
 
 
 def _in_model(model: Predictions, role: str, written: Predictions | None) -> Iterator[Unused]:

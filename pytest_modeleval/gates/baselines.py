@@ -3,7 +3,6 @@
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.metrics.registry import Request
-from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.tasks.inputs import Model
 
 
@@ -21,7 +20,7 @@ def refuse_as_baseline(model: int, request: Request, measurements: Measurements)
                 f"The baseline is the candidate itself: both are the same columns of {own.table.name}, so a limit "
                 "between them could never fail. Point `baseline` at the other model's predictions, or at a `snapshot`."
             )
-    if fault := measurements.task.baseline_fault(measurements, model, metric):
+    if not metric.compares_models and (fault := measurements.task.baseline_fault(measurements, model, metric)):
         raise InputError(f"No model could have a worse {request.name} than this baseline: {own.table.name} {fault}")
 
 
@@ -31,6 +30,5 @@ def _is_same_source(first: Model, second: Model) -> bool:
 
 def _columns(model: Model) -> set[str]:
     table = model.table
-    spec = model.spec
-    named = table.named(names_in(spec.label, getattr(spec, spec.output_key or "label")) or ["prediction"])
+    named = table.named(model.spec.named_columns or ["prediction"])
     return set(named) or set(table.columns) - set(table.id_parts)

@@ -1,13 +1,13 @@
 """One gate against the measured values, before sampling noise has its say."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 
 import numpy as np
 
 from pytest_modeleval.core.errors import InputError, NotApplicable, listed, shown
-from pytest_modeleval.core.results import Finding, MetricValue, Outcome
+from pytest_modeleval.core.results import Finding, MetricValue, Outcome, digits
 from pytest_modeleval.engine.measurements import Measurements, key_for
 from pytest_modeleval.engine.plan import PlannedGate
 from pytest_modeleval.gates.baselines import refuse_as_baseline
@@ -15,7 +15,7 @@ from pytest_modeleval.gates.history import START, Window
 from pytest_modeleval.gates.limits import Excess, is_float32_of
 from pytest_modeleval.gates.snapshot import UPDATE, Snapshot
 from pytest_modeleval.gates.stored import StoredValues
-from pytest_modeleval.spec.model import BASELINE_LIMITS
+from pytest_modeleval.spec.model import BASELINE_LIMITS, SLICE_LIMITS
 
 Cell = tuple[int, int]
 # A baseline of values, or why there is none to use.
@@ -92,12 +92,15 @@ def compare_with_limits(
     result = GateResult(gate, len(measurements.classes or ()) if gate.per_class else 1)
     judged = _supported(result, _chosen(result, measurements, list(zip(measured.rows, measured.cells, strict=True))))
     if undefined := [row for row, _ in judged if row.value is None]:
-        result.errors.append(_undefined(gate, gate.request.name, undefined))
+        cause = measurements.task.undefined_cause(measurements, gate.request.metric)
+        result.errors.append(f"{_undefined(gate, undefined[0].metric, undefined)} {cause}".rstrip())
         judged = [(row, cell) for row, cell in judged if row.value is not None]
     limits = gate.spec.limits
     compared = result.judged = judged
     for row, _ in judged:
         row.is_gated = True
+    for run in measurements.runs[1] if gate.request.metric.compares_models else ():
+        refuse_as_baseline(run, gate.request, measurements)
     if skip_baseline and set(limits) & set(BASELINE_LIMITS):
         for run in measurements.runs[0]:
             refuse_as_baseline(run, gate.request, measurements)
@@ -112,8 +115,8 @@ def compare_with_limits(
             refuse_as_baseline(run, gate.request, measurements)
         compared = _with_baseline(result, judged, stored)
     for limit, bound in limits.items():
-        if limit == "max_gap":
-            result.comparisons += _gaps(result, bound, judged)
+        if limit in SLICE_LIMITS:
+            result.comparisons += _disparities(result, limit, bound, judged)
         else:
             rows = compared if limit in BASELINE_LIMITS else judged
             result.comparisons += [_compared(result, limit, bound, row, cell, row.baseline) for row, cell in rows]
@@ -185,7 +188,7 @@ def _with_baseline(
     result: GateResult, rows: list[tuple[MetricValue, Cell]], stored: StoredBaseline
 ) -> list[tuple[MetricValue, Cell]]:
     gate = result.gate
-    name = gate.request.name
+    name = gate.view.name_of(gate.request.name)
     if isinstance(stored, Exception):
         raise stored
     if stored:
@@ -218,7 +221,7 @@ def _pass_over_new(
     result: GateResult, lacking: list[MetricValue], known: list[MetricValue], stored: Snapshot | Window
 ) -> None:
     """Each day's data may bring a new class or slice. What a snapshot lacks, or a gate names, must be there."""
-    name = result.gate.request.name
+    name = lacking[0].metric
     scope = f" for {lacking[0].scope}" if lacking[0].scope else ""
     if isinstance(stored, Snapshot):
         raise InputError(f"The baseline snapshot has no value of {name}{scope}. To add it, {UPDATE}")
@@ -249,21 +252,37 @@ def _compared(
     return Comparison(Finding(row, limit, bound, result.outcome_if(amount > 0), amount), excess, cell)
 
 
-def _gaps(result: GateResult, bound: float, rows: list[tuple[MetricValue, Cell]]) -> list[Comparison]:
-    """Per class, the worst slice against the best."""
+def _disparities(
+    result: GateResult, limit: str, bound: float, rows: list[tuple[MetricValue, Cell]]
+) -> list[Comparison]:
+    """Per class, the worst slice against the best. Without a direction, a ratio is that of the lowest."""
+    direction = result.gate.direction or ("higher" if limit == "min_ratio" else "lower")
     by_class: dict[int, list[tuple[MetricValue, Cell]]] = {}
     for row, cell in rows:
         by_class.setdefault(cell[1], []).append((row, cell))
-    gaps = []
+    found = []
     for slices in (slices for slices in by_class.values() if len(slices) > 1):
-        slices.sort(key=lambda entry: entry[0].value or 0, reverse=result.gate.direction != "higher")
-        gaps.append(_compared(result, "max_gap", bound, *slices[0], slices[-1][0].value))
-        gaps[-1].finding.rival = slices[-1][0]
+        slices.sort(key=lambda entry: entry[0].value or 0, reverse=direction != "higher")
+        if limit == "min_ratio":
+            _refuse_without_ratio(slices[0][0], slices[-1][0])
+        found.append(_compared(result, limit, bound, *slices[0], slices[-1][0].value))
+        found[-1].finding.rival = slices[-1][0]
     alone = [str(slices[0][0].class_name) for slices in by_class.values() if len(slices) == 1]
-    if not gaps and not result.errors:
-        raise InputError("max_gap needs two slices to compare, and there is one. Check `slice` and min_support.")
-    if gaps and alone:
+    if not found and not result.errors:
+        raise InputError(f"{limit} needs two slices to compare, and there is one. Check `slice` and min_support.")
+    if found and alone:
         said = result.remarks if result.gate.spec.classes == "all" else result.errors
-        said.append(f"max_gap is not judged for the classes that are in one slice only: {listed(alone)}.")
+        said.append(f"{limit} is not judged for the classes that are in one slice only: {listed(alone)}.")
         result.passed_over += len(alone)
-    return gaps
+    return found
+
+
+def _refuse_without_ratio(*extremes: MetricValue) -> None:
+    lowest, highest = sorted(extremes, key=lambda row: row.value or 0)
+    if (lowest.value or 0) < 0:
+        raise InputError(f"{lowest.subject} is {digits(lowest.value)}, and a negative value has no ratio. Use max_gap.")
+    if not highest.value:
+        subject = replace(highest, slice={}).subject
+        raise InputError(
+            f"{subject} is 0 in every slice, so the slices have no ratio. Check the model, or use max_gap."
+        )

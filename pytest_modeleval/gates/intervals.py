@@ -1,7 +1,9 @@
 """The interval beside each verdict: that of what the limit judges, and on the same side of the limit as the test."""
 
-from math import hypot, inf, isfinite
+from math import exp, hypot, inf, isfinite
 from statistics import NormalDist
+
+import numpy as np
 
 from pytest_modeleval.core.results import Finding, Interval, MetricValue
 from pytest_modeleval.engine.measurements import Measurements
@@ -22,7 +24,8 @@ def give_intervals(result: GateResult, measurements: Measurements, level: float)
     for finding in (comparison.finding for comparison in result.comparisons):
         row = finding.measured
         if finding.rival:
-            finding.interval = _within(_of_gap(row, finding.rival), _range_judged(result, finding))
+            of_both = _of_ratio if finding.limit == "min_ratio" else _of_gap
+            finding.interval = _within(of_both(row, finding.rival), _range_judged(result, finding))
         else:
             finding.interval = row.difference_interval if finding.limit in BASELINE_LIMITS else row.interval
         finding.confidence = 1 - level if finding.interval else None
@@ -75,7 +78,7 @@ def _estimate_and_limit(comparison: Comparison) -> tuple[float, float]:
     finding = comparison.finding
     row = finding.measured
     if finding.rival:
-        return finding.bound + (finding.excess or 0), finding.bound
+        return finding.disparity[1], finding.bound
     estimate = (row.value or 0) - ((row.baseline or 0) if finding.limit in BASELINE_LIMITS else 0)
     return estimate, estimate - (finding.excess or 0) * comparison.excess.of_value
 
@@ -106,6 +109,20 @@ def _of_gap(row: MetricValue, rival: MetricValue) -> Interval | None:
     return gap - hypot(down_upper, up_lower), gap + hypot(up_upper, down_lower)
 
 
+def _of_ratio(row: MetricValue, rival: MetricValue) -> Interval | None:
+    """As `_of_gap`, of the logarithms. The log of 0 is unbounded, so there the ends themselves are divided."""
+    if not (row.interval and rival.interval):
+        return None
+    lower, upper = sorted((row, rival), key=lambda own: own.value or 0)
+    ends = np.maximum([_ends(lower.interval), _ends(upper.interval)], 0)
+    with np.errstate(all="ignore"):
+        if not lower.value:
+            return 0, float(np.fmin(ends[0, 1] / ends[1, 0], 1))
+        (down_lower, up_lower), (down_upper, up_upper) = np.abs(np.log(ends / [[lower.value], [upper.value]]))
+    ratio = lower.value / (upper.value or 1)
+    return ratio * exp(-hypot(down_lower, up_upper)), ratio * exp(hypot(up_lower, down_upper))
+
+
 def _range(result: GateResult, measurements: Measurements) -> Ends:
     """The metric's, but 0 to 1 for a mean or a percentile of a column of shares or of yes and no."""
     metric = result.gate.request.metric
@@ -126,5 +143,5 @@ def _range_of_change(result: GateResult) -> Ends:
 
 def _range_judged(result: GateResult, finding: Finding) -> Ends:
     if finding.rival:
-        return 0, _range_of_change(result)[1]
+        return 0, 1 if finding.limit == "min_ratio" else _range_of_change(result)[1]
     return _range_of_change(result) if finding.limit in BASELINE_LIMITS else result.bounds

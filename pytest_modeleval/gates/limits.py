@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import copysign, isclose
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ _TOLERANCE = 1e-11
 
 @dataclass(frozen=True)
 class Excess:
-    """`of_value * value + of_other * other + offset`, where the other is the baseline or, for a gap, another slice.
+    """`of_value * value + of_other * other + offset`, where the other is the baseline or another slice.
 
     Every limit is linear near the measured values, so that one test of noise serves them all.
     """
@@ -28,6 +29,9 @@ class Excess:
             return cls(-1, 0, bound) if limit == "min" else cls(1, 0, -bound)
         if limit == "max_gap":
             return cls(copysign(1, value - other), -copysign(1, value - other), -bound)
+        if limit == "min_ratio":
+            # Over the higher value, so that it tells by how much the ratio falls short.
+            return cls(-1 / other, bound / other, 0) if value < other else cls(bound / value, -1 / value, 0)
         worse, other_worse = (_worsening(direction, number) for number in (value, other))
         if limit == "max_relative_regression":
             return cls(worse, -other_worse - bound * copysign(1, other), 0)
@@ -38,6 +42,20 @@ class Excess:
         excess = self.of_value * value + self.of_other * other + self.offset
         size = max(abs(value), abs(self.of_other * other), abs(self.offset), scale)
         return 0.0 if abs(excess) <= _TOLERANCE * size else excess
+
+
+class Disparity(NamedTuple):
+    """A limit on how far apart two slices may be."""
+
+    limit: str
+    bound: float
+
+    def ceiling(self, lowest: Any) -> Any:
+        """The highest value that it allows beside that one."""
+        return lowest / self.bound if self.limit == "min_ratio" else lowest + self.bound
+
+    def floor(self, highest: float) -> float:
+        return highest * self.bound if self.limit == "min_ratio" else highest - self.bound
 
 
 def is_float32_of(value: float, bound: float) -> bool:

@@ -1,6 +1,7 @@
 """Letting the spread between training runs have its say beside sampling noise. A margin must stand out from both."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from pytest_modeleval.core.arrays import Floats, Ints
 from pytest_modeleval.core.results import Finding, MetricValue
 from pytest_modeleval.gates.comparisons import Comparison, GateResult
 from pytest_modeleval.noise.runs import RunSpread
-from pytest_modeleval.spec.model import BASELINE_LIMITS
+from pytest_modeleval.spec.model import BASELINE_LIMITS, SLICE_LIMITS
 
 Runs = Sequence[list[float | None] | None]
 
@@ -28,8 +29,8 @@ def allow_for_runs(result: GateResult, level: float) -> None:
         rows = [comparison.finding.measured for comparison in comparisons]
         if not any(row.runs or row.baseline_runs for row in rows):
             continue
-        if limit == "max_gap":
-            _test_gaps(result, comparisons)
+        if limit in SLICE_LIMITS:
+            _test_disparities(result, comparisons)
             continue
         for noise in _noises(result, comparisons):
             _test(result, comparisons, noise)
@@ -94,17 +95,18 @@ def _raise_p_value(finding: Finding, p_value: float) -> None:
     finding.over_runs = True
 
 
-def _test_gaps(result: GateResult, comparisons: list[Comparison]) -> None:
+def _test_disparities(result: GateResult, comparisons: list[Comparison]) -> None:
     findings = [comparison.finding for comparison in comparisons]
     slices = [[finding.measured for finding in findings], [finding.rival or finding.measured for finding in findings]]
     worst, best = (_by_run([row.runs for row in rows], [row.value for row in rows]) for rows in slices)
     if len(worst) < 2:
         return
-    gaps = (worst - best) * np.sign((worst - best).mean(0))
+    of_worst, of_best, offsets = np.array([astuple(comparison.excess) for comparison in comparisons]).T
+    excesses = of_worst * worst + of_best * best + offsets
     ones = np.ones(len(findings))
-    spread = RunSpread.of(gaps, ones, (-np.inf, np.inf))
+    spread = RunSpread.of(excesses, ones, (-np.inf, np.inf))
     ways = -ones if result.gate.spec.fail_when == "unproven" else ones
-    p_values = spread.p_values(gaps.mean(0), findings[0].bound * ones, ways, ones / len(gaps))
+    p_values = spread.p_values(excesses.mean(0), np.zeros(len(findings)), ways, ones / len(excesses))
     for finding, p_value in zip(findings, p_values.tolist(), strict=True):
         _raise_p_value(finding, p_value)
 

@@ -1,7 +1,8 @@
 """A baseline kept as metric values, with the fingerprints of the data that they were measured on."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.gates.stored import Stored, StoredValues, blaming_damage, file_text, values_in
 from pytest_modeleval.sources.paths import refuse_pointer, resolved
 from pytest_modeleval.sources.text import read_text
+from pytest_modeleval.tasks import task_named
 
 # Format 2 adds each run's values. A snapshot of one run stays in format 1.
 _FORMATS = (1, 2)
@@ -25,6 +27,7 @@ class Snapshot:
     """`fingerprint` is that of the examples, and `slice_fingerprints` those of the slice columns.
 
     `options` holds the task's options that change what a metric means, where they are not the default.
+    `value_fingerprints` are of the further columns that the gates rest on, such as their own weights.
     """
 
     task: str
@@ -33,6 +36,7 @@ class Snapshot:
     slice_fingerprints: dict[str, str]
     values: StoredValues
     options: dict[str, object]
+    value_fingerprints: dict[str, str] = field(default_factory=dict)
     # For the data at hand: their snapshot with times and untrimmed ids spelt as release 0.1.0 did.
     as_written: Callable[[], "Snapshot"] | None = field(default=None, compare=False)
 
@@ -47,13 +51,15 @@ class Snapshot:
             values = values_in(record["metrics"])
             slices = dict(record["slices"])
             options = dict(record.get("options", {}))
-            return cls(record["task"], record["examples"], record["fingerprint"], slices, values, options)
+            columns = dict(record.get("columns", {}))
+            return cls(record["task"], record["examples"], record["fingerprint"], slices, values, options, columns)
 
     def text(self) -> str:
         version = 2 if any(stored.runs for stored in self.values.values()) else 1
         head = {"format": version, "task": self.task, "examples": self.examples, "fingerprint": self.fingerprint}
         head["slices"] = dict(sorted(self.slice_fingerprints.items()))
         head |= {"options": self.options} if self.options else {}
+        head |= {"columns": dict(sorted(self.value_fingerprints.items()))} if self.value_fingerprints else {}
         return file_text(head, self.values)
 
     def difference_from(self, current: "Snapshot") -> str | None:
@@ -70,10 +76,13 @@ class Snapshot:
             return f"it was taken with other `options` ({json.dumps(self.options)})"
         if self.fingerprint != current.fingerprint:
             sizes = f"{counted(self.examples, 'example')} then, {current.examples:,} now"
-            return f"the fingerprint of the ids, labels and weights differs ({sizes})"
+            return f"the fingerprint of {task_named(self.task).fingerprinted} differs ({sizes})"
         for column, fingerprint in current.slice_fingerprints.items():
             if self.slice_fingerprints.get(column, fingerprint) != fingerprint:
                 return f"the fingerprint of the slice column {shown(column)} differs"
+        for column, fingerprint in current.value_fingerprints.items():
+            if self.value_fingerprints.get(column, fingerprint) != fingerprint:
+                return f"the fingerprint of the column {shown(column)} differs"
         return None
 
 
@@ -130,18 +139,24 @@ def write_drafts(due: Sequence[tuple[SpecResult, Draft]]) -> list[tuple[SpecResu
 
 def take_snapshot(plan: Plan, measurements: Measurements, whole: bool = False) -> Snapshot:
     """Only gated slice columns must stay the same. One to be stored `whole` has the others too, for later gates."""
-    fingerprints = {}
-    for column in plan.slice_columns if whole else {column for gate in plan.gates for column in gate.view.columns}:
-        try:
-            fingerprints[column] = measurements.fingerprint(column)
-        except InputError:
-            continue  # The gate reports its own missing column.
+    sliced = plan.slice_columns if whole else {column for gate in plan.gates for column in gate.view.columns}
+    of_slices = fingerprints_of(sliced, measurements.fingerprint)
+    of_values = fingerprints_of(plan.value_columns, measurements.values_fingerprint)
     values = {key: Stored(row.value, row.runs) for key, row in measurements.rows.items()}
     options = plan.meaningful_options
     task = str(plan.spec.task)
     examples = measurements.count
     as_written = cache(lambda: take_snapshot(plan, measurements.with_job(digests_as_written=True), whole))
-    return Snapshot(task, examples, measurements.fingerprint(), fingerprints, values, options, as_written)
+    return Snapshot(task, examples, measurements.fingerprint(), of_slices, values, options, of_values, as_written)
+
+
+def fingerprints_of(columns: Iterable[str], fingerprint: Callable[[str], str]) -> dict[str, str]:
+    """Without the columns that cannot be read, which their gates report."""
+    found = {}
+    for column in columns:
+        with suppress(InputError):
+            found[column] = fingerprint(column)
+    return found
 
 
 def read_snapshot(name: str, folder: Path, current: Snapshot) -> Snapshot:

@@ -10,10 +10,11 @@ from pytest_modeleval.core.results import Interval, MetricValue
 from pytest_modeleval.engine.measurements import Measurements, Wanted
 from pytest_modeleval.engine.spreads import Estimate
 from pytest_modeleval.gates.comparisons import Cell, Comparison, GateResult
+from pytest_modeleval.gates.limits import Disparity
 from pytest_modeleval.noise.margins import Margins, plain_forms
 from pytest_modeleval.noise.spread import BASELINE, CANDIDATE, Spread
 from pytest_modeleval.noise.tails import holm
-from pytest_modeleval.spec.model import BASELINE_LIMITS
+from pytest_modeleval.spec.model import BASELINE_LIMITS, SLICE_LIMITS
 
 # Where the best and the worst slice may be told apart, as shares of the way between them.
 _GAP_CUTS = np.linspace(0.02, 0.98, 25)
@@ -38,7 +39,7 @@ def add_p_values(result: GateResult, estimate: Estimate, level: float) -> None:
     """Give the result's values their intervals, and its comparisons their p-values, not yet adjusted."""
     traits = result.gate.request.metric.noise
     # No sample bounds an extreme.
-    needs_spread = not traits.is_extreme or "max_gap" in result.gate.spec.limits
+    needs_spread = not traits.is_extreme or any(limit in SLICE_LIMITS for limit in result.gate.spec.limits)
     spread = estimate.spread() if result.judged and needs_spread else None
     if spread and not traits.is_extreme:
         _add_intervals(result, spread, estimate.paired, level)
@@ -51,9 +52,9 @@ def add_p_values(result: GateResult, estimate: Estimate, level: float) -> None:
             _test_limit(result, comparisons, _quantile_margins(comparisons, traits.quantile, estimate))
         elif traits.is_extreme and limit in BASELINE_LIMITS:
             _test_extremes(result, comparisons, estimate)
-        elif spread and limit == "max_gap":
+        elif spread and limit in SLICE_LIMITS:
             for comparison in comparisons:
-                _test_gap(result, comparison, spread, level)
+                _test_disparity(result, comparison, spread, level)
         elif spread:
             forms = np.array([astuple(comparison.excess) for comparison in comparisons], float)
             if is_unpaired:
@@ -176,26 +177,28 @@ def _test_extremes(result: GateResult, comparisons: list[Comparison], estimate: 
         comparison.least_p_value = 0.5**comparison.finding.measured.support
 
 
-def _test_gap(result: GateResult, comparison: Comparison, spread: Spread, level: float) -> None:
+def _test_disparity(result: GateResult, comparison: Comparison, spread: Spread, level: float) -> None:
     """Each slice is tested alone, since the pair was picked for being furthest apart."""
     finding = comparison.finding
+    disparity = Disparity(finding.limit, finding.bound)
     slices = [entry for entry in result.judged if entry[1][1] == comparison.cell[1]]
     if result.gate.spec.fail_when == "unproven":
         lows, highs = _margins(result, spread, slices, plain_forms(len(slices))).intervals(level / 2)
-        widest = highs[:, None] - lows
-        np.fill_diagonal(widest, 0)
-        finding.p_value = level if widest.max() <= finding.bound else 1.0
+        is_within = highs[:, None] <= disparity.ceiling(lows)
+        np.fill_diagonal(is_within, True)
+        finding.p_value = level if is_within.all() else 1.0
         return
     lowest, *_, highest = sorted(slices, key=lambda entry: entry[0].value or 0)
-    cuts = (lowest[0].value or 0) + (finding.excess or 0) * _GAP_CUTS
+    low = lowest[0].value or 0
+    cuts = low + (disparity.floor(highest[0].value or 0) - low) * _GAP_CUTS
     forms = plain_forms(2 * len(cuts)) * np.repeat([-1, 1], len(cuts))[:, None]
-    forms[:, 2] = np.r_[cuts, -cuts - finding.bound]
+    forms[:, 2] = np.r_[cuts, -disparity.ceiling(cuts)]
     p_values = _margins(result, spread, [lowest] * len(cuts) + [highest] * len(cuts), forms).p_values()
     finding.p_value = min(1.0, 2 * len(slices) * float(p_values.reshape(2, -1).max(0).min()))
     few, many = spread.units[[group * result.columns + column for _, (group, column) in (lowest, highest)]]
     least = 0.5 ** min(few, many)
     if result.gate.request.metric.bounds == (0, 1):
         # The most damning data of a rate have one slice all wrong and the other all right.
-        room = (1 - finding.bound) * _GAP_CUTS
-        least = np.maximum((1 - room) ** few, (room + finding.bound) ** many).min()
+        room = disparity.floor(1) * _GAP_CUTS
+        least = np.maximum((1 - room) ** few, disparity.ceiling(room) ** many).min()
     comparison.least_p_value = 2 * len(slices) * least

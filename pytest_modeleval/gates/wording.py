@@ -39,7 +39,7 @@ def _statement(result: GateResult, finding: Finding) -> str:
     facts = f"support {row.support:,}"
     if finding.interval and finding.confidence is not None:
         relative = finding.limit in BASELINE_LIMITS
-        of = " of the change" if relative else " of the gap" if finding.rival else ""
+        of = " of the change" if relative else f" of the {finding.disparity[0]}" if finding.rival else ""
         ends = interval_words(finding.interval, partial(digits, signed=relative))
         facts += f"; {percentage(finding.confidence)} interval{of} {ends}"
     value = digits(row.value)
@@ -121,7 +121,7 @@ def _doubt(result: GateResult, comparison: Comparison) -> tuple[float, str] | No
     excess = comparison.excess
     relative = finding.limit in BASELINE_LIMITS
     interval = finding.interval
-    if finding.limit == "max_gap" or not interval or (end := interval[excess.of_value > 0]) is None:
+    if finding.rival or not interval or (end := interval[excess.of_value > 0]) is None:
         return None
     if relative and result.gate.direction == "zero" and (row.value or 0) * (row.baseline or 0) < 0:
         return None
@@ -147,10 +147,11 @@ def _against_limit(result: GateResult, finding: Finding) -> str:
     if finding.limit in ("min", "max"):
         side = "within" if not past else "below" if finding.limit == "min" else "above"
         return f"{side} {limit}" + ("" if row.baseline is None else f"; the baseline has {digits(row.baseline)}")
-    side = "within" if not past else "short of" if finding.limit == "min_improvement" else "beyond"
+    side = "within" if not past else "short of" if finding.limit.startswith("min") else "beyond"
     if finding.rival:
-        gap = digits(abs((row.value or 0) - (finding.rival.value or 0)))
-        return f"against {digits(finding.rival.value)} for {finding.rival.scope}: a gap of {gap}, {side} {limit}"
+        kind, size = finding.disparity
+        rival = f"{digits(finding.rival.value)} for {finding.rival.scope}"
+        return f"against {rival}: a {kind} of {digits(size)}, {side} {limit}"
     value = row.value or 0
     baseline = row.baseline or 0
     in_size = result.gate.direction == "zero"

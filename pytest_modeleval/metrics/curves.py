@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,28 @@ def _best_precision(curves: Curves, recall: float) -> Floats:
 @_over_steps(np.maximum)
 def _most_found(curves: Curves, precision: float) -> Floats:
     return curves.reduce(np.maximum, curves.true_positives * (curves.precision >= precision * _REACH))
+
+
+@_over_steps(np.maximum)
+def _found_within(curves: Curves, false_positive_rate: float) -> Floats:
+    is_allowed = curves.false_positives * _REACH <= curves.at_steps(curves.negatives * false_positive_rate)
+    return curves.reduce(np.maximum, curves.true_positives * is_allowed)
+
+
+@_over_steps(np.add)
+def _found_in_top(curves: Curves, share: float) -> Floats:
+    """Of the scores that tie at the cut, so large a part counts as fits."""
+    size = curves.gain + curves.tied
+    above = curves.true_positives + curves.false_positives - size
+    room = curves.at_steps((curves.positives + curves.negatives) * share) - above
+    return curves.reduce(np.add, curves.gain * np.clip(room / size, 0, 1))
+
+
+@_over_steps(np.maximum)
+def _widest_lead(curves: Curves) -> Floats:
+    """Of the true over the false positive rate, times both totals."""
+    lead = curves.true_positives * curves.at_steps(curves.negatives)
+    return curves.reduce(np.maximum, lead - curves.false_positives * curves.at_steps(curves.positives))
 
 
 @_over_steps(np.maximum)
@@ -112,6 +135,37 @@ def precision_at_recall(curves: Curves, recall: float) -> Floats:
 def recall_at_precision(curves: Curves, precision: float) -> Floats:
     """The best recall among the thresholds that reach the precision; 0 if none does."""
     return ratio(_most_found(curves, precision), curves.positives)
+
+
+def recall_at_false_positive_rate(curves: Curves, rate: float) -> Floats:
+    """The best recall among the thresholds that keep the rate, without interpolation."""
+    return np.where(curves.negatives > 0, ratio(_found_within(curves, rate), curves.positives), np.nan)
+
+
+def precision_in_top(curves: Curves, share: float) -> Floats:
+    return np.minimum(ratio(_found_in_top(curves, share), (curves.positives + curves.negatives) * share), 1)
+
+
+def recall_in_top(curves: Curves, share: float) -> Floats:
+    return ratio(_found_in_top(curves, share), curves.positives)
+
+
+def lift_in_top(curves: Curves, share: float) -> Floats:
+    return recall_in_top(curves, share) / share
+
+
+def kolmogorov_smirnov(curves: Curves) -> Floats:
+    """One-sided, so that a model which ranks the wrong way round gets 0."""
+    return np.maximum(ratio(_widest_lead(curves), curves.positives * curves.negatives), 0)
+
+
+def gini(curves: Curves) -> Floats:
+    return 2 * roc_auc(curves) - 1
+
+
+def gini_influence(*arguments: Any) -> tuple[Floats, Floats]:
+    change, share = influence(roc_auc_slopes, "macro", *arguments)
+    return 2 * change, share
 
 
 def interpolated_precision(curves: Curves, levels: Floats) -> Floats:

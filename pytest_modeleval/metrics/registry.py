@@ -110,6 +110,10 @@ class Metric:
     class_evidence: Callable[..., Evidence] | None = None
     # The evidence takes this column's numbers in place of the model's data.
     column: str | None = None
+    # The evidence also takes `cells`, an array for each of these columns of the split.
+    further_columns: tuple[str, ...] = ()
+    # The evidence also takes `baselines`, the data of each run of the baseline, which so has no value of its own.
+    compares_models: bool = False
 
     @property
     def pattern(self) -> str:

@@ -144,3 +144,28 @@ def mean(sums: Sums) -> Floats:
 def complement(sums: Sums) -> Floats:
     """1 - `mean`, without the rounding error of a subtraction from 1."""
     return ratio(sums["weight"] - sums["sum"], sums["weight"])
+
+
+def defined_per_example(values: Floats) -> Addends:
+    """Evidence for `mean_if_defined`. It overwrites the values that are not finite."""
+    undefined = np.flatnonzero(~np.isfinite(values))
+    values[undefined] = 0
+    return Addends(len(values), {"sum": Terms(values), "undefined": Terms(example=undefined)})
+
+
+def mean_if_defined(sums: Sums) -> Floats:
+    return np.where(sums["undefined"] > 0, np.nan, mean(sums))
+
+
+def quotient_terms(numerators: Array, denominators: Array) -> Addends:
+    """Evidence for `quotient`."""
+    return Addends(len(numerators), {"sum": Terms(numerators), "denominator": Terms(denominators)})
+
+
+def quotient(sums: Sums) -> Floats:
+    return ratio(sums["sum"], sums["denominator"])
+
+
+def shares_of(total: str, part: Sums, whole: Sums) -> Floats:
+    """`NoiseTraits.shares` of a metric that divides by that total."""
+    return ratio(part[total], whole[total])[:, None]

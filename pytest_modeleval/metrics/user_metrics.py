@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, TypeVar
@@ -27,6 +27,9 @@ class UserMetric:
     outputs: OutputKind
     tasks: tuple[str, ...]
     origin: str
+    # The split's columns that it takes, by the name of their parameter.
+    columns: Mapping[str, str]
+    takes_baseline: bool
 
 
 # By name and origin, so that running a notebook's cell again replaces its metric.
@@ -39,16 +42,22 @@ def metric(
     better: Literal["higher", "lower"],
     outputs: OutputKind = "decisions",
     tasks: str | Sequence[str] = (),
+    columns: str | Sequence[str] | Mapping[str, str] = (),
+    baseline: bool = False,
 ) -> Callable[[Function], Function]:
     """Make `function(truth, outputs)` a metric that specs can name; by default, by the function's own name.
 
     It gets numpy arrays with an entry per example, and returns a number, or NaN where it is undefined. It gets the
-    examples' weights if it has a parameter named `weights`, `weight` or `sample_weight`.
+    examples' weights if it has a parameter named `weights`, `weight` or `sample_weight`. Each of the
+    split's `columns` comes as a keyword of its name, or of its key in a mapping. With `baseline`, the keyword
+    `baseline` holds the other model's outputs.
     """
     if better not in ("higher", "lower"):
         raise ValueError(f"`better` must be 'higher' or 'lower', not {better!r}.")
     if outputs not in ("decisions", "probabilities", "scores"):
         raise ValueError(f"`outputs` must be 'decisions', 'probabilities' or 'scores', not {outputs!r}.")
+    names = [columns] if isinstance(columns, str) else columns
+    by_parameter = dict(names) if isinstance(names, Mapping) else {name: name for name in names}
     caller = sys._getframe(1)
     file = caller.f_globals.get("__file__")
     line = caller.f_lineno
@@ -60,7 +69,9 @@ def metric(
             raise ValueError(f"{chosen!r} cannot name a metric. Use letters, digits and _, as in metric('cost', ...).")
         origin = "this session" if file is None else f"{file}:{own_name if own_name.isidentifier() else line}"
         served = (tasks,) if isinstance(tasks, str) else tuple(tasks)
-        _registered[chosen, origin] = UserMetric(chosen, function, better, outputs, served, origin)
+        _registered[chosen, origin] = UserMetric(
+            chosen, function, better, outputs, served, origin, by_parameter, baseline
+        )
         return function
 
     return register

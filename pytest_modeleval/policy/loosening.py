@@ -11,7 +11,7 @@ from pytest_modeleval.policy import item_name
 from pytest_modeleval.sources.paths import public_name
 from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.spec.leakage import LeakageCheck, RowsCheck
-from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, Predictions
+from pytest_modeleval.spec.model import BASELINE_LIMITS, LIMITS, SLICE_LIMITS, Predictions
 from pytest_modeleval.spec.section import AllBut
 from pytest_modeleval.spec.source import Source
 
@@ -34,12 +34,8 @@ def item_names(plan: Plan, *kinds: str) -> list[str]:
     return [item_name(item.kind, item.name) for item in plan.items if item.kind in kinds]
 
 
-def has_baseline_limit(gate: PlannedGate) -> bool:
-    return bool(set(gate.spec.limits) & set(BASELINE_LIMITS))
-
-
 def baseline_gates(plan: Plan) -> list[str]:
-    return [gate.name for gate in plan.gates if has_baseline_limit(gate)]
+    return [gate.name for gate in plan.gates if gate.uses_baseline]
 
 
 def loosenings(old: Plan, new: Plan, skipped: Collection[str] = ()) -> Iterator[Loosening]:
@@ -152,7 +148,7 @@ def _shortfalls(old: PlannedGate, limit: str, label: str | bool, new: PlannedGat
         hows.append(_changed("classes", old.spec.classes, new.spec.classes))
     if old.spec.searches_slices and not new.spec.searches_slices:
         hows.append(_changed("slice", old.spec.slice, new.spec.slice))
-    if old.view != new.view and (limit == "max_gap" or not _has_slices_of(new.view, old.view)):
+    if old.view != new.view and (limit in SLICE_LIMITS or not _has_slices_of(new.view, old.view)):
         if old.view.by != new.view.by:
             hows.append(_changed("slice", old.spec.slice, new.spec.slice))
         if old.view.where != new.view.where:
@@ -213,8 +209,11 @@ def _settings(old: Plan, new: Plan) -> Iterator[tuple[tuple[str, ...], str, list
     if old.leakage and lost:
         how = f"Leakage is no longer sought in the same training data: {listed(lost)} changed or left"
         yield ("training",), how, item_names(old, "leakage")
-    if old.has_constant and baseline_gates(old) and (lost or len(trained) != len(old.training)):
+    is_trained_otherwise = lost or len(trained) != len(old.training)
+    if old.has_constant and baseline_gates(old) and is_trained_otherwise:
         yield ("training",), "The constant baseline is learned from other data", baseline_gates(old)
+    if old.has_series and old.gates and is_trained_otherwise:
+        yield ("training",), "The errors are scaled by another history", item_names(old, "gate")
     searching = [gate.name for gate in old.gates if gate.spec.searches_slices]
     for how in _weakened({_SEARCHED: old.searched_columns}, {_SEARCHED: new.searched_columns}) if searching else ():
         yield ("explain",), f"Fewer slices are judged: {how}", searching
@@ -244,6 +243,9 @@ def _meanings(plan: Plan, old: Plan) -> dict[tuple[str, ...], object]:
         ("dataset", "id"): ", ".join(dataset.id_columns),
         ("dataset", "label"): dataset.label or "label",
         ("dataset", "query"): dataset.query,
+        ("dataset", "series"): dataset.series,
+        ("dataset", "time"): dataset.time,
+        ("dataset", "cutoff"): dataset.cutoff,
     }
     if old.spec.dataset.group or any(gate.spec.fail_when != "observed" for gate in old.gates):
         meanings["dataset", "group"] = dataset.group

@@ -11,7 +11,7 @@ from pytest_modeleval.core.guard import NOT_JUDGED, distinct_faults, error_check
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.policy import item_name
-from pytest_modeleval.policy.loosening import has_baseline_limit, same_candidate, source_identity
+from pytest_modeleval.policy.loosening import same_candidate, source_identity
 from pytest_modeleval.policy.ref_files import RefFiles
 from pytest_modeleval.sources.paths import files_of, resolved, url_in
 from pytest_modeleval.spec.model import Explain, Predictions
@@ -98,6 +98,10 @@ class RefChecks:
 
     def _faults(self, names: Collection[str], candidate_of: Plan) -> list[Check]:
         plan = _narrowed(self.old, names)
+        if plan.has_series and plan.gates and plan.leakage:
+            # The gates are held to the ref's history, and leakage is sought in today's.
+            gated = {gate.name for gate in plan.gates} & set(names)
+            return self._faults(gated, candidate_of) + self._faults(set(names) - gated, candidate_of)
         blocking = {gate.name for gate in plan.gates if gate.spec.severity == "fail"}
         blocking |= {item_name("leakage", entry.name) for entry in plan.leakage if entry.check.severity == "fail"}
         if not (blocking := blocking & set(names)):
@@ -122,6 +126,8 @@ class RefChecks:
         training = self._training() if plan.leakage else {}
         if plan.has_constant and not plan.leakage:
             training = {name: self._present(plan.spec.dataset.splits[name]) for name in plan.training}
+        if plan.has_series and not plan.leakage:
+            training = {name: self._earlier(plan.spec.dataset.splits[name]) for name in plan.training}
         return self._with_sources(plan, training, split, candidate)
 
     def _training(self) -> dict[str, Source]:
@@ -171,7 +177,8 @@ class RefChecks:
         if not (names := {item_name(check.kind, check.name) for check in errors if check.kind in kinds}):
             return set()
         plan = _narrowed(old, names)
-        training = {name: self._earlier(splits[name]) for name in old.training if plan.leakage or plan.has_constant}
+        needs_training = plan.leakage or plan.has_constant or plan.has_series
+        training = {name: self._earlier(splits[name]) for name in old.training if needs_training}
         result = self.run(
             self._with_sources(plan, training, self._earlier(splits[old.evaluated]), self._earlier(old.models[0]))
         )
@@ -211,7 +218,7 @@ def _narrowed(plan: Plan, names: Collection[str]) -> Plan:
     gated = {*names, *significant} if significant & set(names) else names
     gates = [gate for gate in plan.gates if gate.name in gated]
     leakage = [check for check in plan.leakage if item_name("leakage", check.name) in names]
-    baseline = plan.spec.baseline if any(map(has_baseline_limit, gates)) else None
+    baseline = plan.spec.baseline if any(gate.uses_baseline for gate in gates) else None
     explain = Explain.model_construct(enabled=False, columns=plan.searched_columns)
     spec = plan.spec.model_copy(update={"baseline": baseline, "slices": [], "inspect": [], "explain": explain})
     return replace(plan, spec=spec, metrics=[], gates=gates, leakage=leakage)

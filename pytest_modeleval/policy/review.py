@@ -14,7 +14,7 @@ from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import Query, digests_in_order
-from pytest_modeleval.gates.snapshot import Snapshot, read_snapshot, take_snapshot
+from pytest_modeleval.gates.snapshot import Snapshot, fingerprints_of, read_snapshot, take_snapshot
 from pytest_modeleval.policy.git import BaseRef
 from pytest_modeleval.policy.loosening import (
     baseline_gates,
@@ -38,6 +38,7 @@ from pytest_modeleval.sources.opening import Sources
 from pytest_modeleval.sources.text import read_text
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.model import Predictions
+from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.spec.source import Source
 
 
@@ -168,7 +169,10 @@ class Review:
             self._warn_of_data(change, used)
             return False
         in_order = Query(digests_in_order)
-        by_position = old_baseline and not then.task.link_column(then.inputs, then.inputs.models[0])
+        model = then.inputs.models[0]
+        # A forecast is matched by its id before the data are cut into partitions.
+        link = model.table.id_column if plan.has_series else then.task.link_column(then.inputs, model)
+        by_position = old_baseline and not link
         if by_position and not np.array_equal(then.get(in_order).whole, now.get(in_order).whole):
             self._no_baseline = "The rows are in another order, and the baseline matches by position."
             self._warn_of_baseline(self._no_baseline + used)
@@ -183,9 +187,14 @@ class Review:
             return change
         old = self._old or plan
         columns = [column for gate in old.gates for column in gate.view.columns]
-        for column in dict.fromkeys(filter(None, [old.spec.dataset.group, *columns])):
-            if _fingerprint(then, column) not in (None, _fingerprint(now, column)):
-                return f"the column {shown(column)} has other values, or is gone"
+        for names, before, after in (
+            (names_in(old.spec.dataset.group, columns), then.fingerprint, now.fingerprint),
+            (old.value_columns, then.values_fingerprint, now.values_fingerprint),
+        ):
+            current = fingerprints_of(names, after)
+            for column, fingerprint in fingerprints_of(names, before).items():
+                if current.get(column) != fingerprint:
+                    return f"the column {shown(column)} has other values, or is gone"
         return None
 
     def _examples(self, plan: Plan, model: Predictions) -> Measurements:
@@ -260,6 +269,11 @@ class Review:
         for path in split.paths:
             if pointer := self._changed_pointer(path, old):
                 self._warn_of_data(f"it is behind {pointer}, which has changed")
+        history = [old.spec.dataset.splits[name] for name in old.training if old.has_series and old.gates]
+        for path in (path for source in history for path in source.paths):
+            if self._changed_pointer(path, old) or self._files.copy_if_changed(path, old.document.folder):
+                message = f"The history {path}, which scales the errors, has changed since {ref}."
+                self._warn("history", message, "dataset", eases=item_names(old, "gate"))
         for path in baseline_paths(old) if baseline_gates(old) else ():
             if pointer := self._changed_pointer(path, old):
                 self._warn_of_baseline(f"The baseline is behind {pointer}, which has changed since {ref}.")
@@ -267,9 +281,3 @@ class Review:
     def _changed_pointer(self, path: str | None, old: Plan) -> str | None:
         """A file that also holds the candidate's outputs changes with every model."""
         return None if path in candidate_paths(old) else self._files.changed_pointer(path, old.document.folder)
-
-
-def _fingerprint(measurements: Measurements, column: str) -> str | None:
-    with suppress(InputError):
-        return measurements.fingerprint(column)
-    return None

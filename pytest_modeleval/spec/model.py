@@ -16,16 +16,20 @@ from pytest_modeleval.spec.section import (
     Name,
     Section,
     Severity,
+    Share,
     Texts,
     Threshold,
     Where,
+    names_in,
     one_or_many,
     switch_or_mapping,
 )
 from pytest_modeleval.spec.source import MainSource, Source, SplitSource, path_or_mapping
 
-LIMITS = ("min", "max", "max_regression", "max_relative_regression", "min_improvement", "max_gap")
 BASELINE_LIMITS = ("max_regression", "max_relative_regression", "min_improvement")
+# These hold one slice against another.
+SLICE_LIMITS = ("max_gap", "min_ratio")
+LIMITS = ("min", "max", *BASELINE_LIMITS, *SLICE_LIMITS)
 ANY_SLICE = "*"
 MODEL_ROLES = ("predictions", "baseline")
 # The keys that name a model's numbers, each with what those are to a metric.
@@ -70,6 +74,7 @@ class Predictions(MainSource):
     scores: Columns | None = Field(None, description="Any numbers that rank, the highest first")
     ranks: Columns | None = Field(None, description="Places in an order, the lowest first")
     distances: Columns | None = Field(None, description="Numbers that rank, the lowest first")
+    quantiles: dict[float, Name] | None = Field(None, description="A forecast's column for each level, such as 0.9")
     threshold: Threshold | None = Field(None, description="This model's own, in place of `options.threshold`")
     call: Call = Field(None, description="module:function, a model to run in place of `path`")
     batch_size: int | None = Field(None, ge=1, description="Rows per call; default 256")
@@ -88,6 +93,8 @@ class Predictions(MainSource):
             raise ValueError(f"`runs` and `{other}` are both given. Keep one of them.")
         if any(run.path is None and run.data is None for run in self.runs or ()):
             raise ValueError("an entry of `runs` lacks the key `path`. Add it.")
+        if odd := [level for level in self.quantiles or () if not 0 < level < 1]:
+            raise ValueError(f"`quantiles` has the level {odd[0]:g}. Levels lie between 0 and 1: write 90% as 0.9.")
         return self
 
     @property
@@ -106,6 +113,12 @@ class Predictions(MainSource):
     @property
     def output_key(self) -> str | None:
         return next((key for key in OUTPUT_KEYS if getattr(self, key) is not None), None)
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The names and patterns of its outputs."""
+        numbers = getattr(self, self.output_key) if self.output_key else None
+        return names_in(self.label, numbers, *(self.quantiles or {}).values())
 
     @property
     def has_origin(self) -> bool:
@@ -136,7 +149,7 @@ class Baseline(Predictions):
                 "a baseline is either a `snapshot` or predictions, or else `history` or `constant`. Remove the other "
                 "keys."
             )
-        if self.has_outputs and not (self.has_origin or self.label or self.output_key or self.threshold is not None):
+        if self.has_outputs and not (self.has_origin or self.named_columns or self.threshold is not None):
             raise ValueError(
                 "the baseline would be the candidate itself. Give its `path`, its columns or a `snapshot`."
             )
@@ -153,10 +166,18 @@ class Dataset(Section):
     weight: Name | None = Field(None, description="A column of example weights")
     group: Name | None = Field(None, description="A column of rows that belong together: the unit of sampling noise")
     query: Name | None = Field(None, description="The query column of a ranking table")
+    series: Name | None = Field(None, description="The column that names a forecast's series")
+    time: Name | None = Field(None, description="The column with the date or step that is forecast")
+    cutoff: Name | None = Field(None, description="In a backtest, the column with the last time that the model saw")
 
     @property
     def id_columns(self) -> list[str]:
         return self.id or ["id"]
+
+    @property
+    def forecast_keys(self) -> dict[str, str]:
+        """The columns that together name a forecast's row, by their key."""
+        return {key: name for key in ("series", "time", "cutoff") if (name := getattr(self, key))}
 
 
 class Training(Section):
@@ -178,6 +199,8 @@ class Gate(Section):
     max_relative_regression: Margin | None = Field(None, description="The same, as a share of the baseline")
     min_improvement: Margin | None = Field(None, description="How much better than the baseline it must be")
     max_gap: Margin | None = Field(None, description="How far apart the best and the worst slice may be")
+    min_ratio: Share | None = Field(None, gt=0, description="The least that the lowest slice over the highest may be")
+    weight: Name | None = Field(None, description="A column of weights for this gate, in place of `dataset.weight`")
     classes: Columns | None = Field(None, description="`all`, or a list: judge each class")
     slice: Texts | None = Field(
         None, description="Judge each value or combination of these columns, or with `*` any slice"
@@ -188,7 +211,7 @@ class Gate(Section):
         "observed", description="Whether the measured value decides, or only evidence beyond sampling noise"
     )
     severity: Severity = Field("fail", description="`warn` reports without blocking")
-    better: Literal["higher", "lower"] | None = Field(None, description="The direction of a column aggregate")
+    better: Literal["higher", "lower"] | None = Field(None, description="The direction of a metric that has none")
 
     @model_validator(mode="after")
     def _can_judge(self) -> Self:
@@ -196,8 +219,9 @@ class Gate(Section):
             raise ValueError(f"the gate on {self.metric} has no limit. Add one of {', '.join(LIMITS)}.")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min {self.min:g} is above max {self.max:g}, so nothing could pass. Swap them.")
-        if self.max_gap is not None and not self.slice:
-            raise ValueError("max_gap compares slices. Add `slice` with the column to compare.")
+        for key in SLICE_LIMITS:
+            if key in self.limits and not self.slice:
+                raise ValueError(f"{key} compares slices. Add `slice` with the column to compare.")
         if ANY_SLICE in (self.slice or ()):
             self._can_search()
         if self.classes == []:
@@ -209,7 +233,7 @@ class Gate(Section):
             raise ValueError('`slice: "*"` takes no other column. Name the columns to search under `explain.columns`.')
         if self.fail_when != "significant":
             raise ValueError("among all slices, some break any limit by chance. Add `fail_when: significant`.")
-        for key in ("max_gap", "classes"):
+        for key in (*SLICE_LIMITS, "classes"):
             if getattr(self, key) is not None:
                 raise ValueError(f'`{key}` cannot be judged with `slice: "*"`. Remove it, or name the slice\'s column.')
 
@@ -272,6 +296,15 @@ class Spec(Fleet):
         Field(None, description="The search for the slices behind a failed gate")
     )
     inspect: list[Inspection] = Field([], description="Per-example files to write beside the reports")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_check_has_column(cls, tree: Any) -> Any:
+        """A forecast has named its column of times already."""
+        match tree:
+            case {"dataset": {"time": str(column)}, "leakage": {"time": str() | dict() as check} as checks}:
+                return tree | {"leakage": {**checks, "time": {"column": column} | switch_or_mapping(check)}}
+        return tree
 
     @model_validator(mode="after")
     def _edges_rise(self) -> Self:

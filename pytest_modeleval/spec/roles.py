@@ -35,8 +35,8 @@ def compared_models(spec: Spec) -> list[Predictions]:
     inherited = ["id", "match", "batch_size"]
     if not baseline.has_origin:
         inherited += ["path", "runs", "data", "call", "where", *READING_KEYS]
-    if baseline.label is None and baseline.output_key is None:
-        inherited += ["label", *OUTPUT_KEYS]
+    if not baseline.named_columns:
+        inherited += ["label", "quantiles", *OUTPUT_KEYS]
     update = {key: getattr(candidate, key) for key in inherited if key not in baseline.model_fields_set}
     return [candidate, baseline.model_copy(update=update)]
 

@@ -1,5 +1,6 @@
 """From a metric's spelling to its request: an aggregate, one of the task's own, or a user's function."""
 
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import partial
 from inspect import signature
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats
+from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError, NotApplicable, listed, shown
 from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.metrics.registry import UNBOUNDED, Metric, Registry, Request
@@ -24,14 +25,16 @@ def request_for(task: Task[Any, Any], spelling: str) -> Request:
     if aggregate := aggregate_request(spelling):
         return aggregate
     name = spelling.partition("@")[0].strip()
-    is_built_in = any(metric.name == name for metric in task.metrics)
+    built_in = [metric for metric in task.metrics if metric.name == name]
+    # A user's metric keeps its name when a release adds a built-in one that is computed only on request.
+    is_reserved = any(metric.default or metric.noise.is_of_the_data for metric in built_in)
     # Looking for installed metrics takes longer than a small spec does.
-    broken = [] if is_built_in else load_installed()
+    broken = [] if is_reserved else load_installed()
     namesakes = [entry for entry in registered(task.name) if entry.name == name]
-    if len(namesakes) + is_built_in > 1:
-        origins = [f"a built-in metric of {task.name}"] * is_built_in + [entry.origin for entry in namesakes]
+    if len(namesakes) + is_reserved > 1:
+        origins = [f"a built-in metric of {task.name}"] * is_reserved + [entry.origin for entry in namesakes]
         raise InputError(f"the name {shown(name)} is taken more than once, by {listed(origins)}. Rename yours.")
-    if is_built_in:
+    if built_in and (not namesakes or "@" in spelling):
         return task.metrics.request(spelling)
     if namesakes:
         return Registry([as_metric(namesakes[0])]).request(spelling)
@@ -44,22 +47,37 @@ def request_for(task: Task[Any, Any], spelling: str) -> Request:
     return task.metrics.request(spelling)
 
 
+def replaced_metrics(task: Task[Any, Any], requests: Iterable[Request]) -> list[str]:
+    """A note for each custom metric that has the name of a built-in one."""
+    custom = {request.name for request in requests if request.metric not in list(task.metrics)}
+    replaced = [metric.name for metric in task.metrics if metric.pattern in custom]
+    return [f"{name} is your custom metric. Rename that to get the built-in {name}." for name in replaced]
+
+
 def as_metric(entry: UserMetric) -> Metric:
     weight_name = _weight_parameter(entry)
 
-    def formula(truth: Array, outputs: Array, weights: Floats | None) -> float:
-        # Indexing makes copies, which the function is free to change.
+    def formula(truth: Array, outputs: Array, *further: Any) -> float:
+        """`further` holds the columns, each run of the baseline, and the weights."""
+        *arrays, weights = further
         rows = np.arange(len(truth))
-        keywords = {}
-        if weight_name:
-            keywords[weight_name] = np.ones(len(rows)) if weights is None else weights.copy()
-        elif weights is not None:
+        if weights is not None and not weight_name:
             if not np.array_equal(counts := weights.astype(np.intp), weights):
                 raise NotApplicable("it cannot use weights. Give its function a `weights` parameter.")
             rows = np.repeat(rows, counts)
-        with blaming(f"The metric {entry.name}", f"on {len(rows):,} of the examples"):
-            value = entry.function(truth[rows], outputs[rows], **keywords)
-        return _number(value, entry.name)
+        keywords = dict(zip(entry.columns, arrays, strict=False))
+        if weight_name:
+            keywords[weight_name] = np.ones(len(truth)) if weights is None else weights
+
+        def value(**baseline: Array) -> float:
+            # Indexing makes copies, which the function is free to change.
+            named = {name: cells[rows] for name, cells in (keywords | baseline).items()}
+            with blaming(f"The metric {entry.name}", f"on {len(rows):,} of the examples"):
+                returned = entry.function(truth[rows], outputs[rows], **named)
+            return _number(returned, entry.name)
+
+        runs = arrays[len(entry.columns) :]
+        return sum(value(baseline=run) for run in runs) / len(runs) if runs else value()
 
     return Metric(
         entry.name,
@@ -73,11 +91,13 @@ def as_metric(entry: UserMetric) -> Metric:
         weighted=weight_name is not None,
         judges_decisions=entry.outputs == "decisions",
         merging="gathered",
+        further_columns=tuple(entry.columns.values()),
+        compares_models=entry.takes_baseline,
     )
 
 
-def _arrays(outputs: OutputKind, data: Scored) -> Rows:
-    return Rows(data.arrays(outputs))
+def _arrays(outputs: OutputKind, data: Scored, cells: Sequence[Array] = (), baselines: Sequence[Scored] = ()) -> Rows:
+    return Rows((*data.arrays(outputs), *cells, *(run.arrays(outputs)[1] for run in baselines)))
 
 
 def _weight_parameter(entry: UserMetric) -> str | None:
@@ -86,7 +106,8 @@ def _weight_parameter(entry: UserMetric) -> str | None:
     except (TypeError, ValueError):
         return None
     # scikit-learn's `cohen_kappa_score` has both `weights`, which is something else, and `sample_weight`.
-    return next((name for name in reversed(_WEIGHT_PARAMETERS) if name in parameters), None)
+    offered = parameters.keys() - entry.columns.keys()
+    return next((name for name in reversed(_WEIGHT_PARAMETERS) if name in offered), None)
 
 
 def _number(value: Any, name: str) -> float:

@@ -87,7 +87,7 @@ def test_a_shrunken_slice_fails(batch_rows):
         ("regression", "rsme", "'rmse'"),
         ("ranking", "P@10", "'precision@10'"),
         ("detection", "mAP50", "'map@0.5'"),
-        *(("regression", name, None) for name in ("wape", "smape", "mase", "rmsle", "nrmse", "adjusted_r2")),
+        *(("regression", name, None) for name in ("wmae", "mase", "rmspe", "nrmse", "adjusted_r2")),
         ("transcription", "mer", None),
     ],
 )

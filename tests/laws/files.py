@@ -47,7 +47,7 @@ class Project:
     def _gates(self):
         """Some metrics of each way that tallies merge, since their noise is found in different ways."""
         kinds = {}
-        for request in self.sample.requests():
+        for request in self.sample.requests_of_one_model():
             metric = request.metric
             if metric.overall and (metric.better or metric.column) and not metric.noise.is_extreme:
                 kinds.setdefault((metric.merging, bool(metric.noise.influence)), []).append(request)

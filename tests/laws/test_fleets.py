@@ -45,6 +45,7 @@ def test_a_snapshot_keeps_each_run(task, tmp_path, seed):
     project.gates = [gate for gate in project.gates if "max_regression" in gate]
     spec, runs = with_runs(project, tmp_path)
     stored = spec | {"baseline": {"snapshot": str(tmp_path / "baseline.json")}}
+    stored["metrics"] = [request.name for request in project.sample.requests_of_one_model()]
     taken = evaluated(stored | {"predictions": runs}, update_baseline=True)
     assert taken.outcome == "passed"
     findings = [finding for check in evaluated(stored).checks for finding in check.findings]

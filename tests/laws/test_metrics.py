@@ -21,7 +21,7 @@ def drawn(task, seed):
 
 def measured(sample, examples, names=NAMES, slices=(), batch_rows=None, **dataset):
     tables = sample.tables(examples, names)
-    sources = {role: {"data": tables[role]} for role in ("test", "predictions")}
+    sources = {role: {"data": rows} for role, rows in tables.items()}
     return evaluated(sample.spec(sources, names, **dataset) | {"slices": slices}, batch_rows=batch_rows)
 
 
@@ -58,7 +58,7 @@ def test_values_are_in_range_and_no_better_than_a_perfect_models(task, seed):
         assert low - 1e-12 <= value <= high + 1e-12, name
     # A value may be undefined for one of the two, such as the precision of a class that is never predicted.
     for key in found.keys() & best.keys():
-        if loss := LOSSES.get(metrics[key[0]].better):
+        if (loss := LOSSES.get(metrics[key[0]].better)) and not metrics[key[0]].compares_models:
             assert loss(found[key]) >= loss(best[key]) - 1e-9, key
 
 

@@ -1,18 +1,20 @@
-"""Evaluated rows that are no later than the last training row."""
+"""Evaluated rows that are no later than the last training row, or for a forecast, than its own series' history."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from pytest_modeleval.core.errors import InputError, shown
+from pytest_modeleval.core.errors import InputError, NotApplicable
 from pytest_modeleval.leakage.cells import Cells
 from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.splits import Finder, Splits
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.sources.values.dates import moment_sql, patterned_moment_sql, typed_moment_sql
-from pytest_modeleval.sources.workspace import Workspace, literal
+from pytest_modeleval.sources.values.dates import moment_sql, typed_moment_sql
+from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.leakage import TimeCheck
+from pytest_modeleval.tasks.forecasting.timeline import timeline_of
+from pytest_modeleval.tasks.forecasting.times import patterned
 
 _GIVE_FORMAT = "Write dates as 2024-03-01, or give `leakage.time.format`, such as '%d/%m/%Y'."
 # A float could not tell nanoseconds apart.
@@ -20,6 +22,8 @@ _EXACT_NUMBER = "DECIMAL(38, 12)"
 
 
 def find(splits: Splits, check: TimeCheck) -> LeakedPairs:
+    if splits.plan.has_series and check.column == splits.dataset.time:
+        return _within_series(splits)
     parts = splits.by_part
     columns = {table: table.require(str(check.column), "`leakage.time`") for table in parts.tables}
     if check.format is None and all(_holds_numbers(splits.cells, *entry) for entry in columns.items()):
@@ -35,6 +39,19 @@ def find(splits: Splits, check: TimeCheck) -> LeakedPairs:
     found = splits.of_examples(list(splits.training)[index], Matches(rows, np.full(len(rows), last_row)))
     column = columns[parts.evaluated]
     return LeakedPairs.of({index: found}, f"are no later in {column} than the last training row", [column])
+
+
+def _within_series(splits: Splits) -> LeakedPairs:
+    plan = splits.plan
+    history = list(map(splits.sources.split, plan.training))
+    timeline = timeline_of(splits.sources.split(plan.evaluated), history, splits.dataset, plan.options)
+    if not timeline.has_any_history:
+        raise NotApplicable("no evaluated series has a history in the training splits. Give it the same name in each.")
+    rows, tables, twins = timeline.leaks()
+    found = {index: Matches(rows[tables == index], twins[tables == index]) for index in range(len(history))}
+    column = splits.evaluated.require(str(splits.dataset.time), "`dataset.time`")
+    end = "their cutoff" if splits.dataset.cutoff else "the history of their series"
+    return LeakedPairs.of(found, f"are no later in {column} than {end}", [column])
 
 
 def _last(table: Table, column: str, query: str) -> tuple[Any, int]:
@@ -78,7 +95,7 @@ def _dates(cells: Cells, columns: Mapping[Table, str], pattern: str | None) -> d
         texts = table.sql([column.name], "text")
         orders = [*settled] if len(column.day_orders) > 1 and len(settled) == 1 else column.day_orders
         if pattern is not None:
-            moment = f"coalesce({_by_pattern(table.workspace, pattern)}, {moment_sql('c0')})"
+            moment = f"coalesce({patterned(table, pattern, 'leakage.time.format')}, {moment_sql('c0')})"
         elif len(orders) > 1 and (row := _first_ambiguous(table.workspace, texts)) is not None:
             problem = f"which is ambiguous: the day or the month may be first. {_GIVE_FORMAT}"
             raise table.first_error(column.name, problem, row)
@@ -91,16 +108,6 @@ def _dates(cells: Cells, columns: Mapping[Table, str], pattern: str | None) -> d
 def _first_ambiguous(workspace: Workspace, texts: str) -> int | None:
     differs = f"{moment_sql('c0', 'day')} <> {moment_sql('c0', 'month')}"
     return workspace.rows(f"SELECT min(row) FROM ({texts}) WHERE {differs}")[0][0]
-
-
-def _by_pattern(workspace: Workspace, pattern: str) -> str:
-    import duckdb
-
-    try:
-        workspace.rows(f"SELECT {patterned_moment_sql('chr(32)', literal(pattern))}")
-    except duckdb.Error:
-        raise InputError(f"`leakage.time.format` {shown(pattern)} is not a strptime pattern. {_GIVE_FORMAT}") from None
-    return patterned_moment_sql("c0", literal(pattern))
 
 
 CHECK = Finder(find, "Cut the splits at one moment", copies=False)

@@ -18,6 +18,7 @@ from pytest_modeleval.tasks.classification.metrics import BINARY_METRICS, MULTIC
 from pytest_modeleval.tasks.classification.options import BinaryOptions, MulticlassOptions
 from pytest_modeleval.tasks.classification.reading import ClassificationSchema, class_shares, read_examples
 from pytest_modeleval.tasks.classification.resolving import resolve_classes, without_ignored
+from pytest_modeleval.tasks.classification.risk import BINARY_DECISIONS
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 
 
@@ -120,6 +121,13 @@ class Binary(Multiclass):
     silent_model_fault = (
         "never predicts the positive class. Give it a `threshold` of its own under `baseline`, or gate a `min`."
     )
+
+    def unnamed_columns(self, table: Table, inputs: Inputs) -> list[str]:
+        return inputs.options.costs.columns if inputs.options.costs else []
+
+    def baseline_fault(self, measured: Measured[ClassificationSchema], model: int, metric: Metric) -> str | None:
+        # A model that flags nothing can be the cheaper one, and raises the fewest false alarms.
+        return None if metric in BINARY_DECISIONS else super().baseline_fault(measured, model, metric)
 
 
 def _takes_every_class(request: Request, schema: ClassificationSchema) -> bool:

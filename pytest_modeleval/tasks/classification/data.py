@@ -20,6 +20,7 @@ class ClassificationData:
     """`outputs` are as given, of the `kind` probabilities, logits or scores: a column per class, or, where the task is
     binary and has a `positive` class, maybe that class's alone. `labelled` holds decisions that the model gave itself,
     and `label_probability` their probabilities, if that is all that a model of many classes gives.
+    `costs` holds what each example costs if it is called negative, and if it is called positive.
     """
 
     classes: Classes
@@ -31,13 +32,15 @@ class ClassificationData:
     threshold: float | None = None
     label_probability: Floats | None = None
     is_constant: bool = False
+    costs: tuple[Floats, Floats] | None = None
 
     @classmethod
     def answering(cls, like: "ClassificationData", shares: Floats) -> "ClassificationData":
         """The commonest class for every example, with the classes' shares as its probabilities."""
         outputs = np.broadcast_to(shares, (len(like), len(shares)))
         commonest = np.full(len(like), shares.argmax())
-        return cls(like.classes, like.truth, commonest, outputs, "probabilities", like.positive, is_constant=True)
+        own = cls(like.classes, like.truth, commonest, outputs, "probabilities", like.positive)
+        return replace(own, is_constant=True, costs=like.costs)
 
     def with_label_probability(self, probability: Floats) -> "ClassificationData":
         if self.positive is None:

@@ -11,6 +11,7 @@ from pytest_modeleval.metrics.probabilities import WORST_LOSS
 from pytest_modeleval.metrics.ranked import Scores
 from pytest_modeleval.metrics.registry import Formula, Metric, NoiseTraits, Parameter, Registry
 from pytest_modeleval.metrics.sums import Addends, Terms, complement, mean, per_example
+from pytest_modeleval.tasks.classification import risk
 from pytest_modeleval.tasks.classification.data import ClassificationData
 
 
@@ -138,5 +139,6 @@ def _of_positive_class(metric: Metric) -> Metric:
 
 
 _HINTS = {"loss": "Use log_loss."}
-MULTICLASS_METRICS = Registry([*_OVERALL, *_PER_CLASS], _HINTS)
-BINARY_METRICS = Registry([*_OVERALL, *map(_of_positive_class, _PER_CLASS)], _HINTS)
+MULTICLASS_METRICS = Registry([*_OVERALL, *_PER_CLASS, *risk.BETWEEN_MODELS], _HINTS)
+_ON_REQUEST = [*risk.operating_points(positive_scores), *risk.BINARY_DECISIONS, *risk.BETWEEN_MODELS]
+BINARY_METRICS = Registry([*_OVERALL, *map(_of_positive_class, _PER_CLASS), *_ON_REQUEST], _HINTS)

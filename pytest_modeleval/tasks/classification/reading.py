@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats
+from pytest_modeleval.core.arrays import Bools, Floats, Hashes, mix
 from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.notes import Note, RowsError
 from pytest_modeleval.metrics.sums import Terms
+from pytest_modeleval.sources.digests import number_digests
 from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.values.lists import is_written_list
 from pytest_modeleval.tasks.base import Examples, Schema, row_examples
@@ -18,6 +19,7 @@ from pytest_modeleval.tasks.classes import Classes, Coding
 from pytest_modeleval.tasks.classification.agreement import Agreement
 from pytest_modeleval.tasks.classification.data import ClassificationData
 from pytest_modeleval.tasks.columns import Outputs, model_outputs, training_weights, truth_column
+from pytest_modeleval.tasks.further_columns import amounts_in
 from pytest_modeleval.tasks.inputs import Inputs
 
 _ROW_SUM_SLACK = 0.01
@@ -70,11 +72,12 @@ def read_examples(inputs: Inputs, schema: ClassificationSchema) -> Examples[Clas
     labels = true_labels(inputs, schema.declared, classes.written)
     truth = schema.truth.encode(labels, inputs.split, truth_column(inputs))
     outputs = model_outputs(inputs)
+    costs = _costs(inputs, truth == schema.positive) if schema.positive is not None and inputs.options.costs else None
     models = []
     objections = []
     for model, own in zip(outputs, schema.models, strict=True):
         decided = decided_labels(model, classes.written)
-        data = ClassificationData(classes, truth, positive=schema.positive, threshold=own.threshold)
+        data = ClassificationData(classes, truth, positive=schema.positive, threshold=own.threshold, costs=costs)
         if own.coding and decided:
             data = replace(data, labelled=own.coding.encode(decided, model.table, str(model.decision_column)))
         if own.numbers and model.spec.label_probability:
@@ -86,7 +89,23 @@ def read_examples(inputs: Inputs, schema: ClassificationSchema) -> Examples[Clas
                 objections.append(Agreement.of(model, column, data.positive_score, data.decision == schema.positive))
         models.append(data)
     support = Terms(column=truth, width=len(classes))
-    return row_examples(inputs, outputs, models, lambda: classes.digests()[truth], support, objections=objections)
+
+    def digests() -> Hashes:
+        own = classes.digests()[truth]
+        return own if costs is None else mix(own, *map(number_digests, costs))
+
+    return row_examples(inputs, outputs, models, digests, support, objections=objections)
+
+
+def _costs(inputs: Inputs, is_positive: Bools) -> tuple[Floats, Floats]:
+    costs = {
+        outcome: amounts_in(inputs.split, cost, f"`options.costs.{outcome}`") if isinstance(cost, str) else cost
+        for outcome, cost in inputs.options.costs
+    }
+    return (
+        np.where(is_positive, costs["false_negative"], costs["true_negative"]),
+        np.where(is_positive, costs["true_positive"], costs["false_positive"]),
+    )
 
 
 def _numbers(model: Outputs, columns: ClassColumns, order: Sequence[int]) -> Floats:

@@ -5,23 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats, lowest_rows, mix
-from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.arrays import Array, lowest_rows, mix
 from pytest_modeleval.core.figures import ROLES, Figure, Plot, Series
 from pytest_modeleval.core.merging import Top
 from pytest_modeleval.core.notes import Note
 from pytest_modeleval.metrics.rank_correlation import Ranks
 from pytest_modeleval.sources.digests import number_digests
-from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Measured, Schema, Task, row_examples
-from pytest_modeleval.tasks.columns import Outputs, model_outputs, only, training_weights, truth_column
+from pytest_modeleval.tasks.columns import model_outputs, training_weights, truth_column
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.objections import HiddenTruth
 from pytest_modeleval.tasks.regression.data import Constants, RegressionData
 from pytest_modeleval.tasks.regression.metrics import METRICS
+from pytest_modeleval.tasks.regression.reading import bounded_numbers, prediction_column
 
-# Sums of the squares of such numbers still fit in float64.
-_LARGEST = 1e140
 _SAMPLED_POINTS = 400
 _WORST_POINTS = 10
 
@@ -43,11 +40,11 @@ class Regression(Task[RegressionData, Schema]):
     def read(self, inputs: Inputs, schema: Schema) -> Examples[RegressionData]:
         split = inputs.split
         outputs = model_outputs(inputs)
-        truth = _numbers(split, truth_column(inputs))
+        truth = bounded_numbers(split, truth_column(inputs))
         ranks = Ranks(truth)
         models = [
-            RegressionData(ranks, _numbers(model.table, column), column)
-            for model, column in zip(outputs, map(_prediction_column, outputs), strict=True)
+            RegressionData(ranks, bounded_numbers(model.table, column), column)
+            for model, column in zip(outputs, map(prediction_column, outputs), strict=True)
         ]
         examples = row_examples(inputs, outputs, models, lambda: number_digests(truth))
         zeros = np.flatnonzero(truth == 0 if examples.weights is None else (truth == 0) & (examples.weights > 0))
@@ -57,7 +54,7 @@ class Regression(Task[RegressionData, Schema]):
         return replace(examples, notes=[*examples.notes, note], objections=[HiddenTruth.of(split, truth)])
 
     def best_constant(self, splits: Sequence[Inputs], schema: Schema) -> Constants:
-        truth = np.concatenate([_numbers(inputs.split, truth_column(inputs)) for inputs in splits])
+        truth = np.concatenate([bounded_numbers(inputs.split, truth_column(inputs)) for inputs in splits])
         return Constants.of(truth, np.concatenate(list(map(training_weights, splits))))
 
     def answering(self, model: RegressionData, constant: Constants) -> RegressionData:
@@ -95,24 +92,6 @@ class Regression(Task[RegressionData, Schema]):
             Plot(f"Residuals{sampled}", "Prediction", "Prediction minus truth", residuals, "points", guide="zero"),
             Plot(f"Prediction against truth{sampled}", "Truth", "Prediction", fits, "points", guide="diagonal"),
         ]
-
-
-def _prediction_column(outputs: Outputs) -> str:
-    if outputs.decisions:
-        return only(outputs.decisions, f"{outputs.role}.label")
-    if outputs.key != "scores" or outputs.numeric is None:
-        raise InputError(
-            f"`{outputs.role}.{outputs.key}` is for classifiers. Name the predicted number with `{outputs.role}.label`."
-        )
-    return only(outputs.numeric, f"{outputs.role}.scores")
-
-
-def _numbers(table: Table, column: str) -> Floats:
-    values = np.ascontiguousarray(table.numbers(column), np.float64)
-    if max(values.max(), -values.min()) > _LARGEST:
-        rows = np.flatnonzero(np.abs(values) > _LARGEST)
-        raise table.error(rows, column, "which is too large to square. Correct it, or rescale the column.")
-    return values
 
 
 TASKS = {"regression": Regression()}

@@ -21,12 +21,15 @@ class Constants(NamedTuple):
 
     mean: float
     quantiles: Floats
+    mean_log: float
 
     @classmethod
     def of(cls, truth: Floats, weights: Floats) -> "Constants":
-        return cls(
-            float(np.average(truth, weights=weights)), quantiles(truth[weights > 0], weights[weights > 0], _LEVELS)
-        )
+        truth = truth[weights > 0]
+        weights = weights[weights > 0]
+        with np.errstate(all="ignore"):
+            mean_log = float(np.average(np.log1p(truth), weights=weights))
+        return cls(float(np.average(truth, weights=weights)), quantiles(truth, weights, _LEVELS), mean_log)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +52,11 @@ class RegressionData:
     def residuals(self) -> Floats:
         return self.predicted - self.truth
 
+    def prediction_of_quantile(self, level: float) -> Floats | float:
+        return self.predicted if self.constants is None else float(np.interp(level, _LEVELS, self.constants.quantiles))
+
     def residuals_of_quantile(self, level: float) -> Floats:
-        if self.constants is None:
-            return self.residuals
-        return np.interp(level, _LEVELS, self.constants.quantiles) - self.truth
+        return self.residuals if self.constants is None else self.prediction_of_quantile(level) - self.truth
 
     @cached_property
     def absolute(self) -> Floats:

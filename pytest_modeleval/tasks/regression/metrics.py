@@ -1,16 +1,26 @@
 """The metrics of `regression`, and the evidence that they share."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats
 from pytest_modeleval.metrics.moments import Paired, explained_share, pearson
 from pytest_modeleval.metrics.quantiles import Sortable, pinball_loss, quantile
 from pytest_modeleval.metrics.rank_correlation import RankedPairs, Ranks, spearman
 from pytest_modeleval.metrics.registry import NON_NEGATIVE, UNBOUNDED, Metric, NoiseTraits, Parameter, Registry
-from pytest_modeleval.metrics.rows import Bounded
-from pytest_modeleval.metrics.sums import Addends, Sums, Terms, mean, per_example
+from pytest_modeleval.metrics.rows import Bounded, Rows
+from pytest_modeleval.metrics.stability import stability_index
+from pytest_modeleval.metrics.sums import (
+    Addends,
+    defined_per_example,
+    mean,
+    mean_if_defined,
+    per_example,
+    quotient,
+    quotient_terms,
+    shares_of,
+)
 from pytest_modeleval.tasks.regression.data import RegressionData
 
 
@@ -30,9 +40,28 @@ def relative_errors(data: RegressionData) -> Addends:
     with np.errstate(all="ignore"):
         shares = np.abs(data.truth)
         np.divide(data.absolute, shares, out=shares)
-    undefined = np.flatnonzero(~np.isfinite(shares))
-    shares[undefined] = 0
-    return Addends(len(shares), {"sum": Terms(shares), "zeros": Terms(example=undefined)})
+    return defined_per_example(shares)
+
+
+def errors_and_sizes(data: RegressionData) -> Addends:
+    return quotient_terms(data.absolute, np.abs(data.truth))
+
+
+def symmetric_errors(data: RegressionData) -> Addends:
+    """A prediction of 0 for a truth of 0 has no error."""
+    predicted = data.prediction_of_quantile(0.5)
+    sizes = np.abs(data.truth) + np.abs(predicted)
+    return per_example(2 * data.absolute / np.where(sizes > 0, sizes, 1))
+
+
+def squared_log_errors(data: RegressionData) -> Addends:
+    with np.errstate(all="ignore"):
+        predicted = np.log1p(data.predicted) if data.constants is None else data.constants.mean_log
+        return defined_per_example(np.square(predicted - np.log1p(data.truth)))
+
+
+def predictions(data: RegressionData, baselines: Sequence[RegressionData]) -> Rows:
+    return Rows(tuple(model.predicted for model in (data, *baselines)))
 
 
 def pinball_losses(data: RegressionData, level: float) -> Addends:
@@ -53,10 +82,6 @@ def moments(data: RegressionData) -> Paired:
 
 def ranks(data: RegressionData) -> RankedPairs:
     return RankedPairs((data.truth_ranks, Ranks(data.predicted)))
-
-
-def _mape(sums: Sums) -> Floats:
-    return np.where(sums["zeros"] > 0, np.nan, mean(sums))
 
 
 _error = partial(Metric, better="lower", bounds=NON_NEGATIVE)
@@ -92,7 +117,7 @@ METRICS = Registry(
             "mape",
             "Mean of the absolute error over the absolute target; 0.05 is 5%",
             relative_errors,
-            _mape,
+            mean_if_defined,
             undefined="a target is 0 (a note names the rows)",
             is_rate=True,
         ),
@@ -116,6 +141,35 @@ METRICS = Registry(
             mean,
             parameter=Parameter("q", (0, 1), defaults=(0.9,), in_evidence=True),
         ),
+        _error(
+            "wape",
+            "Sum of the absolute errors over that of the absolute targets",
+            errors_and_sizes,
+            quotient,
+            undefined="every target is 0",
+            default=False,
+            is_rate=True,
+            noise=NoiseTraits(shares=partial(shares_of, "denominator")),
+        ),
+        _error(
+            "smape",
+            "Mean of the absolute error over the mean size of target and prediction",
+            symmetric_errors,
+            mean,
+            bounds=(0, 2),
+            default=False,
+            is_rate=True,
+        ),
+        _error(
+            "rmsle",
+            "`rmse` of log(1 + x)",
+            squared_log_errors,
+            lambda sums: np.sqrt(mean_if_defined(sums)),
+            undefined="a target or a prediction is -1 or less",
+            default=False,
+            noise=NoiseTraits(root_of_mean=True),
+        ),
+        stability_index("the predictions", predictions),
     ],
     {"loss": "Use mse, mae or pinball@q."},
 )

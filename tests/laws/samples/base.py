@@ -66,6 +66,9 @@ class Sample(ABC):
         """Every metric of the task."""
         return [Request(metric, _value_for(metric.parameter)) for metric in task_named(self.task).metrics]
 
+    def requests_of_one_model(self):
+        return [request for request in self.requests() if not request.metric.compares_models]
+
     def examples(self, count):
         return [self._example(number, count) for number in range(count)]
 

@@ -16,7 +16,7 @@ class Sample(base.Sample):
         return truth
 
     def truth_rows(self, truth, names):
-        return [{"label": self.offset + truth / 10}]
+        return [{"label": self.offset + truth / 20}]
 
     def output_rows(self, output, names):
-        return [{"prediction": self.offset + output / 10}]
+        return [{"prediction": self.offset + output / 20}]
