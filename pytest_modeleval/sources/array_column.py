@@ -16,6 +16,7 @@ from pytest_modeleval.sources.sql_column import Relation, SqlColumn
 from pytest_modeleval.sources.values.text import is_sequence, name_of, text_of
 from pytest_modeleval.sources.workspace import Workspace
 
+_MANY_ROWS = 10_000
 _SQL_TYPES = {"int64": "BIGINT", "uint64": "UBIGINT", "float32": "FLOAT", "float64": "DOUBLE", "object": "VARCHAR"}
 
 
@@ -26,10 +27,26 @@ def as_array(values: Any) -> Array:
         if values and isinstance(values[0], int | float | np.generic) and not isinstance(values[0], str):
             return np.array(values, dtype=object if set(map(type, values)) & {str, list, type(None)} else None)
         return np.fromiter(values, object, len(values))
+    if (array := _from_runs(values)) is not None:
+        return array
     array = np.asarray(values)
     if type(values).__name__ == "MaskedArray" and values.mask.any():
         array = np.where(values.mask, np.array(None), array)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _from_runs(values: Any) -> Array | None:
+    """A frame's text that comes in runs, as the names in a long table do, needs an object per run and not per row."""
+    is_long_series = type(values).__name__ == "Series" and len(values) >= _MANY_ROWS
+    if not (is_long_series and str(values.dtype).lower().startswith(("str", "categor"))):
+        return None
+    cells = getattr(values, "array", values)
+    differs = np.asarray(cells[1:] != cells[:-1])
+    # With missing values, the answers are not all true or false.
+    if differs.dtype != bool or 4 * np.count_nonzero(differs) > len(cells):
+        return None
+    starts = np.r_[0, np.flatnonzero(differs) + 1]
+    return np.repeat(np.asarray(cells[starts]), np.diff(starts, append=len(cells)))
 
 
 def _number(cell: Any) -> float:
@@ -108,7 +125,7 @@ class ArrayColumn(Column):
             whole = array.astype(np.int64)
             array = whole if np.array_equal(whole, array) else array
         values, codes = factorize(array)
-        return codes, list(map(text_of, values))
+        return codes, list(map(str, values.tolist()) if values.dtype.kind in "iu" else map(text_of, values))
 
     def for_duckdb(self) -> tuple[Array, str]:
         """The cells as DuckDB can scan them, and their type there. Text is tidy."""

@@ -7,6 +7,8 @@ import pytest
 
 from pytest_modeleval import evaluate, score
 from pytest_modeleval.engine.scoring import arrays_spec
+from pytest_modeleval.sources.array_column import as_array
+from pytest_modeleval.sources.values.text import text_of
 
 TRUTH, NEW, OLD = ["a", "b", "b", "a"], ["a", "b", "b", "b"], ["b", "b", "a", "a"]
 NUMBERS = np.array([[0.9, 0.1], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
@@ -91,3 +93,11 @@ def test_a_notebook_gets_the_report_with_text_kept_as_text():
     html = evaluate({"task": "multiclass", "dataset": {"splits": {"t": names}}, "predictions": [*names]})._repr_html_()
     assert html.count("<") == 2
     assert "&lt;script&gt;x" in unescape(html)
+
+
+@pytest.mark.parametrize("dtype", ["str", "string", "category"])
+@pytest.mark.parametrize("missing", [[], [7000]])
+def test_a_long_frame_of_repeated_names_keeps_each_cell(dtype, missing):
+    names = pd.Series(np.repeat([f"store_{number}" for number in range(300)], 50), dtype=dtype)
+    names[missing] = None
+    assert list(map(text_of, as_array(names[::-1]))) == list(map(text_of, names[::-1]))
