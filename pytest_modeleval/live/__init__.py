@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -15,7 +16,6 @@ from pytest_modeleval.core.progress import progress
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.live.features import ShownColumn, features_of
-from pytest_modeleval.live.importing import imported
 from pytest_modeleval.live.outputs import columns_of
 from pytest_modeleval.sources.building import from_arrays
 from pytest_modeleval.sources.formats import Format
@@ -25,6 +25,7 @@ from pytest_modeleval.spec.document import Document
 from pytest_modeleval.spec.model import Dataset, Predictions
 from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.tasks.base import Task
+from pytest_modeleval.tasks.importing import imported
 
 BATCH_SIZE = 256
 _ROWS_PER_WRITE = 4096
@@ -54,7 +55,10 @@ class LiveModel:
             split_format,
             names_in(dataset.label),
         )
-        with imported(self.spec.call, self.document, self.role, split.workspace) as function:
+        location = (self.role, "call")
+        folder = self.document.origin(location).folder
+        error = partial(self.document.error, location)
+        with imported(self.spec.call, ".".join(location), folder, split.workspace, error) as function:
             columns, seconds = self._in_batches(function, features, table)
         keys = [*table.named(names_in(dataset.query)), *table.id_parts]
         added = {key: table.stored(key) if table.kind(key) == "integer" else table.texts(key) for key in keys}

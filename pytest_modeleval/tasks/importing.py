@@ -11,10 +11,9 @@ from types import ModuleType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pytest_modeleval.core.errors import shown, suggestion
+from pytest_modeleval.core.errors import InputError, shown, suggestion
 from pytest_modeleval.core.user_code import blaming
 from pytest_modeleval.sources.workspace import Workspace
-from pytest_modeleval.spec.document import Document
 
 Modules = dict[str, ModuleType]
 
@@ -25,30 +24,34 @@ _compiled: dict[Path, Modules] = {}
 
 
 @contextmanager
-def imported(call: Any, document: Document, role: str, workspace: Workspace) -> Iterator[Callable[..., Any]]:
-    """The folder stays importable within the block, for lazy imports and for the classes of a saved model."""
+def imported(
+    call: Any, key: str, folder: Path, workspace: Workspace, error: Callable[[str], InputError]
+) -> Iterator[Callable[..., Any]]:
+    """The folder stays importable within the block, for lazy imports and for the classes of a saved model.
+
+    `key` is where the spec names the function, and `error` adds that place to a message.
+    """
     if not isinstance(call, str):
         yield call
         return
     module_name, _, attributes = call.partition(":")
-    folder = document.origin((role, "call")).folder
     with _first_on_path(folder.resolve(), _of_evaluation.setdefault(workspace, {})):
-        with blaming(f"Importing {module_name}", f"for `{role}.call`"):
+        with blaming(f"Importing {module_name}", f"for `{key}`"):
             target: Any = import_module(module_name) if _exists(module_name) else None
         if target is None:
             hint = suggestion(module_name, sorted(file.stem for file in folder.glob("*.py")), "modules there")
             message = f"there is no module {shown(module_name)} in the spec's folder, and none is installed. {hint}"
-            raise document.error((role, "call"), message)
+            raise error(message)
         for attribute in attributes.split("."):
-            with blaming(f"Looking up {call}", f"for `{role}.call`"):
+            with blaming(f"Looking up {call}", f"for `{key}`"):
                 owner = target
                 target = getattr(target, attribute, None)
             if target is None:
                 hint = suggestion(attribute, [name for name in dir(owner) if not name.startswith("_")], "names there")
-                raise document.error((role, "call"), f"{shown(call)} does not exist. {hint}")
+                raise error(f"{shown(call)} does not exist. {hint}")
         if not callable(target):
-            message = f"{shown(call)} is a {type(target).__name__}, not a function. Name one that takes a batch."
-            raise document.error((role, "call"), message)
+            message = f"{shown(call)} is a {type(target).__name__}, not a function. Name a function."
+            raise error(message)
         yield target
 
 
