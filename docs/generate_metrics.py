@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.tasks import TASK_NAMES, task_named
-from pytest_modeleval.tasks.aggregates import AGGREGATES
+from pytest_modeleval.tasks.aggregates import SPELT_AGGREGATES
 
 PAGE = Path(__file__).with_name("metrics.md")
 _INTRODUCTION = """\
@@ -36,7 +36,7 @@ def page() -> str:
         lead = f"An example is one {task.unit}."
         if not task.needs_truth:
             lead = "The aggregates of a column x also work beside every task that is read from a table."
-            rows += [_row(metric, f"{metric.name}(x)", "no") for metric in AGGREGATES]
+            rows += [_row(metric, spelling, "no") for spelling, metric in SPELT_AGGREGATES.items()]
         sections.append(f"## {name}\n\n{lead}\n\n{_table(rows)}")
     return "\n".join(sections)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.metrics.user_metrics import load_installed, registered
 from pytest_modeleval.tasks import task_named
-from pytest_modeleval.tasks.aggregates import AGGREGATES
+from pytest_modeleval.tasks.aggregates import SPELT_AGGREGATES
 from pytest_modeleval.tasks.custom import as_metric
 
 _DIRECTIONS = {"higher": "higher", "lower": "lower", "zero": "nearer 0", None: "as you say"}
@@ -16,7 +16,7 @@ def metric_lines(tasks: Iterable[str]) -> Iterator[str]:
     for task in tasks:
         metrics = [*task_named(task).metrics, *(as_metric(entry) for entry in registered(task))]
         yield from _table(task, [(metric.pattern, metric) for metric in metrics])
-    yield from _table("any column x", [(f"{metric.name}(x)", metric) for metric in AGGREGATES])
+    yield from _table("any column x", list(SPELT_AGGREGATES.items()))
     yield from (f"{str(error).partition(' Its traceback')[0]}" for error in broken)
 
 

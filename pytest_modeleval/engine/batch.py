@@ -17,9 +17,10 @@ from pytest_modeleval.sources.digests import id_digests, number_digests
 from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks import task_named
-from pytest_modeleval.tasks.aggregates import aggregated_column, column_name, column_numbers
+from pytest_modeleval.tasks.aggregates import aggregated_column, column_name, column_numbers, samples_per_row
 from pytest_modeleval.tasks.base import Examples, Schema
 from pytest_modeleval.tasks.inputs import Inputs
+from pytest_modeleval.tasks.pass_at_k import Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +130,15 @@ class Batch:
     def evidence(self, key: EvidenceKey, model: int) -> Any:
         data = self.examples.models[model] if key.column is None else self.aggregated(key.column, model)
         return key.function(data, *key.arguments)
+
+    @once
+    def evidence_within(self, key: EvidenceKey, model: int, slices: Slices) -> Any:
+        """Where a group's examples count together, those in different slices do not."""
+        if not isinstance(evidence := self.evidence(key, model), Samples):
+            return evidence
+        source = self.examples.sources[model] if self.examples.sources else None
+        drawn = samples_per_row(source or self.table, str(key.column))
+        return evidence.by_task(drawn, self.table, self.groups(), self.grouping(slices), self.inside(slices))
 
     def aggregated(self, expression: str, model: int) -> Floats:
         """From the model's own table, where the task has one with a row per example."""

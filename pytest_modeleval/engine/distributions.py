@@ -10,7 +10,7 @@ from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.queries import Query, evidence_of, grouping_of
 from pytest_modeleval.engine.slices import WHOLE, Slices
 from pytest_modeleval.metrics.quantiles import quantiles
-from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.metrics.registry import UNBOUNDED, Request
 from pytest_modeleval.metrics.rows import Rows
 from pytest_modeleval.tasks.aggregates import aggregate_request
 
@@ -21,7 +21,8 @@ _PERCENTILES = np.arange(101.0)
 
 def plotted_medians(requests: Sequence[Request]) -> list[Request]:
     """A request whose evidence holds the values of each column that is plotted."""
-    columns = list(dict.fromkeys(request.metric.column for request in requests if request.metric.column))
+    of_amounts = [request.metric for request in requests if request.metric.bounds == UNBOUNDED]
+    columns = list(dict.fromkeys(metric.column for metric in of_amounts if metric.column))
     return [median for column in columns[:_MOST_PLOTS] if (median := aggregate_request(f"p50({column})"))]
 
 

@@ -79,7 +79,8 @@ def partitioned(
     """At most `count` partitions, the largest first. Each has some of the split's rows, with `further` columns."""
     split = inputs.split
     routing = Routing(count, task.unit_column(inputs))
-    if plan.gates and inputs.dataset.group and (group := split.find(inputs.dataset.group)):
+    needs_whole_groups = plan.gates or any(request.metric.pools_groups for request in plan.metrics)
+    if needs_whole_groups and inputs.dataset.group and (group := split.find(inputs.dataset.group)):
         routing = routing.keeping_together(split, group)
     by_position = cache(partial(routing.by_position, split))
     sources = [(split, routing)]

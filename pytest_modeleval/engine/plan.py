@@ -152,7 +152,7 @@ class Plan:
         names = [dataset.id_columns, dataset.label or "label", dataset.weight, dataset.group, dataset.query]
         runs = [run for model in self.models for run in model.runs or ()]
         names += [list(source.where) for source in (*dataset.splits.values(), *self.models, *runs)]
-        names += [model.id for model in self.models] + [getattr(c.check, "column", None) for c in self.leakage]
+        names += [model.id for model in self.models] + [name for c in self.leakage for name in c.check.headers]
         return names_in(*names, self.aggregated_columns, self.slice_columns, self.prediction_columns)
 
 

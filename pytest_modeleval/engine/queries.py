@@ -93,7 +93,7 @@ def slices_seen(batch: Batch, view: View) -> SlicesSeen:
 
 
 def tally_of(batch: Batch, key: EvidenceKey, model: int, slices: Slices) -> Tally:
-    return batch.evidence(key, model).tally(batch.grouping(slices))
+    return batch.evidence_within(key, model, slices).tally(batch.grouping(slices))
 
 
 def evidence_of(batch: Batch, key: EvidenceKey, model: int) -> PerExample[Any]:

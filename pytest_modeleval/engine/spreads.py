@@ -157,7 +157,7 @@ class Estimate:
 
 
 def _parts(batch: Batch, key: EvidenceKey, models: int, slices: Slices) -> tuple[Any, ...]:
-    evidence = tuple(batch.evidence(key, model) for model in range(models))
+    evidence = tuple(batch.evidence_within(key, model, slices) for model in range(models))
     return evidence, batch.grouping(slices), batch.table.numbers_of(), batch.groups(), batch.examples.class_support
 
 

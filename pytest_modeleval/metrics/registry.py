@@ -110,6 +110,8 @@ class Metric:
     class_evidence: Callable[..., Evidence] | None = None
     # The evidence takes this column's numbers in place of the model's data.
     column: str | None = None
+    # The examples of a group count together, so they must be in one partition.
+    pools_groups: bool = False
 
     @property
     def pattern(self) -> str:

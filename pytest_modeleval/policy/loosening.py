@@ -16,7 +16,7 @@ from pytest_modeleval.spec.section import AllBut
 from pytest_modeleval.spec.source import Source
 
 _STRICTNESS = {"fail_when": ("significant", "observed", "unproven"), "severity": ("warn", "fail")}
-_LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity", "keep_case", "max_score")
+_LOWER_IS_STRICTER = ("min_support", "max_rate", "similarity", "overlap", "keep_case", "max_score")
 _SEARCHED = "the searched columns"
 _GATE_KEYS_COMPARED_APART = {"metric", "name", "classes", "slice", "where", *LIMITS}
 

@@ -16,6 +16,7 @@ TASK_MODULES = {
     "ranking": "ranking",
     "tagging": "tagging",
     "transcription": "transcription",
+    "generation": "generation",
     "detection": "detection",
     "values": "values",
 }
