@@ -95,13 +95,35 @@ def chunk_f1(world):
     return world.spec("tagging", table, [{"metric": "f1_micro"}])
 
 
-def wer(world):
+def _texts(world):
     truth, lengths = world.random.integers(0, 50, (world.size, 15)), world.random.integers(2, 16, world.size)
-    table = {
+    return {
         name: [" ".join(row[:length]) for row, length in zip(WORDS[words].tolist(), lengths, strict=True)]
         for name, words in {"label": truth, "new": _spoilt(world, truth, 50), "old": _spoilt(world, truth, 50)}.items()
     }
-    return world.spec("transcription", table, [{"metric": "wer"}])
+
+
+def wer(world):
+    return world.spec("transcription", _texts(world), [{"metric": "wer"}])
+
+
+def bleu(world):
+    return world.spec("generation", _texts(world), [{"metric": "bleu"}])
+
+
+def chrf(world):
+    return world.spec("generation", _texts(world), [{"metric": "chrf"}])
+
+
+def rouge(world):
+    return world.spec("generation", _texts(world), [{"metric": "rougeL"}])
+
+
+def pass_at_k(world):
+    """Each example is a task with five samples."""
+    new, old = (world.luck()[:, None] + world.random.standard_normal((world.size, 5)) < -0.5 for _ in range(2))
+    spec = world.spec("values", {}, [{"metric": "pass@2(passed)"}])
+    return spec | {"predictions": {"data": {"passed": new}}, "baseline": {"data": {"passed": old}}}
 
 
 def _boxes(world, gates, classes):
@@ -136,5 +158,20 @@ def map_per_class(world):
     return _boxes(world, [{"metric": "map@0.5"}, {"metric": "map@0.5", "classes": "all"}], 100)
 
 
-_ALL = (accuracy, recall, macro_f1, auc, rmse, ndcg, chunk_f1, wer, map_overall, map_per_class)
+_ALL = (
+    accuracy,
+    recall,
+    macro_f1,
+    auc,
+    rmse,
+    ndcg,
+    chunk_f1,
+    wer,
+    bleu,
+    chrf,
+    rouge,
+    pass_at_k,
+    map_overall,
+    map_per_class,
+)
 WORLDS = {make.__name__: make for make in _ALL}

@@ -3,12 +3,12 @@
 import re
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Bools, Hashes, Ints
+from pytest_modeleval.core.arrays import Bools, Hashes, Ints, mix, ranges
 
 _WORD = re.compile(r"[^\x00-\x20\s]+")
 _WIDE_SPACES = [
@@ -53,21 +53,49 @@ class Words:
             return cls.of([text.replace("\0", " ") for text in texts])
         # The end mark wraps around to 255, and so counts as a word.
         starts, ends = spans(letters - np.uint8(1) >= 32)
+        return cls.between(encoded, starts, ends)
+
+    @classmethod
+    def between(cls, encoded: bytes, starts: Ints, ends: Ints) -> "Words":
+        """An end mark is a NUL, and eight bytes follow the last."""
         return cls(encoded, starts, ends, _codes(_keys(encoded, starts, ends - starts)))
 
     def counts(self) -> Ints:
         """Of each text's words."""
-        return np.diff(np.flatnonzero(self.codes == 0), prepend=-1) - 1
+        return token_counts(self.codes)
 
     def texts_at(self, positions: Ints) -> list[str]:
         bounds = zip(self.starts[positions].tolist(), self.ends[positions].tolist(), strict=True)
         return [self.encoded[start:end].decode(errors="surrogatepass") for start, end in bounds]
 
-    def as_characters(self) -> list[str]:
-        """Each text with one character for each of its words."""
+    def comparable(self) -> Sequence[Sequence[Hashable]]:
+        """Each text as rapidfuzz reads it quickest: with a character for each word, if there are enough of them."""
+        if len(self.codes) > sys.maxunicode // 2 and self.codes.max() > sys.maxunicode:
+            return [codes[:-1].tolist() for codes in np.split(self.codes, np.flatnonzero(self.codes == 0) + 1)[:-1]]
         points = np.ones(len(self.codes) + 1, np.uint32)
         points[:-1] = self.codes
         return points.view(f"U{len(points)}").item().split("\0")[:-1]
+
+
+def token_counts(codes: Ints) -> Ints:
+    """Of each text, where a 0 follows each text's codes."""
+    return np.diff(np.flatnonzero(codes == 0), prepend=-1) - 1
+
+
+def word_hashes(encoded: bytes, starts: Ints, ends: Ints) -> Hashes:
+    """Unlike codes, they are the same in any texts. Only an end mark has 0, but two words may share a hash."""
+    eights = _eights(encoded)
+    lengths = ends - starts
+    hashes = eights[starts] & _FIRST_BYTES.take(lengths, mode="clip")
+    longer = np.flatnonzero(lengths > 8)
+    pieces = (lengths[longer] - 1) // 8
+    offsets = 8 * ranges(np.ones_like(pieces), pieces)
+    owners = np.repeat(longer, pieces)
+    further = eights[starts[owners] + offsets] & _FIRST_BYTES.take(lengths[owners] - offsets, mode="clip")
+    np.add.at(hashes, owners, mix(further, offsets))
+    hashes *= _SPREAD
+    hashes ^= hashes >> np.uint64(32)
+    return hashes
 
 
 def _eights(encoded: bytes) -> Hashes:

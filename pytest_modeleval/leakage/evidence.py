@@ -104,6 +104,10 @@ def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: boo
         cells["Training twin"] = None
         cells["Evaluated"] = list(map(difference, *_whole_texts(pairs, splits, columns[0])))
         note += " A word of the training twin is struck out where the evaluated text has another."
+    if pairs.passage:
+        places = (pairs.rows.tolist(), pairs.split.tolist(), pairs.training_rows.tolist())
+        cells["Training twin"] = list(map(pairs.passage, *places))
+        note += " Of each training twin, only the passage is shown."
     if repeated.any():
         note += f" Left out here: {counted(int(repeated.sum()), 'pair')} that an earlier check found."
     present = {header: values for header, values in cells.items() if values is not None}

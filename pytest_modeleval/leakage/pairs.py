@@ -1,6 +1,6 @@
 """What a leakage check finds, and the join that finds equal keys."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -53,7 +53,8 @@ class LeakedPairs:
 
     `how` ends "3 of 9 examples ...", and `columns` are those to show side by side. `doubts` explain the rows that are
     not `certain`, and `unsearched` the training splits that were passed over. A failure adds the `remark`.
-    Pairs that `are_texts` have one column, whose differences are marked.
+    Pairs that `are_texts` have one column, whose differences are marked. Where a twin is a long document,
+    `passage` gives the part of it to show, from a pair's row, split and training row.
     """
 
     rows: Ints
@@ -68,6 +69,7 @@ class LeakedPairs:
     case_only: Ints
     remark: str = ""
     are_texts: bool = False
+    passage: Callable[[int, int, int], str] | None = None
 
     @classmethod
     def of(

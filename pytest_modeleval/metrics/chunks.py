@@ -41,6 +41,9 @@ class Chunks:
     def where(self, kept: Bools) -> "Chunks":
         return Chunks(self.first[kept], self.last[kept], self.type[kept])
 
+    def as_tuples(self) -> list[tuple[int, int, int]]:
+        return list(zip(self.first.tolist(), self.last.tolist(), self.type.tolist(), strict=True))
+
     def types_in(self, other: "Chunks", tokens: int) -> Ints:
         """For each chunk, the type of the other's chunk over the same tokens; -1 if it has none."""
         if not len(other):
@@ -51,5 +54,6 @@ class Chunks:
         return np.where((other.first[twin] == self.first) & (other.last[twin] == self.last), other.type[twin], -1)
 
     def overlap(self, other: "Chunks") -> Bools:
-        """Which chunks share a token with one of the other's."""
-        return np.searchsorted(other.first, self.last, "right") > np.searchsorted(other.last, self.first)
+        """Which chunks share a token with one of the other's, which may nest."""
+        ended = np.searchsorted(np.sort(other.last, kind="stable"), self.first)
+        return np.searchsorted(other.first, self.last, "right") > ended

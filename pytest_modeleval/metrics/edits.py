@@ -1,6 +1,5 @@
 """Levenshtein distances between references and outputs, in words or characters. Texts come as object arrays."""
 
-import sys
 from collections.abc import Callable, Sequence
 from itertools import chain
 from operator import itemgetter
@@ -91,8 +90,7 @@ def _in_blocks(work: Callable[..., Array], references: Array, *others: Array) ->
 def _comparable(texts: list[str]) -> tuple[Sequence[Any], Ints]:
     """The texts as sequences of words that rapidfuzz reads quickly, and their lengths."""
     words = Words.of(texts)
-    too_varied = len(words.codes) > sys.maxunicode // 2 and words.codes.max() > sys.maxunicode
-    return list(map(words_of, texts)) if too_varied else words.as_characters(), words.counts()
+    return words.comparable(), words.counts()
 
 
 def _edits(references: Sequence[Any], outputs: Sequence[Any], lengths: Ints) -> Ints:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, create_model, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from pytest_modeleval.spec.section import Name, Section, Severity, Share, Texts, switch_or_mapping
 
@@ -14,6 +14,11 @@ class LeakageCheck(Section):
     @classmethod
     def runs_unnamed(cls, has_groups: bool) -> bool:
         return False
+
+    @property
+    def headers(self) -> list[str | None]:
+        """The columns that it cannot do without."""
+        return []
 
 
 class RowsCheck(LeakageCheck):
@@ -51,6 +56,10 @@ class ColumnCheck(RowsCheck):
             raise ValueError("this check needs the `column` to compare, as in {column: name}.")
         return self
 
+    @property
+    def headers(self) -> list[str | None]:
+        return [self.column]
+
 
 class TimeCheck(ColumnCheck):
     format: Name | None = Field(None, description="A strptime pattern, for dates that could be read two ways")
@@ -58,6 +67,19 @@ class TimeCheck(ColumnCheck):
 
 class TextCheck(FoldingCheck, ColumnCheck):
     similarity: float = Field(0.8, gt=0, le=1, description="The Jaccard similarity from which texts are copies")
+
+
+class ContainedCheck(ColumnCheck):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    within: Name | None = Field(None, alias="in", description="The training column to search; default `column`")
+    overlap: Share = Field(
+        0.8, gt=0, description="The share of a text's runs of 8 words that one training row must hold"
+    )
+
+    @property
+    def headers(self) -> list[str | None]:
+        return [self.column, self.within]
 
 
 class EmbeddingsCheck(ColumnCheck):
@@ -79,6 +101,7 @@ CHECKS: dict[str, tuple[type[LeakageCheck], str]] = {
     "group": (GroupCheck, "Shared groups"),
     "time": (TimeCheck, "Rows from training's past"),
     "text": (TextCheck, "Nearly equal texts"),
+    "contained": (ContainedCheck, "Texts inside a training document"),
     "files": (ColumnCheck, "Files with equal bytes"),
     "images": (ColumnCheck, "The same picture"),
     "embeddings": (EmbeddingsCheck, "Vectors that point the same way"),

@@ -97,7 +97,7 @@ class _OnlyAggregates(Registry):
             return super().request(spelling)
         raise InputError(
             f"unknown metric {shown(spelling)}. The `values` task has `examples`, and aggregates of a column x: "
-            "sum(x), mean(x), min(x), max(x), and percentiles such as p95(x)."
+            "sum(x), mean(x), min(x), max(x), share(x=value), pass@k(x) and percentiles such as p95(x)."
         )
 
 

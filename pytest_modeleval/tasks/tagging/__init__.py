@@ -1,4 +1,4 @@
-"""`tagging`: each token of a sentence has a tag, and runs of tags are chunks."""
+"""`tagging`: each token of a sentence has a tag, and runs of tags are chunks; or chunks are spans of characters."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,14 +22,19 @@ from pytest_modeleval.tasks.sequences import read_sequences
 from pytest_modeleval.tasks.tagging.data import METRICS, TaggingData
 from pytest_modeleval.tasks.tagging.reading import TaggingSchema, read_examples, resolve_tags
 from pytest_modeleval.tasks.tagging.schemes import TaggingOptions
+from pytest_modeleval.tasks.tagging.span_reading import SpanSchema, has_spans, read_span_examples, resolve_spans
+from pytest_modeleval.tasks.tagging.spans import SpanAnnotation, marked_spans
 from pytest_modeleval.tasks.tagging.tokens import TOKENS, check_token_files
 
 _MOST_TYPES_DRAWN = 30
-_WORD_COLUMNS = (TOKENS, "words", "text", "sentence")
+_TEXT_COLUMNS = ("text", "sentence")
+_WORD_COLUMNS = (TOKENS, "words", *_TEXT_COLUMNS)
 _MISTAKES = ["Wrong type", "Wrong boundary", "Missed", "Spurious"]
 
+Resolved = TaggingSchema | SpanSchema
 
-class Tagging(Task[TaggingData, TaggingSchema]):
+
+class Tagging(Task[TaggingData, Resolved]):
     name = "tagging"
     unit = "sentence"
     options = TaggingOptions
@@ -49,15 +54,18 @@ class Tagging(Task[TaggingData, TaggingSchema]):
         return _WORD_COLUMNS
 
     def shown(self, table: Table, models: Sequence[TaggingData], rows: Ints, column: int | None) -> ShownColumns:
-        truth = models[0].truth.tags_of(rows)
+        truth = models[0].truth.entries_of(rows)
+        if isinstance(models[0].truth, SpanAnnotation):
+            texts = _texts_of(table, rows)
+            return by_role([list(map(marked_spans, texts, truth, own.predicted.entries_of(rows))) for own in models])
         words = _words_of(table, rows, truth)
-        return by_role([list(map(_marked, words, truth, model.predicted.tags_of(rows))) for model in models])
+        return by_role([list(map(_marked, words, truth, model.predicted.entries_of(rows))) for model in models])
 
-    def resolve(self, survey: Survey) -> TaggingSchema:
-        return resolve_tags(survey)
+    def resolve(self, survey: Survey) -> Resolved:
+        return resolve_spans(survey) if has_spans(survey) else resolve_tags(survey)
 
-    def read(self, inputs: Inputs, schema: TaggingSchema) -> Examples[TaggingData]:
-        return read_examples(inputs, schema)
+    def read(self, inputs: Inputs, schema: Resolved) -> Examples[TaggingData]:
+        return read_span_examples(inputs, schema) if isinstance(schema, SpanSchema) else read_examples(inputs, schema)
 
     def leakage_view(self, split: Table, dataset: Dataset) -> Table:
         """Beside a CoNLL file, a table's lists of tokens are written as that file's are, so that they compare."""
@@ -72,11 +80,11 @@ class Tagging(Task[TaggingData, TaggingSchema]):
     def summary(self, examples: Examples[TaggingData]) -> list[Floats]:
         return [_mistakes(model, examples.weights) for model in examples.models]
 
-    def baseline_fault(self, measured: Measured[TaggingSchema], model: int, metric: Metric) -> str | None:
+    def baseline_fault(self, measured: Measured[Resolved], model: int, metric: Metric) -> str | None:
         fault = "has no chunk of any type that the truth has. Give its types the truth's names."
         return fault if shares_no_class(measured, model, metric) else None
 
-    def figures(self, measured: Measured[TaggingSchema]) -> list[Figure]:
+    def figures(self, measured: Measured[Resolved]) -> list[Figure]:
         assert measured.schema.classes is not None
         tallies = measured.tallies("f1")
         scores = [self.metrics.request("f1").compute(tally, per_class=True)[0] for tally in tallies]
@@ -89,6 +97,13 @@ class Tagging(Task[TaggingData, TaggingSchema]):
             model_bars("F1 of the most frequent chunk types", "F1", names, [values[drawn] for values in scores]),
             model_bars("Mistakes by kind", "Chunks", _MISTAKES, measured.summary()),
         ]
+
+
+def _texts_of(table: Table, rows: Ints) -> list[str]:
+    """Untrimmed, since spans count every character. Empty where the table has no text."""
+    for column in table.named(_TEXT_COLUMNS)[:1]:
+        return [cell if isinstance(cell, str) else "" for cell in table.take(rows).stored(column).tolist()]
+    return [""] * len(rows)
 
 
 def _words_of(table: Table, rows: Ints, tags: list[list[str]]) -> list[list[str]]:

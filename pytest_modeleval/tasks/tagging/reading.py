@@ -53,7 +53,7 @@ class _Seen(NamedTuple):
 
 def resolve_tags(survey: Survey) -> TaggingSchema:
     inputs = survey.inputs
-    reader = _reader(inputs)
+    reader = tag_reader(inputs)
     widths = tuple(step_widths(survey))
     for model, width in zip(inputs.models, widths, strict=True):
         _check_width(model, width, reader)
@@ -76,7 +76,7 @@ def resolve_tags(survey: Survey) -> TaggingSchema:
     if inputs.options.strict and reader.scheme is None:
         reader = replace(reader, scheme=_scheme_of(tags_of(0).values(), inputs.split))
     sides = list(map(tags_of, range(len(seen.tags))))
-    classes = _classes(reader, [side.values() for side in sides], survey)
+    classes = chunk_classes(reader, [side.values() for side in sides], survey)
     codes = {name: _encoded(tag, classes) for side in sides for name, tag in side.items()}
     marks = reader.scheme.marks if reader.scheme and inputs.options.strict else INSIDE
     schema = TaggingSchema(widths, codes, marks, reader.scheme is not PLAIN, classes=classes)
@@ -89,10 +89,12 @@ def resolve_tags(survey: Survey) -> TaggingSchema:
 def read_examples(inputs: Inputs, schema: TaggingSchema) -> Examples[TaggingData]:
     assert schema.classes is not None
     sides, _ = _sides(inputs, schema.widths)
-    sentences = Sentences(sides[0].lengths, schema.classes, schema.marks, schema.prefixed)
+    sentences = Sentences(sides[0].lengths, schema.marks, schema.prefixed)
     code_type = np.min_scalar_type(-ROLE_COUNT * (len(schema.classes) + 1))
     truth, *predicted = (
-        Annotation(sentences, np.array([schema.tags[name] for name in side.names], code_type).take(side.codes))
+        Annotation(
+            schema.classes, sentences, np.array([schema.tags[name] for name in side.names], code_type).take(side.codes)
+        )
         for side in sides
     )
     ill_formed = Note(
@@ -137,7 +139,7 @@ def _refuse_tags(inputs: Inputs, widths: tuple[int, ...], side: int, problems: M
     _sides(inputs, widths)[0][side].refuse(problems)
 
 
-def _reader(inputs: Inputs) -> TagReader:
+def tag_reader(inputs: Inputs) -> TagReader:
     options = inputs.options
     declared = declared_classes(inputs.dataset, inputs.folder)
     reader = TagReader(SCHEMES.get(options.scheme))
@@ -206,7 +208,7 @@ def _scheme_of(truth: Iterable[Tag], split: Table) -> Scheme:
     return IOB if BEGIN in roles else IOE
 
 
-def _classes(reader: TagReader, tags: Sequence[Iterable[Tag]], survey: Survey) -> Classes:
+def chunk_classes(reader: TagReader, tags: Sequence[Iterable[Tag]], survey: Survey) -> Classes:
     inputs = survey.inputs
     truth, *predicted = ([tag.type for tag in side if tag.type is not None] for side in tags)
     classes = reader.types or Classes.seen_in(truth, (name for side in predicted for name in side))

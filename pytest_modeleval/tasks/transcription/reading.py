@@ -1,39 +1,30 @@
 """From columns of texts, tokens or frame scores to normalised transcripts."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Literal
 
-import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from pytest_modeleval.core.arrays import Array
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.sources.digests import digests_of
 from pytest_modeleval.sources.table import Table
-from pytest_modeleval.spec.section import Section
 from pytest_modeleval.tasks.base import Examples, Schema, row_examples
 from pytest_modeleval.tasks.columns import Outputs, model_outputs, truth_column
 from pytest_modeleval.tasks.inputs import Inputs
+from pytest_modeleval.tasks.normalising import NormalisingOptions, normalised
 from pytest_modeleval.tasks.objections import HiddenTruth
 from pytest_modeleval.tasks.sequences import Sequences, read_sequences, read_texts, split_texts, top_indexes
 from pytest_modeleval.tasks.transcription.alternations import Alternations, rows_with_braces
 from pytest_modeleval.tasks.transcription.data import TranscriptionData
 from pytest_modeleval.tasks.transcription.vocabulary import collapsed
 
-Step = Literal["lowercase", "punctuation"]
 
-
-class TranscriptionOptions(Section):
+class TranscriptionOptions(NormalisingOptions):
     blank: str | None = Field(None, description="The CTC blank: an index, a symbol, `first` or `last` (default)")
     vocabulary: str | list[str] | None = Field(None, description="The symbol of each index, or a file of them")
-    normalize: Annotated[
-        list[Step],
-        BeforeValidator(lambda v: [v] if isinstance(v, str) else v, json_schema_input_type=Step | list[Step]),
-    ] = Field([], description="What to even out on both sides: `lowercase`, `punctuation`")
 
 
 @dataclass(frozen=True)
@@ -88,7 +79,7 @@ def _transcripts(inputs: Inputs, side: Side) -> Array:
 def read_examples(inputs: Inputs, schema: TranscriptionSchema) -> Examples[TranscriptionData]:
     models = model_outputs(inputs)
     written, *given = (_transcripts(inputs, side) for side in schema.sides)
-    normalise = partial(normalised, steps=inputs.options.normalize)
+    normalise = partial(normalised, inputs=inputs, single_spaced=True)
     references = normalise(written)
     outputs = list(map(normalise, given))
     closest = [references] * len(models)
@@ -104,26 +95,6 @@ def read_examples(inputs: Inputs, schema: TranscriptionSchema) -> Examples[Trans
     return row_examples(
         inputs, models, data, lambda: digests_of(map(" ".join, map(str.split, written))), objections=[hidden]
     )
-
-
-def normalised(texts: Array, steps: Sequence[Step]) -> Array:
-    """Punctuation is every character of a Unicode P category, as in jiwer. It is removed, not replaced by a space."""
-    cells = texts.tolist()
-    if "lowercase" in steps:
-        cells = list(map(str.lower, cells))
-    if "punctuation" in steps:
-        cells = list(map(" ".join, map(str.split, _without_punctuation(cells))))
-    return np.fromiter(cells, object, len(cells)) if steps else texts
-
-
-def _without_punctuation(cells: list[str]) -> list[str]:
-    joined = "\0".join(cells)
-    if joined.count("\0") >= len(cells):
-        return _without_punctuation([cell.replace("\0", " ") for cell in cells]) if cells else []
-    for character in map(chr, range(128)) if joined.isascii() else set(joined):
-        if unicodedata.category(character).startswith("P"):
-            joined = joined.replace(character, "")
-    return joined.split("\0")
 
 
 def _refuse_alternations(outputs: list[Array], models: list[Outputs]) -> None:

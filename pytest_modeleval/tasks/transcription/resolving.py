@@ -44,7 +44,7 @@ def resolve_symbols(survey: Survey) -> TranscriptionSchema:
     if indexed and not any(decodes):
         _check_indexed(survey, sides)
     sides = [replace(side, pieces=_pieces(survey, side, own, speller)) for side, own in zip(sides, tokens, strict=True)]
-    steps = f"after normalising {listed(options.normalize)}" if options.normalize else "as written, case included"
+    steps = f"after normalising {listed(options.step_names)}" if options.normalize else "as written, case included"
     survey.notes.append(f"Transcripts are compared {steps}.")
     return TranscriptionSchema(sides, indexed, speller.spells_out)
 

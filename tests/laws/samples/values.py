@@ -18,9 +18,9 @@ class Sample(base.Sample):
         return [{}]
 
     def output_rows(self, output, names):
-        return [{"cost": sum(output), "steps": output}]
+        return [{"cost": sum(output), "steps": output, "sign": "plus" if sum(output) > 0 else "minus"}]
 
     def requests(self):
         functions = [*(metric.name for metric in AGGREGATES), "p0", "p50", "p100"]
-        names = [*(f"{function}(cost)" for function in functions), "sum(steps)", "mean(steps[-1])"]
+        names = [*(f"{function}(cost)" for function in functions), "sum(steps)", "mean(steps[-1])", "share(sign=plus)"]
         return [*super().requests(), *map(aggregate_request, names)]
