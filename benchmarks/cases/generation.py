@@ -18,7 +18,8 @@ SCRIPT = """
 import json, sacrebleu
 rows = [json.loads(line) for line in open("test.jsonl")]
 texts = [row["prediction"] for row in rows], [[row["label"] for row in rows]]
-print(json.dumps({"bleu": sacrebleu.corpus_bleu(*texts).score / 100, "chrf": sacrebleu.corpus_chrf(*texts).score / 100}))
+bleu, chrf = sacrebleu.corpus_bleu(*texts), sacrebleu.corpus_chrf(*texts)
+print(json.dumps({"bleu": bleu.score / 100, "chrf": chrf.score / 100}))
 """
 CONTAINED_SPEC = """
 dataset: {splits: {train: train.jsonl, test: test.jsonl}}

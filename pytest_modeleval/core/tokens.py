@@ -4,15 +4,17 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Bools, Ints
+from pytest_modeleval.core.arrays import Bools, Ints, ranges
 from pytest_modeleval.core.words import Words
 
 # `END` follows each text, and a character that is `ALONE` is a token. A run of any further kinds is one token.
 SPACE, END, ALONE, PART = range(4)
 _UNSEEN = 255
+_FIRST_OF_THREE_BYTES = 0x800
 _HAN = ("CJK UNIFIED IDEOGRAPH", "CJK COMPATIBILITY IDEOGRAPH", "IDEOGRAPHIC ITERATION MARK", "IDEOGRAPHIC NUMBER ZERO")
 _UNSPACED = (*_HAN, "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
@@ -42,14 +44,23 @@ class Alphabet:
 
     def __init__(self, kind_of: Callable[[str], int]) -> None:
         self._kind_of = kind_of
-        self._of_byte = bytes([END, *(kind_of(chr(point)) for point in range(1, 128))]).ljust(256)
-        self._of_point: Array | None = None
+
+    @cached_property
+    def _of_point(self) -> Ints:
+        table = np.full(sys.maxunicode + 1, _UNSEEN, np.uint8)
+        table[0] = END
+        return table
+
+    @cached_property
+    def _of_byte(self) -> bytes:
+        """A byte that starts only letters, as those of Greek and Cyrillic do, spares decoding its character."""
+        kinds = self.kinds(np.arange(_FIRST_OF_THREE_BYTES))
+        are_parts = (kinds.reshape(-1, 64) == PART).all(1)
+        of_first_bytes = np.where(are_parts, PART, _UNSEEN).tolist()
+        return bytes([*kinds[:128].tolist(), *[PART] * 64, *of_first_bytes]).ljust(256, bytes([_UNSEEN]))
 
     def kinds(self, points: Ints) -> Ints:
-        if (table := self._of_point) is None:
-            table = np.full(sys.maxunicode + 1, _UNSEEN, np.uint8)
-            table[0] = END
-            self._of_point = table
+        table = self._of_point
         kinds = table.take(points)
         if kinds.max(initial=0) < _UNSEEN:
             return kinds
@@ -65,18 +76,19 @@ class Alphabet:
         continues = np.zeros(len(kinds), bool)
         if not joined.isascii():
             letters = np.frombuffer(encoded, np.uint8)
-            wide = np.flatnonzero(letters >= 0x80)
-            wide_bytes = letters[wide]
-            is_first = wide_bytes >= 0xC0
-            points = code_points(wide_bytes.tobytes().decode(errors="surrogatepass"))
-            kinds[wide] = self.kinds(points)[np.cumsum(is_first) - 1]
-            continues[wide] = ~is_first
+            firsts = np.flatnonzero(kinds == _UNSEEN)
+            widths = 2 + (letters[firsts] >= 0xE0) + (letters[firsts] >= 0xF0)
+            wide = ranges(firsts, widths)
+            points = code_points(letters[wide].tobytes().decode(errors="surrogatepass"))
+            kinds[wide] = np.repeat(self.kinds(points), widths)
+            continues[wide] = True
+            continues[firsts] = False
         return Characters(encoded, kinds, continues)
 
 
 @dataclass(frozen=True, eq=False)
 class Characters:
-    """Texts in UTF-8. Each byte has its character's kind, and all but a character's first byte `continues` it."""
+    """Texts in UTF-8. Each byte has its character's kind, and `continues` marks those before which no cut may fall."""
 
     encoded: bytes
     kinds: Ints

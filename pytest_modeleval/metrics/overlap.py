@@ -1,16 +1,16 @@
 """Each output's overlap with its references: ROUGE (Lin, 2004) as rouge-score has it, and the SQuAD script's scores."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Hashable, Sequence
+from itertools import chain
 from operator import eq
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
 from rapidfuzz.process import cpdist
 
-from pytest_modeleval.core.arrays import Array, Floats
+from pytest_modeleval.core.arrays import Array, Floats, offsets_of, owners_of
 from pytest_modeleval.metrics.ngrams import Corpus, matches_by_reference, ngram_counts
+from pytest_modeleval.metrics.subsequences import in_subsequences
 from pytest_modeleval.metrics.tokenizers import rouge_words, squad_words
 
 Sentence = Sequence[Hashable]
@@ -35,56 +35,24 @@ def rouge_scores(corpus: Corpus) -> Floats:
 
 
 def summary_rouge_scores(corpus: Corpus) -> Floats:
-    """The F of ROUGE-Lsum for each reference. A line is a sentence."""
+    """The F of ROUGE-Lsum for each reference. A line is a sentence.
+
+    A reference's word counts if it is in a longest subsequence with any of the output's sentences, but no more often
+    than the output has it.
+    """
     lines = [text.split("\n") for text in corpus.texts]
-    sentences = iter(rouge_words(list(chain.from_iterable(lines))).comparable())
-    texts = [list(filter(None, islice(sentences, len(own)))) for own in lines]
-    lengths = np.array([sum(map(len, text)) for text in texts])
-    outputs = map(texts.__getitem__, corpus.owners.tolist())
-    matches = np.fromiter(map(_summary_matches, outputs, texts[len(corpus) :]), np.int64)
-    return _f1(matches, *corpus.paired(lengths))
-
-
-def _summary_matches(output: Sequence[Sentence], reference: Sequence[Sentence]) -> int:
-    """The reference's words that are in a longest subsequence with any of the output's sentences, as many of each as
-    the output has.
-    """
-    if len(output) == len(reference) == 1:
-        return LCSseq.similarity(output[0], reference[0])
-    matched = Counter[Hashable]()
-    for sentence in reference:
-        places: dict[Hashable, int] = {}
-        for place, word in enumerate(sentence):
-            places[word] = places.get(word, 0) | 1 << place
-        united = set[int]()
-        for other in output:
-            united.update(_longest_subsequence([places.get(word, 0) for word in other], len(sentence)))
-        matched.update(map(sentence.__getitem__, united))
-    return (matched & Counter(chain.from_iterable(output))).total()
-
-
-def _longest_subsequence(equal: list[int], length: int) -> Iterator[int]:
-    """Its places in a sentence of that length. `equal` has a bit for the places of each of the other's words.
-
-    Each column of the usual table is one integer (Hyyrö, 2004), with a bit where the subsequence grows. Of several
-    subsequences, the way back finds rouge-score's, which rapidfuzz's alignment does not.
-    """
-    every = flat = (1 << length) - 1
-    grows = []
-    for matching in equal:
-        gained = flat & matching
-        flat = ((flat + gained) | (flat - gained)) & every
-        grows.append(every ^ flat)
-    left = every
-    for matching, growing in zip(reversed(equal), reversed(grows), strict=True):
-        place = ((matching | growing) & left).bit_length() - 1
-        if place < 0:
-            return
-        if matching >> place & 1:
-            yield place
-            left = (1 << place) - 1
-        else:
-            left = (2 << place) - 1
+    words = rouge_words(list(chain.from_iterable(lines)))
+    counts = np.fromiter(map(len, lines), np.int64)
+    offsets = offsets_of(counts)
+    text_of = owners_of(counts)
+    of_references = np.arange(offsets[len(corpus)], offsets[-1])
+    outputs = corpus.owners[text_of[of_references] - len(corpus)]
+    is_kept = in_subsequences(words.codes, of_references, offsets[outputs], counts[outputs])
+    ends = np.flatnonzero(words.codes == 0)[offsets[1:] - 1]
+    is_kept[: ends[len(corpus) - 1]] = words.codes[: ends[len(corpus) - 1]] != 0
+    is_kept[ends] = True
+    matches = matches_by_reference(corpus, words.codes[is_kept], 1)[:, 0]
+    return _f1(matches, *corpus.paired(np.bincount(text_of, words.counts())))
 
 
 def answer_scores(corpus: Corpus) -> Floats:

@@ -78,7 +78,7 @@ def _cells(inputs: Inputs, column: str) -> _Cells:
     if _has_stored_lists(inputs.split, column):
         return _Cells(len(inputs.split), 0, 0, 0)
     texts = list(filter(None, read_texts(inputs.split, column)))
-    enclosed = [text for text in texts if text[-1] in "])"]
+    enclosed = [text for text in texts if text.endswith(("]", ")"))]
     written = list(filter(_is_written, enclosed))
     in_json = sum(_json_list(text) is not None for text in written)
     return _Cells(len(texts), len(written), in_json, sum(map(_is_compact, enclosed)))

@@ -108,6 +108,14 @@ def test_rouge_has_the_words_of_any_script(corpus):
     assert ours(corpus, ROUGES) == pytest.approx(rouge_scores(corpus, AnyScript()), abs=1e-12)
 
 
+@pytest.mark.parametrize("length", [63, 64, 65, 200])
+def test_rouge_of_long_sentences(length):
+    random = np.random.default_rng(length)
+    texts = ["\n".join(" ".join(random.choice(list("abcdefgh"), n)) for n in (length, 5, 30)) for _ in range(4)]
+    corpus = texts[:2], [texts[2:], texts[3:]]
+    assert ours(corpus, ROUGES) == pytest.approx(rouge_scores(corpus), abs=1e-12)
+
+
 def squad_words(text):
     kept = "".join(character for character in text.lower() if character not in string.punctuation)
     return re.sub(r"\b(a|an|the)\b", " ", kept).split()
