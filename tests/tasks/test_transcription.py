@@ -44,7 +44,7 @@ def test_words_in_bulk_are_those_of_each_text(cells):
     words, expected = Words.of(cells), list(map(words_of, cells))
     flat, positions = [word for row in expected for word in row], np.flatnonzero(words.codes)
     assert words.texts_at(positions) == flat
-    assert words.counts().tolist() == list(map(len, expected)) == list(map(len, words.as_characters()))
+    assert words.counts().tolist() == list(map(len, expected)) == list(map(len, words.comparable()))
     assert (
         len(set(flat)) == len(set(words.codes[positions])) == len(set(zip(flat, words.codes[positions], strict=True)))
     )
