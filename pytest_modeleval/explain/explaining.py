@@ -135,7 +135,9 @@ def _measured(measurements: Measurements, failure: Failure, view: View) -> Metri
     measurements.prepare([wanted])
     class_name = failure.faults[0].measured.class_name
     undefined = MetricValue(wanted.request.name, class_name, measurements.slices(view).names[0], None, None, 0)
-    return next((row for row in measurements.measure(*wanted).rows if row.class_name == class_name), undefined)
+    with suppress(NotApplicable):
+        return next((row for row in measurements.measure(*wanted).rows if row.class_name == class_name), undefined)
+    return undefined
 
 
 def _sentence(explanation: Explanation) -> str:

@@ -85,6 +85,8 @@ class _Pair:
         if found:
             return found
         reason = f"{self._training.name} shares no feature column with {self._own.name}"
+        if self._splits.checks("contained"):
+            raise NotApplicable(f"{reason}.")
         try:
             if not self._splits.checks("id"):
                 raise NotApplicable("`id` is turned off.")
