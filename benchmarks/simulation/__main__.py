@@ -25,7 +25,7 @@ def findings(spec, **limit):
     plan = make_plan(from_mapping(spec | {"gates": [gate | limit for gate in spec["gates"]]}, "simulation", Path()))
     with Workspace() as workspace:
         measurements = load(plan, Sources(plan.spec.dataset, Path(), workspace), [])
-        checks = judge_gates(plan, measurements, None, skip_baseline=False)
+        checks = judge_gates(plan, measurements, None, skip_baseline=False, search=None)
     found = [finding for check in checks for finding in check.findings]
     if not found or any(check.details for check in checks):
         raise RuntimeError([check.details or check.message for check in checks])

@@ -29,7 +29,8 @@ class Samples:
         if len(few := np.flatnonzero((totals < self.k) & inside)):
             raise NotApplicable(self._too_few(table, int(few[0]), totals, tasks, slices.index is not None))
         passed = np.bincount(unit, self.passed).astype(np.int64)[unit]
-        outcomes, outcome = factorize(totals * (base := int(totals.max()) + 1) + passed)
+        base = int(totals.max()) + 1
+        outcomes, outcome = factorize(totals * base + passed)
         chances = np.array([self._chance(*divmod(own, base)) for own in outcomes.tolist()])
         part = 1 / np.bincount(unit)[unit]
         return Addends(len(table), {"solved": Terms(chances[outcome] * part), "tasks": Terms(part)})

@@ -19,7 +19,7 @@ def searched(questions, documents, **settings):
         "train": documents if isinstance(documents, str) else {"data": {"text": documents}},
         "test": {"data": {"question": questions}},
     }
-    leakage = {"id": False, "duplicates": False, "contained": {"column": "question", "in": "text"} | settings}
+    leakage = {"contained": {"column": "question", "in": "text"} | settings}
     return evaluate({"dataset": {"splits": splits}, "evaluation": {"split": "test"}, "leakage": leakage})
 
 

@@ -71,6 +71,18 @@ def test_a_regression_is_explained():
     assert "language=rust" in check(result, "pass@3(passed)").message + "".join(f.title for f in result.figures)
 
 
+def test_an_explanation_may_cut_through_tasks():
+    is_lost = np.repeat(np.arange(120) % 3 == 0, 4)
+    table = {
+        "task": np.repeat(np.arange(120), 4),
+        "ending": np.where(is_lost & (np.arange(480) % 4 > 0), "cut", "whole"),
+    }
+    models = {"predictions": {"data": {"passed": ~is_lost}}, "baseline": {"data": {"passed": np.ones(480, bool)}}}
+    result = by_task(table, **models, gates=[{"metric": "pass@4(passed)", "max_regression": 0}])
+    assert result.outcome == "failed"
+    assert "120 examples with ending=" in check(result, "pass@4(passed)").message
+
+
 @pytest.mark.parametrize(
     ("metric", "table", "phrases"),
     [

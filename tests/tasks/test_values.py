@@ -39,7 +39,8 @@ def test_each_model_is_read_from_its_own_file(run_spec):
     assert [check.outcome for check in result.checks if check.kind == "gate"] == ["failed", "passed", "error"]
     assert_error(result, "has no column 'tokens'", "the model's own columns")
     assert (result.find("mean(cost)", topic="y").value, result.find("mean(cost)", topic="y").baseline) == (9, 1)
-    curves = {figure.title: [series.y[::50] for series in figure.series] for figure in result.figures}
+    plots = [figure for figure in result.figures if figure.kind == "plot"]
+    curves = {plot.title: [series.y[::50] for series in plot.series] for plot in plots}
     assert curves["Distribution of cost"] == [[1, 2, 9], [1, 1, 1]]
     assert "Distribution of tokens" not in curves
 

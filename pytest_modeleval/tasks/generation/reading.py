@@ -30,7 +30,7 @@ _TEXTS_AT_ONCE = 1000
 class GenerationOptions(NormalisingOptions):
     tokenize: Literal["13a", "intl", "zh", "char"] | None = Field(None, description="BLEU's tokenizer; default `13a`")
     lowercase: bool = Field(False, description="`true` makes BLEU and chrF ignore case")
-    literal_references: bool = Field(False, description="`true` takes a reference that looks like a list for one text")
+    literal_references: bool | None = Field(None, description="Whether a text that looks like a list is one reference")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.sequences import read_texts
 
 # Which cells are lists of references: those that the source holds as lists, those that are lists in a JSON file, or
-# all, since each is a list written out.
+# those in which a list is written out.
 Lists = Literal["stored", "json", "written"]
 _PRINTED_ENTRY = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\b\d[\d.]*""")
 
@@ -85,30 +85,46 @@ def _cells(inputs: Inputs, column: str) -> _Cells:
 
 
 def resolve_lists(survey: Survey) -> dict[str, Lists]:
-    """For each column of references. Outputs may well be JSON or code, so a text stays one wherever it can be."""
+    """For each column of references."""
     inputs = survey.inputs
     columns = truth_columns(inputs.split, inputs.dataset).columns
-    found: dict[str, Lists] = dict.fromkeys(columns, "stored")
-    for column in () if inputs.options.literal_references else columns:
+    if inputs.options.literal_references:
+        return dict.fromkeys(columns, "stored")
+    found = {}
+    for column in columns:
         _refuse_records(inputs.split, column)
         cells = survey.gather(_cells, column)
-        # A spreadsheet can hold a list in no other way. Elsewhere, a text that is JSON was meant as a text.
-        is_text_on_purpose = cells.in_json == cells.written and not inputs.format.has_header
-        if inputs.format.is_untyped and not inputs.format.has_header and cells.compact and is_text_on_purpose:
-            found[column] = "json"
-        elif 0 < cells.written == cells.filled and not is_text_on_purpose:
-            found[column] = "written"
-        elif cells.written:
-            survey.notes.append(
-                f"Column {shown(column)} has {counted(cells.written, 'text')} in the form of a list. Each is one "
-                "reference, as it is written."
-            )
+        found[column] = _lists_in(inputs, column, cells)
         if found[column] != "stored":
             survey.notes.append(
                 f"The lists in column {shown(column)} are read as several references. If a list is itself the right "
                 "output, set `options.literal_references: true`."
             )
+        elif cells.written:
+            survey.notes.append(
+                f"Column {shown(column)} has {counted(cells.written, 'text')} in the form of a list, each read as one "
+                "reference. If they are several, set `options.literal_references: false`."
+            )
     return found
+
+
+def _lists_in(inputs: Inputs, column: str, cells: _Cells) -> Lists:
+    """The right output may well be JSON or code. Only a spreadsheet has no other way than text to hold a list."""
+    is_spreadsheet = inputs.format.has_header
+    printed = cells.written - cells.in_json
+    is_usual = 2 * cells.written > cells.filled and (printed or is_spreadsheet)
+    if cells.written and (is_usual or inputs.options.literal_references is False):
+        return "written"
+    if inputs.format.is_untyped and not is_spreadsheet and cells.compact:
+        return "json"
+    if printed:
+        raise InputError(
+            f"{inputs.split.name}: of the {cells.filled:,} texts in column {shown(column)}, {cells.written:,} look "
+            "like "
+            "lists. Set `options.literal_references` to false if each holds several references, or to true if it is "
+            "one."
+        )
+    return "stored"
 
 
 def _refuse_records(split: Table, column: str) -> None:
@@ -129,15 +145,15 @@ def _entries(table: Table, column: str, lists: Lists) -> tuple[Array, Ints]:
         return entries.texts(column), owners_of(lengths)
     texts = read_texts(table, column)
     if lists == "written":
-        return _flattened([_json_list(text) or _printed_entries(text) for text in texts])
+        return _flattened([_written_entries(text) if _is_written(text) else [text] for text in texts])
     if lists == "json":
         return _flattened([json.loads(text) if _is_compact(text) else [text] for text in texts])
     return texts, np.arange(len(table))
 
 
-def _printed_entries(text: str) -> list[object]:
-    """Of a list as Python or numpy prints it. `Table.explode` would read an escaped line break as an n."""
-    return list(map(_unquoted, _PRINTED_ENTRY.findall(text.rpartition("]")[0] or text)))
+def _written_entries(text: str) -> list[object]:
+    """Of a list as JSON, Python or numpy has it. `Table.explode` would read Python's escaped line break as an n."""
+    return _json_list(text) or list(map(_unquoted, _PRINTED_ENTRY.findall(text.rpartition("]")[0] or text)))
 
 
 def _unquoted(entry: str) -> object:

@@ -53,6 +53,13 @@ def test_json_in_a_text_stays_text(run_spec, tmp_path, name):
     assert result["rouge1"] == pytest.approx(5 / 6)
 
 
+def test_a_few_printed_lists_among_texts_need_a_word(run_spec):
+    files = {"t.csv": "label,prediction\n\"['x', 'y']\",y\nz,z\n"}
+    assert_error(run_spec(SPEC % "t.csv", files), "1 look like lists")
+    assert run_spec(SPEC % "t.csv" + "options: {literal_references: false}")["exact_match"] == 1
+    assert run_spec(SPEC % "t.csv", {"t.csv": files["t.csv"] + "['v'],v\n"})["exact_match"] == 1
+
+
 def test_a_list_can_be_the_right_output(run_spec):
     files = {"t.csv": "label,prediction\n\"['x', 'y']\",\"['x', 'y']\"\n"}
     assert run_spec(SPEC % "t.csv", files)["exact_match"] == 0

@@ -52,6 +52,7 @@ class Index:
     """The runs of the evaluated texts. A text of under `RUN` words is its own only run.
 
     Text t has `counts[t]` runs of `lengths[t]` words, from `offsets[t]` on. Equal runs have one number in `numbers`.
+    `telling` holds the numbers, in order, of the runs that are worth following up, and their texts.
     """
 
     def __init__(self, texts: Sequence[str], overlap: float) -> None:
@@ -76,7 +77,7 @@ class Index:
         # A row with enough of a text's runs has one of any so many. Taking the rarest leaves out a shared template.
         by_rarity = np.lexsort((uses[self.numbers], owners))
         telling = by_rarity[ranges(self.offsets[:-1], self.counts - self.needed + 1)]
-        self.telling = np.unique(self.numbers[telling] * len(texts) + owners[telling])
+        self.telling = np.divmod(np.unique(self.numbers[telling] * len(texts) + owners[telling]), len(texts))
 
     def runs_in(self, words: _Words) -> tuple[Ints, Ints]:
         """Where known runs start among those words, and their numbers."""
@@ -108,7 +109,7 @@ class Search:
 
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._telling = np.divmod(index.telling, len(index.counts))
+        self._telling = index.telling
         self.twins = np.full(len(index.counts), -1)
         self.overlaps = np.zeros(len(index.counts))
         self.has_seen_words = False
@@ -118,7 +119,8 @@ class Search:
         words = _Words.of(lowercased(documents))
         self.has_seen_words |= len(words.hashes) > len(documents)
         positions, numbers = index.runs_in(words)
-        keys, firsts = np.unique(np.searchsorted(words.marks, positions) * len(index.hashes) + numbers, True)
+        holders = np.searchsorted(words.marks, positions)
+        keys, firsts = np.unique(holders * len(index.hashes) + numbers, return_index=True)
         hits = _Hits(words, keys, positions[firsts])
         for texts, places in self._candidates(*np.divmod(keys, len(index.hashes))):
             overlaps = self._overlaps(texts, places, hits)
@@ -129,25 +131,24 @@ class Search:
     def _candidates(self, documents: Ints, numbers: Ints) -> Iterator[tuple[Ints, Ints]]:
         """Texts without a twin so far, each with the documents that have one of its telling runs, in rising order.
 
-        Each round takes more documents, so that a text which stands in all of them is soon out of the way.
+        It goes in rounds of bounded size, so that a text which stands in every document is soon out of the way.
         """
-        start = 0
-        step = 1024
-        while start < len(numbers):
+        while len(numbers):
             telling, owners = self._telling
-            lows = np.searchsorted(telling, numbers[start : start + step])
-            counts = np.searchsorted(telling, numbers[start : start + step], "right") - lows
+            lows = np.searchsorted(telling, numbers)
+            counts = np.searchsorted(telling, numbers, "right") - lows
             taken = max(int(np.searchsorted(np.cumsum(counts), _RUNS_AT_ONCE)), 1)
             texts = owners[ranges(lows[:taken], counts[:taken])]
-            pairs = np.repeat(documents[start : start + len(counts)][:taken], counts[:taken]) * len(self.twins) + texts
-            places, texts = np.divmod(np.unique(pairs), len(self.twins))
+            pairs = np.unique(np.repeat(documents[:taken], counts[:taken]) * len(self.twins) + texts)
+            places, texts = np.divmod(pairs, len(self.twins))
             for piece in pieces(self._index.counts[texts], _RUNS_AT_ONCE):
                 is_open = self.twins[texts[piece]] < 0
                 yield texts[piece][is_open], places[piece][is_open]
-            start += min(taken, len(counts))
-            step *= 4
             if (is_settled := self.twins[owners] >= 0).any():
                 self._telling = telling[~is_settled], owners[~is_settled]
+            left = taken + np.flatnonzero(counts[taken:])
+            documents = documents[left]
+            numbers = numbers[left]
 
     def _overlaps(self, texts: Ints, documents: Ints, hits: _Hits) -> Array:
         """For the first pair of each text that reaches the overlap, the share of its runs found; else 0."""
