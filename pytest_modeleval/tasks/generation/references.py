@@ -110,12 +110,12 @@ def resolve_lists(survey: Survey) -> dict[str, Lists]:
 
 def _lists_in(inputs: Inputs, column: str, cells: _Cells) -> Lists:
     """The right output may well be JSON or code. Only a spreadsheet has no other way than text to hold a list."""
-    is_spreadsheet = inputs.format.has_header
+    is_spreadsheet = inputs.format.has_header and not inputs.split.is_array
     printed = cells.written - cells.in_json
     is_usual = 2 * cells.written > cells.filled and (printed or is_spreadsheet)
     if cells.written and (is_usual or inputs.options.literal_references is False):
         return "written"
-    if inputs.format.is_untyped and not is_spreadsheet and cells.compact:
+    if inputs.format.has_records and cells.compact:
         return "json"
     if printed:
         raise InputError(

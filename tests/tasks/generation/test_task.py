@@ -53,6 +53,17 @@ def test_json_in_a_text_stays_text(run_spec, tmp_path, name):
     assert result["rouge1"] == pytest.approx(5 / 6)
 
 
+def test_a_line_of_json_stays_text(run_spec):
+    files = {"t.txt": '["a","b"]\n["c"]\n', "out.txt": '["a","b"]\n\n'}
+    assert run_spec(SPEC % "t.txt" + "predictions: out.txt", files)["exact_match"] == 0.5
+
+
+def test_squads_answers_by_their_path(run_spec):
+    row = {"answers": {"text": ["Paris", "in Paris"], "answer_start": [3, 0]}, "prediction": "In Paris"}
+    spec = "task: generation\ndataset: {splits: {test: t.jsonl}, label: answers.text}"
+    assert run_spec(spec, {"t.jsonl": lines(row)})["exact_match"] == 1
+
+
 def test_a_few_printed_lists_among_texts_need_a_word(run_spec):
     files = {"t.csv": "label,prediction\n\"['x', 'y']\",y\nz,z\n"}
     assert_error(run_spec(SPEC % "t.csv", files), "1 look like lists")
