@@ -32,30 +32,33 @@ def refuse_useless(plan: Plan, result: SpecResult, metrics: Sequence[str], is_re
 
 
 def _refuse_no_better_than_constant(plan: Plan, rows: Sequence[MetricValue]) -> None:
-    assert plan.task is not None
-    names = [row.metric for row in rows] or ["accuracy"]
-    tree = plan.document.tree | {"gates": [{"metric": name, "min_improvement": "0"} for name in names]}
-    probe = make_plan(replace(plan.document, tree=tree | {"baseline": {"constant": "true"}, "explain": "false"}))
-    # The constant is the evaluated split's own, which no other can beat by luck.
-    result = run(replace(probe, training=[], leakage=[]), Settings())
+    result = _against_constant(plan, [row.metric for row in rows] or ["accuracy"])
+    _refuse_worse_than_chance(result)
     compared = [finding for check in result.checks for finding in check.findings]
-    values = {finding.measured.metric: finding.measured for finding in compared}
-    ranked = [
-        row
-        for row in overall_rows(result).values()
-        if row.baseline == 0.5 and request_for(plan.task, row.metric).metric.noise.influence
-    ]
-    for row in (row for row in ranked[:1] if (row.value or 0) < 0.5):
-        raise InputError(
-            f"{row.metric} is {digits(row.value)}, which is worse than chance, so the outputs may be read the wrong "
-            f"way round. Check --positive, --prediction and --numbers. {_NOTHING_WRITTEN}"
-        )
     if compared and not any(_is_better(finding, result) for finding in compared):
-        told = [f"{name} {digits(row.value)} against {digits(row.baseline)}" for name, row in values.items()]
+        measured = (finding.measured for finding in compared)
+        told = [f"{row.metric} {digits(row.value)} against {digits(row.baseline)}" for row in measured]
         raise InputError(
             f"the model is not clearly better than a constant answer: {listed(told)}. Check --label, --prediction and "
             f"--positive. {_NOTHING_WRITTEN}"
         )
+
+
+def _against_constant(plan: Plan, metrics: Sequence[str]) -> SpecResult:
+    """The constant is the evaluated split's own, which no other can beat by luck."""
+    gates = [{"metric": name, "min_improvement": "0"} for name in metrics]
+    tree = plan.document.tree | {"gates": gates, "baseline": {"constant": "true"}, "explain": "false"}
+    probe = make_plan(replace(plan.document, tree=tree))
+    return run(replace(probe, training=[], leakage=[]), Settings())
+
+
+def _refuse_worse_than_chance(result: SpecResult) -> None:
+    for row in overall_rows(result).values():
+        if row.metric.startswith("roc_auc") and row.value is not None and row.value < 0.5:
+            raise InputError(
+                f"{row.metric} is {digits(row.value)}, which is worse than chance, so the outputs may be read the "
+                f"wrong way round. Check --positive, --prediction and --numbers. {_NOTHING_WRITTEN}"
+            )
 
 
 def _is_better(finding: Finding, result: SpecResult) -> bool:

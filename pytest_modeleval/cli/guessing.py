@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pytest_modeleval.cli.outputs import decision_column, guess_outputs, per_class_columns
+from pytest_modeleval.cli.series import forecast_keys, guess_forecast, has_forecast_keys
 from pytest_modeleval.cli.signs import (
     DOCUMENT_NAMES,
     ID_LIKE,
@@ -15,6 +16,7 @@ from pytest_modeleval.cli.signs import (
     QUERY_NAMES,
     TRUTH_AFFIX,
     TRUTH_NAMES,
+    WRITING_NAMES,
     Guess,
     columns_told,
     first_cells,
@@ -31,6 +33,7 @@ from pytest_modeleval.sources.identity import codes_of
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical, folded
 from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.tagging.spans import SPANS
 
 
 def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = False) -> Guess:
@@ -40,6 +43,10 @@ def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = Fals
     if named and not named.needs_truth:
         return _of_values(split, outputs, Guess(named.name))
     truth = _truth(split, outputs, given, guess)
+    if named.has_series if named else has_forecast_keys(split) and is_numeric(split, truth):
+        guess.task = "forecasting"
+        guess.assumed += ["The task is forecasting (--task)."] * (not named)
+        return guess_forecast(split, truth, outputs, given, guess)
     query = named_like(split, QUERY_NAMES, truth) if named is None or named.has_queries else None
     free = [column for column in outputs.columns if outputs is not split or column != truth]
     is_ranking = (named and named.has_queries) or (
@@ -58,7 +65,8 @@ def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = Fals
         guess.may_copy_truth = decision is not None
     guess.task = given.task or ("ranking" if is_ranking else _task(split, truth, outputs, decision, free))
     if not given.task:
-        guess.assumed.append(f"The task is {guess.task} (--task).")
+        other = "; for texts that may be worded freely, --task generation" * (guess.task == "transcription")
+        guess.assumed.append(f"The task is {guess.task} (--task{other}).")
     guess_outputs(split, truth, outputs, decision, free, given, guess)
     if given.classes:
         guess.dataset["classes"] = given.classes if len(given.classes) > 1 else given.classes[0]
@@ -83,6 +91,7 @@ def _likely_truth(split: Table, outputs: Table, given: Namespace) -> str | None:
     apart = outputs is not split
     decision = decision_column(outputs, outputs.columns, apart, given)
     taken = [] if apart else [decision, named_like(split, NUMBER_NAMES)]
+    taken += forecast_keys(split).values() if has_forecast_keys(split) else ()
     others = [name for name in split.columns if name not in taken and not ID_LIKE.fullmatch(name)]
     like_truth = [
         name for name in others if named_like(split, TRUTH_NAMES, among=[name]) or TRUTH_AFFIX.fullmatch(name)
@@ -143,6 +152,11 @@ def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: 
     cells = first_cells(split, truth)
     if any(re.search(r"(^|[\s\[,'\"])B-\w", cell) and re.search(r"[\s,]", cell) for cell in cells):
         return "tagging"
+    if any(map(SPANS.match, cells)):
+        return "tagging"
+    is_writing = any(named_like(table, WRITING_NAMES) for table in (split, outputs))
+    if split.is_list(truth) and is_writing and decision and _holds_single_texts(outputs, decision):
+        return "generation"
     if split.is_list(truth):
         return "tagging" if "tag" in folded(truth) and split.find("tokens") else "multilabel"
     distinct = len(np.unique(codes_of(split, truth)))
@@ -155,6 +169,8 @@ def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: 
         real = is_fractional(split, truth) or (decision is not None and is_fractional(outputs, decision))
         return "regression" if many or real else "multiclass"
     is_prose = np.mean([" " in cell for cell in cells]) > 0.5 and len(set(cells)) > 0.8 * len(cells)
+    if is_writing and (is_prose or distinct > max(MOST_NUMBERED_CLASSES, len(split) / 2)):
+        return "generation"
     return "transcription" if is_prose else "multiclass"
 
 
@@ -164,3 +180,7 @@ def _of_values(split: Table, outputs: Table, guess: Guess) -> Guess:
     if not guess.aggregated:
         raise InputError(f"{outputs.name} has no column of numbers to aggregate. {columns_told(outputs)}")
     return guess
+
+
+def _holds_single_texts(table: Table, column: str) -> bool:
+    return not table.is_list(column) and not is_numeric(table, column)

@@ -94,8 +94,8 @@ def _measured(
 ) -> tuple[Guess, str, Plan, SpecResult]:
     """The guess, the spec's head that it makes, and what that measures. Leakage is sought later, once."""
     guess = _guess(sources, path.absolute().parent, given, is_copy)
-    without_training = {role: source for role, source in sources.items() if role != "train"}
-    plan, result = _result_of("\n".join(_head(without_training, guess)) + _aggregates(guess), path)
+    needed = {role: source for role, source in sources.items() if role != "train" or task_named(guess.task).has_series}
+    plan, result = _result_of("\n".join(_head(needed, guess)) + _aggregates(guess), path)
     with _telling_assumptions(guess):
         if result.checks[0].outcome == "error":
             raise InputError(f"{result.checks[0].message}\nNothing was written.")

@@ -21,11 +21,12 @@ def spec_schema() -> Schema:
     models: list[type[Section]] = [Spec, *dict.fromkeys(task.options for task in tasks)]
     references, whole = models_json_schema([(model, "validation") for model in models])
     sections = {name: _as_written(section) for name, section in whole["$defs"].items()}
-    for name in ("Source", "Predictions", "Baseline"):
+    for name in ("MainSource", "Joined", "Predictions", "Baseline"):
         del sections[name]["properties"]["data"]
         sections[name]["properties"]["format"] |= {"type": "string", "enum": list(FORMATS)}
     sections["Spec"]["properties"]["task"] |= {"type": "string", "enum": list(TASK_NAMES)}
-    sections["Source"]["required"] = ["path"]
+    sections["MainSource"]["required"] = ["path"]
+    sections["Joined"]["required"] = ["path"]
     sections["Gate"]["anyOf"] = [{"required": [limit]} for limit in LIMITS]
     # What a spec extends may hold these.
     del sections["Spec"]["required"], sections["Dataset"]["required"]

@@ -16,14 +16,20 @@ from pytest_modeleval.sources.values.text import folded
 TRUTH_NAMES = (
     "label", "y_true", "true_label", "ground_truth", "truth", "target", "actual", "gold", "y", "y_test", "labels",
     "class", "relevance", "grade", "rel", "reference", "ref", "transcript", "ner_tags", "tags", "expected", "observed",
+    "references", "answer", "answers", "summary", "translation", "entities",
 )  # fmt: skip
 DECISION_NAMES = (
     "prediction", "predictions", "y_pred", "pred", "preds", "predicted", "y_hat", "hypothesis", "hyp", "forecast",
-    "output", "estimate",
+    "output", "estimate", "completion", "response", "generated_text",
 )  # fmt: skip
 NUMBER_NAMES = (
     "probability", "probabilities", "proba", "prob", "probs", "y_prob", "y_proba", "y_score", "p", "logit", "logits",
     "score", "scores", "confidence", "prediction_score",
+)  # fmt: skip
+# Of texts that a model writes freely, and of what it writes them from.
+WRITING_NAMES = (
+    "references", "answer", "answers", "summary", "translation", "completion", "response", "generated_text", "prompt",
+    "question", "source", "article",
 )  # fmt: skip
 QUERY_NAMES = ("query_id", "qid", "query", "topic_id")
 DOCUMENT_NAMES = ("doc_id", "document_id", "docno", "doc", "document", "item_id", "item", "id")

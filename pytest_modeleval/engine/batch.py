@@ -11,16 +11,18 @@ from pytest_modeleval.core.arrays import Bools, Floats, Hashes, Ints, mix
 from pytest_modeleval.core.errors import InputError, NotApplicable
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.engine.slices import WHOLE, Bins, SliceKey, Slices, View, own_slices, slice_labels
+from pytest_modeleval.metrics.nested import NestedMeans
 from pytest_modeleval.metrics.registry import Request
 from pytest_modeleval.metrics.tally import Evidence, Grouping
 from pytest_modeleval.sources.digests import id_digests, number_digests
 from pytest_modeleval.sources.labels import Labels
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks import task_named
-from pytest_modeleval.tasks.aggregates import aggregated_column, column_name, column_numbers
+from pytest_modeleval.tasks.aggregates import aggregated_column, column_name, column_numbers, samples_per_row
 from pytest_modeleval.tasks.base import Examples, Schema
 from pytest_modeleval.tasks.further_columns import amounts_in, typed_cells
 from pytest_modeleval.tasks.inputs import Inputs
+from pytest_modeleval.tasks.pass_at_k import Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +152,18 @@ class Batch:
         if key.compares_models:
             further["baselines"] = [self.examples.models[run] for run in self.inputs.runs[1]]
         return key.function(data, *key.arguments, **further)
+
+    @once
+    def evidence_within(self, key: EvidenceKey, model: int, slices: Slices) -> Any:
+        """Where a group's examples count together, those in different slices do not."""
+        evidence = self.evidence(key, model)
+        if isinstance(evidence, NestedMeans):
+            return evidence.within(self.grouping(slices))
+        if not isinstance(evidence, Samples):
+            return evidence
+        source = self.examples.sources[model] if self.examples.sources else None
+        drawn = samples_per_row(source or self.table, str(key.column))
+        return evidence.by_task(drawn, self.table, self.groups(), self.grouping(slices), self.inside(slices))
 
     def aggregated(self, expression: str, model: int) -> Floats:
         """From the model's own table, where the task has one with a row per example."""

@@ -134,10 +134,11 @@ def _measured(measurements: Measurements, failure: Failure, view: View) -> Metri
     wanted = failure.wanted._replace(view=view)
     measurements.prepare([wanted])
     class_name = failure.faults[0].measured.class_name
-    undefined = MetricValue(
-        view.name_of(wanted.request.name), class_name, measurements.slices(view).names[0], None, None, 0
-    )
-    return next((row for row in measurements.measure(*wanted).rows if row.class_name == class_name), undefined)
+    name = view.name_of(wanted.request.name)
+    undefined = MetricValue(name, class_name, measurements.slices(view).names[0], None, None, 0)
+    with suppress(NotApplicable):
+        return next((row for row in measurements.measure(*wanted).rows if row.class_name == class_name), undefined)
+    return undefined
 
 
 def _sentence(explanation: Explanation) -> str:

@@ -114,6 +114,8 @@ class Metric:
     further_columns: tuple[str, ...] = ()
     # The evidence also takes `baselines`, the data of each run of the baseline, which so has no value of its own.
     compares_models: bool = False
+    # The examples of a group count together, so they must be in one partition.
+    pools_groups: bool = False
 
     @property
     def pattern(self) -> str:

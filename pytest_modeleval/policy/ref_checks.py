@@ -15,7 +15,7 @@ from pytest_modeleval.policy.loosening import same_candidate, source_identity
 from pytest_modeleval.policy.ref_files import RefFiles
 from pytest_modeleval.sources.paths import files_of, resolved, url_in
 from pytest_modeleval.spec.model import Explain, Predictions
-from pytest_modeleval.spec.source import Source
+from pytest_modeleval.spec.source import MainSource, Source
 
 Run = Callable[[Plan], SpecResult]
 AnySource = TypeVar("AnySource", bound=Source)
@@ -130,7 +130,7 @@ class RefChecks:
             training = {name: self._earlier(plan.spec.dataset.splits[name]) for name in plan.training}
         return self._with_sources(plan, training, split, candidate)
 
-    def _training(self) -> dict[str, Source]:
+    def _training(self) -> dict[str, MainSource]:
         """The ref's training splits and those that the branch adds, which stand in for any that are gone."""
         old = self.old
         new = self.new
@@ -146,10 +146,10 @@ class RefChecks:
                 splits[name] = self._present(source)
         return splits
 
-    def _present(self, source: Source) -> Source:
+    def _present(self, source: AnySource) -> AnySource:
         return self._found(source) if _exists(source.path, self.old.document.folder) else self._earlier(source)
 
-    def _with_sources(self, plan: Plan, training: dict[str, Source], split: Source, candidate: Predictions) -> Plan:
+    def _with_sources(self, plan: Plan, training: dict[str, MainSource], split: Source, candidate: Predictions) -> Plan:
         spec = plan.spec
         dataset = spec.dataset.model_copy(update={"splits": training | {plan.evaluated: split}})
         spec = spec.model_copy(update={"dataset": dataset})
@@ -169,7 +169,7 @@ class RefChecks:
         sources = {"leakage": [splits[name] for name in (old.evaluated, *old.training)]}
         sources["gate"] = [splits[old.evaluated], *(with_origin(model, splits[old.evaluated]) for model in old.models)]
         if old.snapshot:
-            sources["gate"].append(Source.model_construct(path=old.snapshot))
+            sources["gate"].append(MainSource.model_construct(path=old.snapshot))
         # Of an untracked file or a history, nobody can say that it was the same in the ref.
         if old.history:
             del sources["gate"]

@@ -1,6 +1,5 @@
 """The keys of a spec, and the rules that hold within one section."""
 
-import re
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -20,6 +19,7 @@ from pytest_modeleval.spec.section import (
     Texts,
     Threshold,
     Where,
+    names_function,
     names_in,
     one_or_many,
     switch_or_mapping,
@@ -43,11 +43,10 @@ OUTPUT_KEYS = {
 }
 # These become scores by a change of sign.
 LOWEST_FIRST = ("ranks", "distances")
-_REFERENCE = r"[\w-]+(\.[\w-]+)*(?<!\.py):\w+(\.\w+)*"
 
 
 def _reference_or_function(value: Any) -> Any:
-    if not callable(value) and not (isinstance(value, str) and re.fullmatch(_REFERENCE, value)):
+    if not names_function(value):
         raise ValueError(
             f"`call` is {shown(value)}. Write module:function, such as model:predict for model.py beside the spec, "
             "or serving.model:predict for serving/model.py."

@@ -1,6 +1,7 @@
 """What the sections of a spec are made of."""
 
 import math
+import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,17 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Fiel
 from pytest_modeleval.core.errors import shown
 
 Severity = Literal["fail", "warn"]
+
+_FUNCTION = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.py):\w+(\.\w+)*")
+
+
+def names_function(value: Any) -> bool:
+    """As module:function, or in Python by being one."""
+    return callable(value) or (isinstance(value, str) and bool(_FUNCTION.fullmatch(value)))
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
 
 
 def one_or_many(value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field
 
-from pytest_modeleval.spec.section import Name, Section, Where
+from pytest_modeleval.spec.section import Name, Section, Where, as_list
 
 
 def path_or_mapping(value: Any) -> Any:
@@ -44,15 +44,11 @@ class Joined(Source):
     id: Name | None = Field(None, description="Its column of ids or queries, if named otherwise than the other's")
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
 JoinedSource = Annotated[Joined, BeforeValidator(path_or_mapping, json_schema_input_type=str | Joined)]
 Joins = Annotated[
     list[JoinedSource],
     Field(min_length=1),
-    BeforeValidator(_listed, json_schema_input_type=JoinedSource | list[JoinedSource]),
+    BeforeValidator(as_list, json_schema_input_type=JoinedSource | list[JoinedSource]),
 ]
 
 

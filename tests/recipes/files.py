@@ -264,7 +264,8 @@ RECIPES = {
     "tidymodels": (
         np.log(2),
         {
-            "augmented.csv": ".pred_class,.pred_oak,.pred_elm,.pred_ash,species\noak,0.5,0.3,0.2,oak\nelm,0.1,0.5,0.4,elm\n"
+            "augmented.csv": ".pred_class,.pred_oak,.pred_elm,.pred_ash,species\n"
+            "oak,0.5,0.3,0.2,oak\nelm,0.1,0.5,0.4,elm\n"
         },
     ),
     "H2O": (
@@ -279,7 +280,8 @@ RECIPES = {
     "PyCaret": (
         AUC,
         {
-            "holdout.csv": "tenure,churned,prediction_label,prediction_score\n3,0,0,0.9\n9,0,1,0.6\n4,1,0,0.65\n1,1,1,0.8\n"
+            "holdout.csv": "tenure,churned,prediction_label,prediction_score\n"
+            "3,0,0,0.9\n9,0,1,0.6\n4,1,0,0.65\n1,1,1,0.8\n"
         },
     ),
     "numpy.savetxt": (

@@ -138,7 +138,7 @@ def test_a_join_adds_columns_by_id_or_position(run_spec, join, files, batch_rows
 @pytest.mark.parametrize(
     ("text", "phrase"),
     [
-        ("id,topic\nq1,a\nq2,a\nq4,b\n", "t.csv, line 4 (id 'q3')"),
+        ("id,topic\nq1,a\nq2,a\nq4,b\n", "t.csv, line 4"),
         ("id,topic\nq1,a\nq2,a\nq3,a\nq4,b\nq1,b\n", "the id 'q1' is repeated"),
         ("topic,size\na,1\nb,2\n", "m.csv has 2 rows but t.csv has 4"),
         (TRUTH, "both have the column 'label'"),

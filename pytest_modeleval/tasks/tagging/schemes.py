@@ -25,6 +25,10 @@ PLAIN = Scheme("plain", (INSIDE,), INSIDE)
 IOB = Scheme("IOB", (BEGIN, INSIDE), BEGIN)
 IOE = Scheme("IOE", (INSIDE, END), END)
 IOBES = Scheme("IOBES", (BEGIN, INSIDE, END, SINGLE), SINGLE)
+# Those of Universal Dependencies, which cannot be chunk tags that have lost their prefix.
+PARTS_OF_SPEECH = frozenset(
+    "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()  # noqa: SIM905
+)
 SCHEMES = {
     **dict.fromkeys(["plain", "IO"], PLAIN),
     **dict.fromkeys(["IOB", "BIO", "IOB1", "IOB2"], IOB),
