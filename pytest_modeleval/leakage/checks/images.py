@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats
-from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.leakage.files import Files
 from pytest_modeleval.leakage.nearest import Nearest
 from pytest_modeleval.leakage.pairs import LeakedPairs, Matches
 from pytest_modeleval.leakage.splits import Finder, Splits
+from pytest_modeleval.sources.pictures import opened_picture, require_pillow
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.spec.leakage import ColumnCheck
 
@@ -32,10 +32,7 @@ _PICTURES_AT_ONCE = 16_384
 
 
 def find(splits: Splits, check: ColumnCheck) -> LeakedPairs:
-    try:
-        import PIL  # noqa: F401
-    except ImportError:
-        raise InputError("`leakage.images` needs Pillow. Run `pip install 'pytest-modeleval[images]'`.") from None
+    require_pillow("`leakage.images`")
     own = Files(splits, splits.plan.evaluated, splits.evaluated, str(check.column), "images")
     every = np.arange(len(own.table))
     own_vectors = comparable(own.read(signature, every, np.float32), side=0)
@@ -85,19 +82,11 @@ def signature(path: Path) -> Floats:
 
 def _thumbnail(path: Path) -> Floats:
     """As a viewer shows it: upright, on white, in RGB from 0 to 255."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    from PIL import Image, ImageOps
 
-    # Other formats are rare as data, and EPS would start Ghostscript.
-    formats = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
-    Image.init()
-    try:
-        with Image.open(path, formats=[name for name in formats if name in Image.OPEN]) as opened:
-            opened.draft(None, (8 * _SIDE, 8 * _SIDE))
-            picture = ImageOps.exif_transpose(opened)
-    except UnidentifiedImageError:
-        raise ValueError("it is not a picture in a known format") from None
-    except (Image.DecompressionBombError, SyntaxError, EOFError) as error:
-        raise ValueError(str(error)) from None
+    with opened_picture(path) as opened:
+        opened.draft(None, (8 * _SIDE, 8 * _SIDE))
+        picture = ImageOps.exif_transpose(opened)
     size = (_SIDE, _SIDE)
     smooth = Image.Resampling.BICUBIC
     if picture.mode[0] in "IF":
