@@ -1,7 +1,7 @@
 """What a task wants drawn, as plain numbers of bounded size. The report decides how it looks."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 Role = Literal["candidate", "baseline"]
 ROLES: tuple[Role, Role] = ("candidate", "baseline")
@@ -98,4 +98,33 @@ class Listing:
     kind: Literal["listing"] = "listing"
 
 
-Figure = Plot | Bars | Confusion | Alignments | Listing
+@dataclass
+class SmallMap:
+    """`colours` has a byte per pixel, row by row."""
+
+    caption: str
+    colours: bytes
+
+
+@dataclass
+class MappedImage:
+    id: str
+    width: int
+    maps: list[SmallMap]
+
+
+@dataclass
+class LabelMaps:
+    """A pixel's colour is its class's index in `classes`, or else `OTHER` or `IGNORED`."""
+
+    MOST_CLASSES: ClassVar = 10
+    OTHER: ClassVar = 10
+    IGNORED: ClassVar = 11
+
+    title: str
+    classes: list[str]
+    images: list[MappedImage]
+    kind: Literal["label_maps"] = "label_maps"
+
+
+Figure = Plot | Bars | Confusion | Alignments | Listing | LabelMaps

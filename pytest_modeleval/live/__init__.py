@@ -59,7 +59,7 @@ class LiveModel:
         folder = self.document.origin(location).folder
         error = partial(self.document.error, location)
         with imported(self.spec.call, ".".join(location), folder, split.workspace, error) as function:
-            columns, seconds = self._in_batches(function, features, table)
+            columns, seconds = self._in_batches(task, function, features, table)
         keys = [*table.named(names_in(dataset.query)), *table.id_parts]
         added = {key: table.stored(key) if table.kind(key) == "integer" else table.texts(key) for key in keys}
         if self.is_timed:
@@ -69,7 +69,7 @@ class LiveModel:
         return from_arrays(f"the output of {self.name}", split.workspace, columns)
 
     def _in_batches(
-        self, function: Callable[..., Any], features: Mapping[str, ShownColumn], table: Table
+        self, task: Task[Any, Any], function: Callable[..., Any], features: Mapping[str, ShownColumn], table: Table
     ) -> tuple[dict[str, Array], Array]:
         """The outputs, and each example's share of its batch's time."""
         total = len(table)
@@ -91,6 +91,7 @@ class LiveModel:
                     raise InputError(f"The model {self.name}, {where}, {error}") from error.__cause__
                 # Fetching the outputs counts, since a GPU finishes its work only then.
                 seconds[start : start + count] = (perf_counter() - began) / count
+                batches[-1] = {name: task.compacted(name, values) for name, values in batches[-1].items()}
                 if batches[-1].keys() != batches[0].keys():
                     raise InputError(
                         f"The model {self.name}, {where}, returned other keys than for its first batch. "

@@ -13,7 +13,7 @@ from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import RunResult, SpecResult
-from pytest_modeleval.report import charts
+from pytest_modeleval.report import charts, label_maps
 from pytest_modeleval.report.anchors import anchor, anchors_in
 from pytest_modeleval.report.breakdowns import Breakdown, Breakdowns
 from pytest_modeleval.report.matrix import matrices, matrix_table
@@ -44,6 +44,7 @@ _FAULT_ROWS = 30
 _MOST_ROWS = 200
 _MOST_TILES = 6
 _MOST_NOTES = 30
+_OF_EXAMPLES = ("listing", "alignments", "label_maps")
 
 
 def html_page(run: RunResult, provenance: Provenance) -> str:
@@ -150,10 +151,10 @@ def _parts(spec: SpecResult, room: int) -> Iterator[tuple[str, str]]:
     if spec.notes or spec.inputs or spec.sheet_names:
         yield "record", _record(spec)
     for figure in spec.figures:
-        if figure.kind not in ("listing", "alignments"):
+        if figure.kind not in _OF_EXAMPLES:
             yield "charts", _figure(figure, spec)
     for figure in spec.figures:
-        if figure.kind in ("listing", "alignments") and figure not in of_failures:
+        if figure.kind in _OF_EXAMPLES and figure not in of_failures:
             yield "examples", _figure(figure, spec)
     if overall := list(overall_rows(spec).values()):
         table = metric_table(f"All {counted(len(overall), 'metric')} on the whole data", overall[:_MOST_ROWS], spec)
@@ -174,6 +175,8 @@ def _figure(figure: Figure, spec: SpecResult) -> str:
             return render("report/confusion.html", **charts.heat_map(figure))
         case "alignments":
             return render("report/alignments.html", **charts.aligned_words(figure)) if figure.utterances else ""
+        case "label_maps":
+            return render("report/label_maps.html", **label_maps.gallery(figure)) if figure.images else ""
         case "bars":
             return _table(charts.bars_table(figure), "bars") if figure.names else ""
         case "listing":

@@ -19,6 +19,7 @@ TASK_MODULES = {
     "transcription": "transcription",
     "generation": "generation",
     "detection": "detection",
+    "segmentation": "segmentation",
     "values": "values",
 }
 TASK_NAMES = TASK_MODULES.keys()

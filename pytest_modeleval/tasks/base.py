@@ -265,6 +265,10 @@ class Task(ABC, Generic[Data, Resolved]):
         truth = truth_columns(split, dataset).columns if has_truth else []
         return split, [column for column in split.columns if column not in truth]
 
+    def compacted(self, name: str, outputs: Array) -> Array:
+        """A column of a live model's batch, in the form in which it is kept and saved."""
+        return outputs
+
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         """The `dataset` and `predictions` of a spec for `score()`, from its outputs and its other columns by key."""
         table = {"truth": truth, **outputs, **columns}

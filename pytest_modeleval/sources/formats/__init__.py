@@ -88,6 +88,14 @@ FORMATS = {
         Format("coco", "coco", implies_task="detection", written_in="json"),
         Format("voc", "voc", implies_task="detection", has_voc_rules=True, is_file_per_image=True),
         Format("yolo", "yolo", implies_task="detection", is_file_per_image=True),
+        Format(
+            "label-maps",
+            "label_maps",
+            is_text=False,
+            implies_task="segmentation",
+            written_in="npy",
+            is_file_per_image=True,
+        ),
         Format("image-list", "image_list", labels_are_indexes=True),
         Format("image-folder", "image_folder", is_text=False),
     )
