@@ -22,6 +22,10 @@ IMAGE = "image_id"
 LABEL = "label"
 CATEGORY = "category_id"
 SCORE = "score"
+SEGMENTATION = "segmentation"
+KEYPOINTS = "keypoints"
+# What a `classes.txt` beside the boxes calls their classes.
+CLASS_NAME = HIDDEN + "class name"
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 CORNER_AND_SIZE = ("left", "top", "width", "height")
 CENTRE_AND_SIZE = ("x_center", "y_center", "width", "height")
@@ -30,6 +34,15 @@ PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", "
 # A box that is given in shares of its image may reach somewhat past the edge.
 LARGEST_SHARE = 1.5
 _BOXES = "boxes"
+
+
+@dataclass(slots=True)
+class RunLengths:
+    """A mask as COCO encodes it. `counts` is compressed text, or else the lengths themselves."""
+
+    height: int
+    width: int
+    counts: str | Ints
 
 
 @dataclass(frozen=True)

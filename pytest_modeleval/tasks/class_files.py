@@ -79,16 +79,25 @@ def _document_entries(text: str, suffix: str, origin: str) -> list[tuple[int, st
             parsed = parse_document(text.encode(), origin, Path()).tree
     except (ValueError, RecursionError):
         parsed = None
+    is_configuration = False
     for key in _CLASS_LIST_KEYS:
         if isinstance(parsed, dict) and isinstance(parsed.get(key), dict | list):
             parsed = parsed[key]
+            is_configuration = True
     pairs = list(parsed.items() if isinstance(parsed, dict) else enumerate(parsed if isinstance(parsed, list) else ()))
     for entries in (pairs, [(index, name) for name, index in pairs]):
         if entries and all(
             re.fullmatch(r"[0-9]{1,9}", str(index)) and isinstance(name, str) for index, name in entries
         ):
-            return sorted((int(index), str(name)) for index, name in entries)
+            numbered = sorted((int(index), str(name)) for index, name in entries)
+            return _told_apart(numbered) if is_configuration else numbered
     raise InputError(f'{origin} holds no list of class names. Write ["cat", "dog"] or {{"0": "cat", "1": "dog"}}.')
+
+
+def _told_apart(entries: Sequence[tuple[int, str]]) -> list[tuple[int, str]]:
+    """A model's file cannot be corrected by its user. ImageNet has two cranes, and DETR calls its unused ids N/A."""
+    uses = Counter(name for _, name in entries)
+    return [(index, f"{name} ({index})" if uses[name] > 1 else name) for index, name in entries]
 
 
 def _numbered(entries: Sequence[tuple[int, str]], origin: str) -> Classes:

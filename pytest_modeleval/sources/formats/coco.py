@@ -3,7 +3,8 @@
 import glob
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.array_column import as_array
 from pytest_modeleval.sources.building import from_arrays, table_of
 from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.sources.formats.coco_outlines import Records, outlines_in, with_outlines
 from pytest_modeleval.sources.images import (
     CATEGORY,
     CORNER_AND_SIZE,
@@ -34,7 +36,6 @@ from pytest_modeleval.sources.workspace import blaming_file
 
 _TRUTH_NUMBERS = ("area", "iscrowd")
 _FILE_NAME = FILE_NAMES[0]
-_NEEDED = (IMAGE, CATEGORY, "bbox")
 _LARGE = 4_000_000
 _PIECE = 1 << 20
 _ANNOTATIONS = re.compile(r'"annotations"\s*:\s*(?=\[\s*\{)')
@@ -45,32 +46,46 @@ _CHUNKS_PER_PIECE = 4
 
 def read(reading: Reading) -> Table:
     if reading.is_predictions:
-        return reading.as_shards(_read_results)
+        shards: list[Records] = []
+        return _finished(reading.as_shards(partial(_read_results, shards)), shards)
     if len(reading.files) != 1:
         raise InputError(f"{reading.name} holds {len(reading.files)} files, but COCO truth is one. Name that file.")
     return _read_instances(reading, reading.files[0])
 
 
-def _read_results(reading: Reading, file: Path) -> Table:
+def _finished(boxes: Table, shards: Sequence[Records]) -> Table:
+    """With any masks and keypoints, and without the columns of boxes if no record has one."""
+    if len(boxes) and any(records.outlines for records in shards) and np.isnan(boxes.stored(CORNER_AND_SIZE[0])).all():
+        cells = {name: column for name, column in boxes.cells.items() if name not in CORNER_AND_SIZE}
+        boxes = boxes.changed(cells=cells, columns=list(cells))
+    return with_outlines(boxes, shards)
+
+
+def _read_results(shards: list[Records], reading: Reading, file: Path) -> Table:
+    """The file's records are added to `shards`."""
     name = reading.name_of(file)
     chunks = text_chunks(file, name, reading.source.encoding)
     first = next((chunk.lstrip() for chunk in chunks if chunk.strip()), "")
     if first.startswith("{"):
-        return _boxes(reading, file, _parts(reading, file, (SCORE,))[0], (SCORE,), "annotation")
+        shards.append(_parts(reading, file, (SCORE,))[0])
+        return _boxes(reading, file, shards[-1], (SCORE,), "annotation")
     extras = (SCORE, _FILE_NAME) if f'"{_FILE_NAME}"' in first else (SCORE,)
     if not first.startswith("["):
         raise _fault(reading, file, extras)
 
     # A cut that fell inside a record leaves a piece that is not JSON, and then the file is read in one piece.
     try:
-        pieces = _in_pieces(reading, chain([first], chunks), name, _CHUNKS_PER_PIECE)
-        return _boxes(reading, None, _listed_in(reading, pieces, extras), extras, "record", name)
+        records = _listed_in(reading, _in_pieces(reading, chain([first], chunks), name, _CHUNKS_PER_PIECE), first)
+        boxes = _boxes(reading, None, records, extras, "record", name)
     except InputError:
         try:
             pieces = _in_pieces(reading, text_chunks(file, name, reading.source.encoding), name, None)
         except InputError:
             raise _fault(reading, file, extras) from None
-        return _boxes(reading, file, _listed_in(reading, pieces, extras), extras, "record")
+        records = _listed_in(reading, pieces, first)
+        boxes = _boxes(reading, file, records, extras, "record")
+    shards.append(records)
+    return boxes
 
 
 def _in_pieces(reading: Reading, chunks: Iterator[str], name: str, chunks_each: int | None) -> list[Path]:
@@ -102,14 +117,18 @@ def _types(extras: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _listed_in(reading: Reading, files: Sequence[Path], extras: Sequence[str]) -> str:
+def _listed_in(reading: Reading, files: Sequence[Path], sample: str) -> Records:
     paths = reading.workspace.bind([glob.escape(str(file)) for file in files])
-    columns = ", ".join(f"{key}: '{kind}'" for key, kind in _types(extras).items())
-    return f"read_json({paths}, format = 'array', columns = {{{columns}}})"
+
+    def relation(types: Mapping[str, str]) -> str:
+        columns = ", ".join(f"{key}: '{kind}'" for key, kind in types.items())
+        return f"read_json({paths}, format = 'array', columns = {{{columns}}})"
+
+    return Records(relation, outlines_in(sample))
 
 
-def _parts(reading: Reading, file: Path, extras: Sequence[str]) -> tuple[str, Any, Any]:
-    """An instances file's annotations as a relation, its images and its categories."""
+def _parts(reading: Reading, file: Path, extras: Sequence[str]) -> tuple[Records, Any, Any]:
+    """An instances file's annotations, its images and its categories."""
     name = reading.name_of(file)
     workspace = reading.workspace
     text = read_text(file, name, reading.source.encoding)
@@ -117,10 +136,11 @@ def _parts(reading: Reading, file: Path, extras: Sequence[str]) -> tuple[str, An
     if not re.match(r"\s*\{", text):
         raise _fault(reading, file, extras)
     if len(text) > _LARGE and (rest := _without_annotations(text, copy)):
-        return _listed_in(reading, [copy], extras), rest.get("images"), rest.get("categories")
+        return _listed_in(reading, [copy], text), rest.get("images"), rest.get("categories")
     copy.write_text(text, "utf-8", newline="")
+    outlines = outlines_in(text)
     del text
-    record = ", ".join(f"{key} {kind}" for key, kind in _types(extras).items())
+    record = ", ".join(f"{key} {kind}" for key, kind in (_types(extras) | dict.fromkeys(outlines, "JSON")).items())
     columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
     try:
         with blaming_file(name):
@@ -134,7 +154,8 @@ def _parts(reading: Reading, file: Path, extras: Sequence[str]) -> tuple[str, An
     if len(found) != 1 or found[0][2]:
         raise _fault(reading, file, extras)
     images, categories = (json.loads(part or "null") for part in found[0][:2])
-    return f"(SELECT entry.* FROM (SELECT unnest(annotations) AS entry FROM {whole}))", images, categories
+    relation = f"(SELECT entry.* FROM (SELECT unnest(annotations) AS entry FROM {whole}))"
+    return Records(lambda _: relation, outlines), images, categories
 
 
 def _without_annotations(text: str, copy: Path) -> dict[str, Any] | None:
@@ -156,17 +177,21 @@ def _without_annotations(text: str, copy: Path) -> dict[str, Any] | None:
 
 
 def _boxes(
-    reading: Reading, file: Path | None, relation: str, extras: Sequence[str], noun: str, name: str = ""
+    reading: Reading, file: Path | None, records: Records, extras: Sequence[str], noun: str, name: str = ""
 ) -> Table:
     """Given the `file`, a failure is traced to its record."""
     name = reading.name_of(file) if file else name
     ids = (IMAGE, CATEGORY)
     whole = [f"CASE WHEN try_cast({key} AS BIGINT)::VARCHAR = {key} THEN try_cast({key} AS BIGINT) END" for key in ids]
-    complete = f"coalesce(len(bbox) = 4 AND {IMAGE} IS NOT NULL AND {CATEGORY} IS NOT NULL, false)"
-    cells = [complete, *whole, *(f"bbox[{index}]" for index in range(1, 5)), *extras]
+    relation = records.relation(_types(extras))
+    named = f"{IMAGE} IS NOT NULL AND {CATEGORY} IS NOT NULL"
+    cells = [named, "coalesce(len(bbox), 0)", *whole, *(f"bbox[{index}]" for index in range(1, 5)), *extras]
     try:
         with blaming_file(name):
-            is_complete, *fetched = reading.workspace.arrays(f"SELECT {', '.join(cells)} FROM {relation}")
+            is_complete, lengths, *fetched = reading.workspace.arrays(f"SELECT {', '.join(cells)} FROM {relation}")
+        # Masks and keypoints need no boxes.
+        if lengths.any() or not records.outlines:
+            is_complete = is_complete & (lengths == 4)
         if not is_complete.all():
             raise InputError(f"{name}, {noun} {is_complete.argmin() + 1}: it is incomplete. Export the file again.")
     except InputError as error:
@@ -191,8 +216,8 @@ def _counting(name: str, noun: str, order: Ints | None = None) -> Position:
 def _read_instances(reading: Reading, file: Path) -> Table:
     name = reading.name_of(file)
     workspace = reading.workspace
-    relation, images, categories = _parts(reading, file, _TRUTH_NUMBERS)
-    boxes = _boxes(reading, file, relation, _TRUTH_NUMBERS, "annotation")
+    records, images, categories = _parts(reading, file, _TRUTH_NUMBERS)
+    boxes = _finished(_boxes(reading, file, records, _TRUTH_NUMBERS, "annotation"), [records])
     images = _records(images, name, "images")
     categories = _records(categories, name, "categories")
     ids = as_array([image["id"] for image in images])
@@ -211,7 +236,11 @@ def _read_instances(reading: Reading, file: Path) -> Table:
     places = [near / split, near / "images" / split, near.parent / split, near.parent / "images" / split]
     places += [near, near / "images", near / "data", near.parent / "images"]
     annotations = Annotations(
-        boxes, owner, CORNER_AND_SIZE, categories=_category_names(reading, categories, name), folders=places
+        boxes,
+        owner,
+        boxes.named(CORNER_AND_SIZE),
+        categories=_category_names(reading, categories, name),
+        folders=places,
     )
     return images_of(name, workspace, fields, position, annotations)
 
@@ -256,19 +285,20 @@ def _fault(reading: Reading, file: Path, extras: Sequence[str], otherwise: Input
     if not isinstance(records, list):
         wanted = "a list of detections" if reading.is_predictions else "an object with images, annotations, categories"
         return InputError(f"{name} is not what COCO has here, which is {wanted}. Check that it is the right file.")
+    needs_box = not outlines_in(text) or any(isinstance(record, dict) and record.get("bbox") for record in records)
     for number, record in enumerate(records, 1):
-        if problem := _problem(record, extras):
+        if problem := _problem(record, extras, needs_box):
             return InputError(f"{name}, {'record' if is_results else 'annotation'} {number}: {problem} Correct it.")
     return otherwise or InputError(f"{name} cannot be read as COCO. Export it again.")
 
 
-def _problem(record: Any, extras: Sequence[str]) -> str | None:
+def _problem(record: Any, extras: Sequence[str], needs_box: bool) -> str | None:
     if not isinstance(record, dict):
         return f"{shown(record)} is not an object."
-    if lacking := [key for key in _NEEDED if record.get(key) is None]:
+    if lacking := [key for key in (IMAGE, CATEGORY, *["bbox"] * needs_box) if record.get(key) is None]:
         return f"it has no `{lacking[0]}`."
-    box = record["bbox"]
-    if not isinstance(box, list) or len(box) != 4 or not all(map(_is_number, box)):
+    box = record.get("bbox")
+    if needs_box and not (isinstance(box, list) and len(box) == 4 and all(map(_is_number, box))):
         return f"`bbox` is {shown(box)}, not the four numbers x, y, width and height."
     odd = [key for key in extras if key != _FILE_NAME and record.get(key) is not None and not _is_number(record[key])]
     return f"`{odd[0]}` is {shown(record[odd[0]])}, not a number." if odd else None

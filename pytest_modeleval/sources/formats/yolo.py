@@ -6,8 +6,18 @@ import numpy as np
 
 from pytest_modeleval.core.errors import counted
 from pytest_modeleval.core.places import Place
+from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.formats import Reading, box_lines
-from pytest_modeleval.sources.images import CENTRE_AND_SIZE, LARGEST_SHARE, PICTURES, SCORE, Annotations, images_of
+from pytest_modeleval.sources.images import (
+    CENTRE_AND_SIZE,
+    CLASS_NAME,
+    LABEL,
+    LARGEST_SHARE,
+    PICTURES,
+    SCORE,
+    Annotations,
+    images_of,
+)
 from pytest_modeleval.sources.labels import in_order
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import read_text
@@ -26,8 +36,9 @@ def read(reading: Reading) -> Table:
     if len(rows := np.flatnonzero(outside.any(1))):
         problem = "but YOLO's coordinates are shares of the image, from 0 to 1. Divide pixels by its width and height."
         raise boxes.error(rows, CENTRE_AND_SIZE[outside[rows[0]].argmax()], problem)
+    categories = _class_list(reading)
     if reading.is_predictions:
-        return boxes
+        return _with_names(boxes, categories) if categories and len(boxes) else boxes
 
     folder, pictures = _pictures(reading, root)
     places = dict(zip(ids, files, strict=True))
@@ -48,7 +59,7 @@ def read(reading: Reading) -> Table:
         boxes,
         np.array([row_of[image] for image in ids])[owner],
         CENTRE_AND_SIZE,
-        categories=_class_list(reading),
+        categories=categories,
         folders=[folder],
         notes=[] if pictures else [note],
     )
@@ -79,3 +90,9 @@ def _class_list(reading: Reading) -> dict[str, str]:
         return {}
     names = read_text(found[0], reading.name_of(found[0]), reading.source.encoding).strip().split("\n")
     return {str(index): canonical(name) or str(index) for index, name in enumerate(names)}
+
+
+def _with_names(boxes: Table, categories: dict[str, str]) -> Table:
+    labels = boxes.labels(LABEL)
+    names = np.array([categories.get(label, label) for label in labels.names], object)
+    return boxes.with_column(CLASS_NAME, ArrayColumn(names[labels.codes]))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints
+from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.metrics.influence import Sketch
@@ -19,18 +19,20 @@ from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks import plots
 from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task
 from pytest_modeleval.tasks.classes import Classes
+from pytest_modeleval.tasks.detection import outlines
 from pytest_modeleval.tasks.detection.boxes import Boxes
 from pytest_modeleval.tasks.detection.data import DetectionData
 from pytest_modeleval.tasks.detection.linking import IMAGE_ROW, link_boxes
 from pytest_modeleval.tasks.detection.metrics import METRICS, VOC_NAMES
 from pytest_modeleval.tasks.detection.reading import DetectionSchema, read_examples
 from pytest_modeleval.tasks.detection.resolving import resolve_boxes
-from pytest_modeleval.tasks.detection.tables import IMAGE_COLUMNS, OUTLINES, Options, images_in
+from pytest_modeleval.tasks.detection.tables import BITMAPS, IMAGE_COLUMNS, OUTLINES, OUTLINES_OF, Options, images_in
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 from pytest_modeleval.tasks.plots import model_bars
 
 _BARS = 20
 _MOST_BOXES = 4
+_OF_POSES = ("map", "map@0.5", "map@0.75", "map_medium", "map_large", "mar@{}", "mar_medium", "mar_large")
 
 
 class _Pooled(NamedTuple):
@@ -46,10 +48,10 @@ class Detection(Task[DetectionData, DetectionSchema]):
     name = "detection"
     unit = "image"
     options = Options
-    incidental_options = frozenset({"box", "box_format"})
+    incidental_options = frozenset({"box", "box_format", "first_category"})
     metrics = METRICS
-    headline = ("map", "map@0.5", "map@0.75", "mar@100", *VOC_NAMES)
-    class_headline = ("map", "map@0.5", "mar@100", *VOC_NAMES)
+    headline = ("map", "map@0.5", "map@0.75", "mar@20", "mar@100", *VOC_NAMES)
+    class_headline = ("map", "map@0.5", "mar@20", "mar@100", *VOC_NAMES)
     usual_gates = ("map", "map@0.5", "map_voc07", "map_voc12")
     has_classes = True
     has_cutoffs = True
@@ -65,7 +67,8 @@ class Detection(Task[DetectionData, DetectionSchema]):
         return IMAGE_ROW
 
     def unnamed_columns(self, table: Table, inputs: Inputs) -> list[str]:
-        return [column for column in table.cells if folded(column) not in OUTLINES]
+        unjudged = set(OUTLINES) - set(OUTLINES_OF[inputs.options.iou_type])
+        return [column for column in table.cells if folded(column) not in unjudged]
 
     def resolve(self, survey: Survey) -> DetectionSchema:
         return resolve_boxes(survey)
@@ -77,6 +80,8 @@ class Detection(Task[DetectionData, DetectionSchema]):
         requests = [
             request for request in self.metrics.default_requests() if (request.name in VOC_NAMES) == schema.is_voc
         ]
+        if schema.has_poses:
+            return [self.metrics.request(name.format(schema.max_detections)) for name in _OF_POSES]
         if schema.is_voc or schema.max_detections in (1, 10, 100):
             return requests
         return [*requests, self.metrics.request(f"mar@{schema.max_detections}")]
@@ -143,6 +148,9 @@ class Detection(Task[DetectionData, DetectionSchema]):
         images = images_in(split, dataset)
         names = [*images.id_parts, images.file_column, images.find("width"), images.find("height")]
         return images, list(dict.fromkeys(filter(None, names)))
+
+    def compacted(self, name: str, outputs: Array) -> Array:
+        return outlines.compacted(outputs) if folded(name) == BITMAPS else outputs
 
     def in_memory(self, truth: Any, outputs: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
         """Each side is a table of boxes, or a list with a mapping of arrays for each image."""

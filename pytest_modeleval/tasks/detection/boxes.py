@@ -1,13 +1,15 @@
 """Boxes as arrays, and the pairs of a detection and a true box that overlap."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Bools, Floats, Ints, offsets_of, ranges
+from pytest_modeleval.tasks.detection.masks import Masks
+from pytest_modeleval.tasks.detection.poses import Poses
 
 # Few enough for the scratch arrays to stay in the processor's cache.
 _PAIRS_AT_ONCE = 1 << 15
@@ -16,26 +18,33 @@ _CROWDED = 12
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """`shape` has the rows xmin, ymin, xmax, ymax and width times height. `label` is the class index."""
+    """`shape` has the rows xmin, ymin, xmax, ymax and width times height, or a mask's own area. `label` is the class
+    index. Where there are `outlines`, those are compared in place of the boxes.
+    """
 
     image: Ints
     label: Ints
     shape: Floats
+    outlines: Masks | Poses | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.image)
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(*(getattr(self, field.name).take(rows, axis=-1) for field in fields(self)))
+        arrays = (getattr(self, own.name).take(rows, axis=-1) for own in fields(self) if not own.kw_only)
+        return type(self)(*arrays, outlines=self.outlines and self.outlines.take(rows))
 
 
 @dataclass(frozen=True, eq=False)
 class Truth(Boxes):
-    """`area` gives the size range; in COCO it is the mask's. A `spared` box (crowd, difficult) may be missed."""
+    """`area` gives the size range; in COCO it is the mask's. A `spared` box may be missed: a crowd, a difficult
+    one, or a pose without a labelled point. The first two are `reusable`, and excuse any number of detections.
+    """
 
     area: Floats
     crowd: Bools
     spared: Bools
+    reusable: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +80,13 @@ def overlapping(
     places = ranges(start, length)
     first = np.repeat(first, length)
     count = np.repeat(count, length)
-    own = _grown(detections.shape.take(queue.rows[places], axis=1), pixel)
+    rows = queue.rows[places]
+    own = _grown(detections.shape.take(rows, axis=1), pixel)
     theirs = _grown(truth.shape, pixel)
+    found = detections.outlines
     by_left = None
-    if count.sum() > _CROWDED * len(count):
+    # Poses can be alike though their boxes are apart.
+    if count.sum() > _CROWDED * len(count) and not isinstance(found, Poses):
         by_left, first, count = _within_reach(own, first, theirs, np.searchsorted(groups, groups))
     offsets = offsets_of(count)
     cuts = np.unique(np.append(np.searchsorted(offsets, np.arange(0, offsets[-1], _PAIRS_AT_ONCE)), len(count)))
@@ -82,17 +94,34 @@ def overlapping(
         detection = np.repeat(np.arange(low, high), count[low:high])
         box = ranges(first[low:high], count[low:high])
         box = box if by_left is None else by_left[box]
-        height = _shared(own[1::2], detection, theirs[1::2], box)
-        near = np.flatnonzero(height > 0)
-        detection = detection[near]
-        box = box[near]
-        shared = np.maximum(_shared(own[:4:2], detection, theirs[:4:2], box), 0) * height[near]
-        area = own[4][detection]
-        union = area + theirs[4][box] - shared
-        with np.errstate(invalid="ignore", divide="ignore"):
-            iou = shared / (np.where(truth.crowd[box], area, union) if crowds else union)
+        if isinstance(found, Poses) and isinstance(truth.outlines, Poses):
+            iou = found.similarity(rows[detection], truth.outlines, box, theirs, truth.area)
+        else:
+            detection, box, shared = _meeting(own, detection, theirs, box)
+            areas = (own[4][detection], theirs[4][box], truth.crowd[box] if crowds else None)
+            if isinstance(found, Masks) and isinstance(truth.outlines, Masks):
+                # Masks share no more than their boxes do, or than the smaller has. That rules out most pairs.
+                shared = np.minimum(shared, np.minimum(areas[0], areas[1]))
+                likely = np.flatnonzero(_iou(shared, *areas) >= least)
+                shared[likely] = found.shared(rows[detection[likely]], truth.outlines, box[likely])
+            iou = _iou(shared, *areas)
         kept = np.flatnonzero(iou >= least)
         yield Pairs(places[detection[kept]], box[kept], iou[kept])
+
+
+def _meeting(own: Floats, detection: Ints, theirs: Floats, box: Ints) -> tuple[Ints, Ints, Floats]:
+    """The pairs that meet from top to bottom, and the area that their boxes share."""
+    height = _shared(own[1::2], detection, theirs[1::2], box)
+    near = np.flatnonzero(height > 0)
+    detection = detection[near]
+    box = box[near]
+    return detection, box, np.maximum(_shared(own[:4:2], detection, theirs[:4:2], box), 0) * height[near]
+
+
+def _iou(shared: Floats, area: Floats, true_area: Floats, crowd: Bools | None) -> Floats:
+    union = area + true_area - shared
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return shared / (union if crowd is None else np.where(crowd, area, union))
 
 
 def joined(pieces: Iterator[Pairs]) -> Pairs:

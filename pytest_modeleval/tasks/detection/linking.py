@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_modeleval.core.arrays import Ints
 from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.sources.images import FILE_NAMES, Images, numbered_stem, rows_named, stem
+from pytest_modeleval.sources.images import CLASS_NAME, FILE_NAMES, LABEL, Images, numbered_stem, rows_named, stem
 from pytest_modeleval.sources.matching import check_ids, refuse_other_length
 from pytest_modeleval.sources.table import HIDDEN, Table
 from pytest_modeleval.sources.values.text import canonical
@@ -27,15 +27,52 @@ def link_boxes(inputs: Inputs, notes: list[str]) -> Inputs:
     images = tables.images_in(inputs.split, inputs.dataset, inputs.options)
     annotations = images.annotations
     check_ids(images)
-    notes.extend(annotations.notes)
+    notes.extend([*_what_is_judged(inputs), *annotations.notes])
     tables.check_box_option([annotations.boxes, *(model.table for model in inputs.models)], inputs.options)
     rows = np.arange(len(images)) if images.selection is None else images.selection
+    models = [_with_class_names(model, images, inputs) for model in inputs.models]
     return replace(
         inputs,
         split=images.with_integers(IMAGE_ROW, rows),
-        models=[replace(model, table=_linked(model, images, rows, inputs.options)) for model in inputs.models],
+        models=[replace(model, table=_linked(model, images, rows, inputs.options)) for model in models],
         attached=[annotations.boxes.with_integers(IMAGE_ROW, annotations.owner)],
     )
+
+
+def _what_is_judged(inputs: Inputs) -> list[str]:
+    iou_type = inputs.options.iou_type
+    if iou_type != "bbox":
+        return [f"The metrics judge {'masks' if iou_type == 'segm' else 'keypoints'} (`iou_type: {iou_type}`)."]
+    table = inputs.models[0].table
+    if not (offered := tables.outlines_in(table)):
+        return []
+    unjudged = offered.replace("segm", "masks").replace(" or ", " and ")
+    return [
+        f"The metrics judge boxes only, not the {unjudged} of {table.name}. For those, set `options.iou_type` to "
+        f"{offered}."
+    ]
+
+
+def _with_class_names(model: Model, images: Images, inputs: Inputs) -> Model:
+    """A model's own list of classes names its numbers, unless the spec has one or the truth has only numbers."""
+    table = model.table
+    if CLASS_NAME not in table.cells or inputs.dataset.classes:
+        return model
+    boxes = images.annotations.boxes
+    names = list(images.annotations.categories.values())
+    if not names and len(boxes):
+        column = true_label_column(boxes, inputs)
+        names = tables.BoxTable(boxes, column).holding(column).labels(column).names
+    return (
+        model
+        if all(map(str.isdecimal, names))
+        else replace(model, table=table.with_column(LABEL, table.cells[CLASS_NAME]))
+    )
+
+
+def true_label_column(boxes: Table, inputs: Inputs) -> str:
+    named = None if inputs.format.implies_task else inputs.dataset.label
+    return tables.named_or_usual(boxes, named, tables.LABEL_COLUMNS, "dataset.label")
 
 
 def label_column(model: Model) -> str:

@@ -66,7 +66,7 @@ def match_coco(pieces: Iterator[Pairs], truth: Truth, groups: Ints, thresholds: 
     detection = detection[bids]
     box = box[bids]
 
-    won = _award(detection, box, lanes, groups[box], truth.spared)
+    won = _award(detection, box, lanes, groups[box], truth.reusable)
     first_bids = run_starts(detection)
     hit, matched = (np.bitwise_or.reduceat(part, first_bids) for part in (won & counts[box], won))
     return BoxMatches(place[starts], hit, matched ^ hit)

@@ -10,14 +10,14 @@ import numpy as np
 
 from pytest_modeleval.core.errors import InputError, counted, listed, shown, suggestion
 from pytest_modeleval.core.merging import Highest
-from pytest_modeleval.sources.images import CATEGORY, LARGEST_SHARE, Images
+from pytest_modeleval.sources.images import CATEGORY, FILE_NAMES, LARGEST_SHARE, Images
 from pytest_modeleval.sources.labels import in_order
-from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
 from pytest_modeleval.tasks.class_files import declared_classes
 from pytest_modeleval.tasks.classes import Classes, Coding
 from pytest_modeleval.tasks.detection.linking import label_column
 from pytest_modeleval.tasks.detection.reading import DROPPED, BoxSchema, DetectionSchema, read_sides, spared_boxes
+from pytest_modeleval.tasks.detection.yolo_truth import first_category, picture_sizes
 from pytest_modeleval.tasks.inputs import Inputs, Model, Survey
 from pytest_modeleval.tasks.objections import refuse_hidden_labels
 
@@ -81,10 +81,11 @@ def resolve_boxes(survey: Survey) -> DetectionSchema:
         n if n in categories.values() else categories.get(n, n) for n in map(canonical, inputs.options.ignore or ())
     }
     names = [
-        _class_names(inputs, index, side.labels, categories, declared, ignored, refuse)
+        _names_from_one(side.labels, categories)
+        if _counts_from_one(survey, seen, index, len(declared or categories), refuse)
+        else _class_names(inputs, index, side.labels, categories, declared, ignored, refuse)
         for index, side in enumerate(seen)
     ]
-    _refuse_counting_from_one(inputs, seen, refuse)
     classes = declared or Classes(list(dict.fromkeys(categories.values())))
     if not len(classes):
         _refuse_other_spelling(names, ignored, refuse)
@@ -99,7 +100,7 @@ def resolve_boxes(survey: Survey) -> DetectionSchema:
         fault = None
         if not {coding.indexes.get(label) for label in side.counting} & wanted - {DROPPED, None}:
             fault = "has no detections of any class that the truth has. Check that the step which writes it has run."
-        sides.append(BoxSchema(coding, _is_scaled(seen[0], side, images, model.table.name), fault))
+        sides.append(BoxSchema(coding, _is_scaled(seen[0], side, inputs, model.table.name), fault))
         if unscored := [label for label in side.counting if coding.indexes.get(label) not in wanted]:
             count = counted(sum(side.counting[label] for label in unscored), "detection")
             absent = classes.names_at(np.unique([coding.indexes[label] for label in unscored]))
@@ -107,7 +108,11 @@ def resolve_boxes(survey: Survey) -> DetectionSchema:
                 f"{model.table.name} has {count} of classes with no true box, unscored: {listed(absent)}."
             )
     is_voc = inputs.format.has_voc_rules
-    return DetectionSchema(sides, written, seen[0].normalised, is_voc, inputs.options.max_detections, classes=classes)
+    normalised = seen[0].normalised
+    sizes = picture_sizes(images) if normalised and any(side.scaled for side in sides) else None
+    limit = inputs.options.max_detections
+    has_poses = inputs.options.iou_type == "keypoints"
+    return DetectionSchema(sides, written, normalised, is_voc, limit, has_poses, sizes, classes=classes)
 
 
 Refuse = Callable[[int, str, str], None]
@@ -155,19 +160,32 @@ def _has_category_ids(model: Model) -> bool:
     return label_column(model) == model.table.find(CATEGORY)
 
 
-def _refuse_counting_from_one(inputs: Inputs, seen: Sequence[_Seen], refuse: Refuse) -> None:
+def _counts_from_one(survey: Survey, seen: Sequence[_Seen], side: int, classes: int, refuse: Refuse) -> bool:
     """Beside class numbers from 0, exporters write category ids that count from 0 or from 1."""
-    truth = seen[0].labels
-    if not (inputs.format.is_file_per_image and "0" in truth):
-        return
-    for side, model in enumerate(inputs.models, 1):
-        labels = in_order(seen[side].labels)
-        if labels and _has_category_ids(model) and "0" not in labels and all(map(str.isdecimal, labels)):
-            problem = (
-                f"and none is 0, so they seem to count from 1 while the classes of {inputs.split.name} count from 0. "
-                "Subtract 1 from each, or save the detections in YOLO's format."
-            )
-            refuse(side, labels[0], problem)
+    inputs = survey.inputs
+    model = inputs.models[side - 1]
+    labels = in_order(seen[side].labels)
+    true = [int(label) for label in seen[0].labels if label.isdecimal()]
+    if not (side and labels and true and inputs.format.is_file_per_image):
+        return False
+    if not (_has_category_ids(model) and all(map(str.isdecimal, labels))):
+        return False
+    if (first := inputs.options.first_category) is None:
+        in_pixels = seen[0].normalised and seen[side].reach.value > _PIXELS
+        has_names = bool(model.table.named(FILE_NAMES))
+        first = first_category(list(map(int, labels)), true, classes or max(true) + 1, in_pixels, has_names)
+    if isinstance(first, str):
+        refuse(side, labels[0], first)
+    elif first and "0" in labels:
+        refuse(side, "0", "but `options.first_category` says that they count from 1. Remove that option.")
+    elif first:
+        survey.notes.append(f"The category ids of {model.table.name} are read as counting from 1: id 1 is class 0.")
+    return first == 1
+
+
+def _names_from_one(labels: Iterable[str], categories: Mapping[str, str]) -> dict[str, str]:
+    indexes = {label: str(int(label) - 1) for label in in_order(labels)}
+    return {label: categories.get(index, index) for label, index in indexes.items()}
 
 
 def _refuse_other_spelling(names: Sequence[Mapping[str, str]], ignored: set[str], refuse: Refuse) -> None:
@@ -199,15 +217,19 @@ def _coding(classes: Classes, labels: Counter[str], names: Mapping[str, str], ig
     return Coding(indexes, (next(label for label, name in names.items() if name == faulty), problem))
 
 
-def _is_scaled(true: _Seen, found: _Seen, images: Table, name: str) -> bool:
-    """Whether a model's boxes must be brought to the truth's units. YOLO's can be, by the sizes of the images."""
+def _is_scaled(true: _Seen, found: _Seen, inputs: Inputs, name: str) -> bool:
+    """Whether a model's boxes must be brought to the truth's units. Where one side is YOLO's, they can be."""
+    images = inputs.split
+    assert isinstance(images, Images)
     shares, pixels = (true, found) if true.normalised else (found, true)
     if not shares.normalised or pixels.reach.value <= _PIXELS:
         return False
-    if true.normalised or not (found.centred and images.find("width") and images.find("height")):
+    has_sizes = images.picture_folder if true.normalised else images.find("width") and images.find("height")
+    if not (shares.centred and has_sizes and inputs.options.iou_type == "bbox"):
         in_shares, in_pixels = (images.name, name) if true.normalised else (name, images.name)
         raise InputError(
             f"{in_shares} gives boxes as shares of the image, but {in_pixels} in pixels. Write {name} in the truth's "
-            "units; only YOLO detections are converted, by the images' width and height."
+            "units. Only YOLO's boxes are converted: detections by the images' width and height, and labels by the "
+            "pictures beside them or in their `images` folder."
         )
     return True

@@ -1,10 +1,10 @@
 """Tables of boxes: which columns hold what, and the images behind them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, factorize, owners_of
 from pytest_modeleval.core.errors import InputError, listed, shown
@@ -24,7 +24,11 @@ SCORE_COLUMNS = (known.SCORE, "scores", "confidence")
 CROWD = "iscrowd"
 DIFFICULT = "difficult"
 AREA = "area"
-OUTLINES = ("masks", "keypoints", "segmentation")
+BITMAPS = "masks"
+# The columns that each `iou_type` judges in place of boxes.
+OUTLINES_OF = {"bbox": (), "segm": (known.SEGMENTATION, BITMAPS), "keypoints": (known.KEYPOINTS,)}
+OUTLINES = (*OUTLINES_OF["segm"], *OUTLINES_OF["keypoints"])
+POSES_PER_IMAGE = 20
 _LIST_COLUMNS = ("bbox", "box", "boxes")
 _LAYOUTS: list[tuple[tuple[str, ...], BoxFormat | None]] = [
     (known.CORNERS, "xyxy"),
@@ -50,13 +54,32 @@ def _largest(limits: object) -> object:
 
 
 class Options(Section):
+    iou_type: Literal["bbox", "segm", "keypoints"] = Field("bbox", description="Whether to judge boxes, masks or poses")
+    sigmas: list[Annotated[float, Field(gt=0, le=1)]] | None = Field(
+        None, min_length=1, description="How far each keypoint may stray; default COCO's 17"
+    )
     count_difficult: bool = Field(False, description="Whether boxes marked difficult must be found too")
     ignore: Texts | None = Field(None, description="Classes, such as a background, whose boxes are dropped")
     max_detections: Annotated[int, BeforeValidator(_largest)] = Field(
-        100, ge=1, le=10**6, description="How many detections per image and class COCO's metrics look at"
+        100, ge=1, le=10**6, description="How many detections per image and class COCO's metrics look at; 20 poses"
     )
     box: Texts | None = Field(None, description="A table's four coordinate columns, or its one column of lists")
     box_format: BoxFormat | None = Field(None, description="What the coordinates mean, where their names do not say")
+    first_category: Annotated[int, Field(ge=0, le=1)] | None = Field(
+        None, description="The `category_id` of class 0 of YOLO labels, where the detections do not show it"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_limit_of_poses(cls, given: Any) -> Any:
+        has_poses = isinstance(given, dict) and given.get("iou_type") == "keypoints"
+        return {"max_detections": POSES_PER_IMAGE} | given if has_poses else given
+
+    @model_validator(mode="after")
+    def _sigmas_need_poses(self) -> Self:
+        if self.sigmas and self.iou_type != "keypoints":
+            raise ValueError("`sigmas` is for `iou_type: keypoints`. Add that, or remove `sigmas`.")
+        return self
 
 
 @dataclass(frozen=True)
@@ -71,6 +94,11 @@ class Geometry:
 
 def first_found(table: Table, names: tuple[str, ...]) -> str | None:
     return next(filter(None, map(table.find, names)), None)
+
+
+def outlines_in(table: Table) -> str:
+    """The values of `iou_type` for which it has a column, in words."""
+    return " or ".join(iou_type for iou_type, names in OUTLINES_OF.items() if first_found(table, names))
 
 
 def named_or_usual(table: Table, named: Columns | None, usual: tuple[str, ...], key: str) -> str:
@@ -153,6 +181,9 @@ class BoxTable:
             raise table.error(faulty, column, "not a number of pixels. Correct it, or leave it empty.")
         return np.where(np.isnan(areas), of_boxes, areas)
 
+    def has_boxes(self, options: Options) -> bool:
+        return bool(_layout(self.table, options)[0])
+
     def geometry(self, options: Options) -> Geometry:
         if not len(self):
             return Geometry(np.zeros((5, 0)))
@@ -191,6 +222,8 @@ class BoxTable:
     def _coordinates(self, options: Options) -> tuple[list[str], BoxFormat]:
         table = self.table
         columns, meaning = _layout(table, options)
+        if not columns and (offered := outlines_in(table)):
+            raise InputError(f"{table.name} has no boxes. To judge what it has, set `options.iou_type` to {offered}.")
         if not columns:
             raise InputError(
                 f"{table.name} has no columns {', '.join(known.CORNERS)}. Name its coordinates in `options.box`; its "
@@ -242,8 +275,8 @@ def _images_behind(split: Table, dataset: Dataset, options: Options | None) -> I
 
 
 def with_boxes(table: Table, label: str, options: Options | None) -> Ints:
-    """The rows that have a class or a coordinate."""
-    columns = _layout(table, options)[0]
+    """The rows that have a class, or a coordinate or an outline."""
+    columns = _layout(table, options)[0] or table.named(OUTLINES)
     if not columns or table.kind(label) == "list":
         return np.arange(len(table))
     codes, spellings = table.spellings(label)

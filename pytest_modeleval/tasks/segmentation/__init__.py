@@ -8,7 +8,6 @@ import numpy as np
 from pytest_modeleval.core.arrays import Array, Floats, Ints
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.core.results import Sheet
-from pytest_modeleval.metrics.registry import Metric
 from pytest_modeleval.sources.pictures import MapFault
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task, by_role, row_examples
