@@ -33,16 +33,9 @@ FILE_NAMES = ("file_name", "filename")
 PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".heic", ".avif", ".dng", ".ppm", ".jp2"}
 # A box that is given in shares of its image may reach somewhat past the edge.
 LARGEST_SHARE = 1.5
+# A mask as COCO encodes it. `counts` is compressed text, or else the lengths themselves.
+RUN_LENGTHS = np.dtype([("height", float), ("width", float), ("counts", object)])
 _BOXES = "boxes"
-
-
-@dataclass(slots=True)
-class RunLengths:
-    """A mask as COCO encodes it. `counts` is compressed text, or else the lengths themselves."""
-
-    height: int
-    width: int
-    counts: str | Ints
 
 
 @dataclass(frozen=True)

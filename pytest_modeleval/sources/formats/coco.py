@@ -23,7 +23,9 @@ from pytest_modeleval.sources.images import (
     CORNER_AND_SIZE,
     FILE_NAMES,
     IMAGE,
+    KEYPOINTS,
     SCORE,
+    SEGMENTATION,
     Annotations,
     images_of,
     rows_named,
@@ -122,7 +124,8 @@ def _listed_in(reading: Reading, files: Sequence[Path], sample: str) -> Records:
 
     def relation(types: Mapping[str, str]) -> str:
         columns = ", ".join(f"{key}: '{kind}'" for key, kind in types.items())
-        return f"read_json({paths}, format = 'array', columns = {{{columns}}})"
+        # Unless told that these are records, DuckDB samples the files to find out.
+        return f"read_json({paths}, format = 'array', records = true, columns = {{{columns}}})"
 
     return Records(relation, outlines_in(sample))
 
@@ -140,7 +143,8 @@ def _parts(reading: Reading, file: Path, extras: Sequence[str]) -> tuple[Records
     copy.write_text(text, "utf-8", newline="")
     outlines = outlines_in(text)
     del text
-    record = ", ".join(f"{key} {kind}" for key, kind in (_types(extras) | dict.fromkeys(outlines, "JSON")).items())
+    types = _types(extras) | dict.fromkeys((SEGMENTATION, KEYPOINTS), "JSON")
+    record = ", ".join(f"{key} {kind}" for key, kind in types.items())
     columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
     try:
         with blaming_file(name):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Ints, concatenated
+from pytest_modeleval.core.arrays import Array, Ints
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.column import Spelling
-from pytest_modeleval.sources.images import KEYPOINTS, SEGMENTATION, RunLengths
+from pytest_modeleval.sources.images import KEYPOINTS, RUN_LENGTHS, SEGMENTATION
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace, blaming_file
 
@@ -56,35 +56,30 @@ def with_outlines(table: Table, shards: Sequence[Records]) -> Table:
 
 
 def _cells(name: str, workspace: Workspace, shards: Sequence[Records], key: str) -> Array:
-    return concatenated([_cells_of_shard(name, workspace, records, key) for records in shards])
+    """Records that are all alike come as arrays. Any others come as JSON, for the task to judge one by one."""
 
+    def typed(kind: str) -> str:
+        queries = (f"SELECT {key}::{kind} AS cell FROM {records.relation({key: kind})}" for records in shards)
+        return f"({' UNION ALL '.join(queries)})"
 
-def _cells_of_shard(name: str, workspace: Workspace, records: Records, key: str) -> Array:
-    """Records that are all alike come without a parser in Python. Any others come as JSON, for the task to judge."""
     with suppress(InputError), blaming_file(name):
-        if (cells := (_points if key == KEYPOINTS else _run_lengths)(workspace, records)) is not None:
+        if (cells := (_points if key == KEYPOINTS else _run_lengths)(workspace, typed)) is not None:
             return cells
     with blaming_file(name):
-        return workspace.arrays(f"SELECT coalesce({key}::VARCHAR, '') FROM {records.relation({key: 'JSON'})}")[0]
+        return workspace.arrays(f"SELECT coalesce(cell::VARCHAR, '') FROM {typed('JSON')}")[0]
 
 
-def _points(workspace: Workspace, records: Records) -> Array | None:
-    relation = records.relation({KEYPOINTS: "DOUBLE[]"})
-    (lists,) = workspace.arrays(f"SELECT {KEYPOINTS}::DOUBLE[] FROM {relation}")
-    is_regular = not hasattr(lists, "mask") and len({(type(cell), len(cell)) for cell in lists}) == 1
-    if not is_regular or hasattr(lists[0], "mask"):
+def _points(workspace: Workspace, typed: Callable[[str], str]) -> Array | None:
+    (lists,) = workspace.arrays(f"FROM {typed('DOUBLE[]')}")
+    # A list with a null in it comes as a masked array.
+    if hasattr(lists, "mask") or set(map(type, lists)) != {np.ndarray} or len(set(map(len, lists))) > 1:
         return None
     return np.concatenate(lists.tolist()).reshape(len(lists), len(lists[0]))
 
 
-def _run_lengths(workspace: Workspace, records: Records) -> Array | None:
-    kind = "STRUCT(size BIGINT[2], counts VARCHAR)"
-    masks = f"(SELECT {SEGMENTATION}::{kind} AS mask FROM {records.relation({SEGMENTATION: kind})})"
+def _run_lengths(workspace: Workspace, typed: Callable[[str], str]) -> Array | None:
     # No compressed text ends in a bracket, as a plain list of counts does.
-    parts = workspace.arrays(
-        "SELECT mask.size[1], mask.size[2], CASE WHEN NOT ends_with(mask.counts, ']') THEN mask.counts END FROM "
-        f"{masks}"
-    )
-    if any(hasattr(part, "mask") for part in parts):
-        return None
-    return np.fromiter(map(RunLengths, *(part.tolist() for part in parts)), object, len(parts[0]))
+    counts = "CASE WHEN NOT ends_with(cell.counts, ']') THEN cell.counts END"
+    masks = typed("STRUCT(size BIGINT[2], counts VARCHAR)")
+    parts = workspace.arrays(f"SELECT cell.size[1], cell.size[2], {counts} FROM {masks}")
+    return None if any(hasattr(part, "mask") for part in parts) else np.asarray(np.rec.fromarrays(parts, RUN_LENGTHS))

@@ -15,7 +15,7 @@ _POSITION_BITS = 32
 
 
 class Malformed(Exception):
-    """Its argument is the index of a mask whose runs do not fill its image."""
+    """Its argument is the index of a mask that cannot be decoded."""
 
 
 def _refuse(faulty: Array, offsets: Ints | None = None) -> None:

@@ -1,30 +1,36 @@
 """From the cells of a column of masks or keypoints to checked arrays."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import numpy as np
+from pydantic_core import from_json
 
 from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, in_threads
 from pytest_modeleval.core.errors import InputError
-from pytest_modeleval.sources.images import KEYPOINTS, SEGMENTATION, RunLengths
+from pytest_modeleval.sources.images import KEYPOINTS, RUN_LENGTHS, SEGMENTATION
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.detection import mask_codes
+from pytest_modeleval.tasks.detection.mask_codes import Malformed
 from pytest_modeleval.tasks.detection.masks import Masks, in_blocks
 from pytest_modeleval.tasks.detection.poses import COCO_SIGMAS, Poses
 from pytest_modeleval.tasks.detection.tables import BITMAPS, OUTLINES_OF, BoxTable, Options, first_found
 
 Parsed = TypeVar("Parsed")
 Polygons = list[Sequence[float]]
+# An entry of `RUN_LENGTHS`. Polygons stand in place of its counts, without a size.
+WrittenMask = tuple[float, float, Any]
 
 _MOST_PIXELS = 2**31 - 1
 _FARTHEST = 1e8
 # Tracing a polygon's coordinate costs about as much as decoding this many characters.
 _WORK_PER_COORDINATE = 4
 _NO_MASK = 'not a mask. Give polygons, as in [[x1, y1, x2, y2, x3, y3]], or {"size": [height, width], "counts": ...}.'
+_BAD_POLYGONS = "not polygons of finite numbers. Correct it."
+_BAD_COUNTS = "damaged: its `counts` do not add up to its `size`. Encode the mask again."
 
 
 class CellFault(Exception):
@@ -37,6 +43,7 @@ class _Cells:
 
     table: Table
     column: str
+    stored: Array
 
     @classmethod
     def of(cls, boxes: BoxTable, options: Options) -> "_Cells":
@@ -46,15 +53,15 @@ class _Cells:
                 f"{boxes.table.name} has no `{names[0]}`, which `iou_type: {options.iou_type}` judges. Check that "
                 "it is the right file, or remove that option to judge boxes."
             )
-        return cls(boxes.holding(column), column)
+        table = boxes.holding(column)
+        return cls(table, column, table.stored(column))
 
     def parsed(self, parse: Callable[[Any], Parsed], otherwise: str) -> list[Parsed]:
         """`otherwise` is the problem of a cell that `parse` trips over."""
         found: list[Parsed] = []
-        stored = self.table.stored(self.column)
         try:
-            for cell in stored.tolist() if stored.ndim == 1 else stored:
-                found.append(parse(json.loads(cell) if isinstance(cell, str) else cell))
+            for cell in self.stored.tolist() if self.stored.ndim == 1 else self.stored:
+                found.append(parse(from_json(cell) if isinstance(cell, str) else cell))
         except CellFault as fault:
             raise self.error(len(found), str(fault)) from None
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
@@ -75,7 +82,7 @@ def read_poses(boxes: BoxTable, options: Options, is_truth: bool) -> Poses:
     points = np.zeros((0, len(sigmas), 3))
     if len(boxes):
         cells = _Cells.of(boxes, options)
-        points = cells.table.stored(cells.column)
+        points = cells.stored
         if points.dtype.kind not in "iuf" or points.shape[1:] not in ((3 * len(sigmas),), (len(sigmas), 3)):
             problem = f"not {KEYPOINTS}. Give an x, a y and a visibility or confidence for each point."
             points = np.array(cells.parsed(lambda cell: _points(cell, len(sigmas)), problem))
@@ -98,7 +105,7 @@ def _points(cell: Any, count: int) -> Floats:
     return points
 
 
-def encoded(bitmap: Any) -> RunLengths:
+def encoded(bitmap: Any) -> WrittenMask:
     """Probabilities count from above one half, and may have the axis of one channel, as torchvision gives them."""
     pixels = np.asarray(bitmap)
     pixels = pixels[0] if pixels.ndim == 3 and len(pixels) == 1 else pixels
@@ -106,26 +113,26 @@ def encoded(bitmap: Any) -> RunLengths:
         raise CellFault(f"not a bitmap with the image's height and width. Give polygons as `{SEGMENTATION}`.")
     if pixels.dtype.kind == "f" and not 0 <= pixels.min() <= pixels.max() <= 1:
         raise CellFault("not between 0 and 1. For logits, apply your threshold first.")
-    return RunLengths(len(pixels), pixels.shape[1], mask_codes.lengths_of(pixels > 0.5))
+    return len(pixels), pixels.shape[1], mask_codes.lengths_of(pixels > 0.5)
 
 
-def _mask(cell: Any, are_bitmaps: bool) -> RunLengths | Polygons:
-    if isinstance(cell, RunLengths):
-        return cell
-    if isinstance(cell, Mapping):
+def _mask(cell: Any, are_bitmaps: bool) -> WrittenMask:
+    if isinstance(cell, dict):
         height, width = map(int, cell["size"])
         counts = cell["counts"].decode() if isinstance(cell["counts"], bytes) else cell["counts"]
         if not isinstance(counts, str) and ((counts := np.asarray(counts)).ndim != 1 or counts.dtype.kind not in "iu"):
             raise ValueError
-        return RunLengths(height, width, counts)
-    if are_bitmaps or getattr(cell, "dtype", None) in (bool, np.uint8):
+        return float(height), float(width), counts
+    if are_bitmaps or (isinstance(cell, np.ndarray) and cell.dtype in (bool, np.uint8)):
         return encoded(cell)
-    lengths = [len(part) for part in cell if not isinstance(part, str | Mapping)]
-    if len(lengths) < len(cell) or any(length % 2 for length in lengths):
-        raise ValueError
-    if lengths and max(lengths) < 6:
+    longest = 0
+    for part in cell:
+        if isinstance(part, str | dict) or len(part) % 2:
+            raise ValueError
+        longest = max(longest, len(part))
+    if 0 < longest < 6:
         raise CellFault("a polygon of fewer than three points. Correct it, or remove the object.")
-    return [part for part in cell if len(part)]
+    return np.nan, np.nan, [part for part in cell if len(part)]
 
 
 class _Written:
@@ -134,75 +141,69 @@ class _Written:
     def __init__(self, boxes: BoxTable, image: Ints, options: Options) -> None:
         self.image = image
         self.cells = _Cells.of(boxes, options)
-        are_bitmaps = self.cells.column == boxes.table.find(BITMAPS)
-        self.masks: list[Any] = self.cells.parsed(lambda cell: _mask(cell, are_bitmaps), _NO_MASK)
-        self.is_traced = np.array([type(mask) is list for mask in self.masks], bool)
-        self.sizes = np.full((len(image), 2), np.nan)
-        coded = [mask for mask in self.masks if type(mask) is not list]
-        self.sizes[~self.is_traced] = np.array([[m.height for m in coded], [m.width for m in coded]], float).T
-        self.work = np.array(
-            [_WORK_PER_COORDINATE * sum(map(len, m)) if type(m) is list else len(m.counts) for m in self.masks], int
-        )
+        masks = self.cells.stored
+        if masks.dtype != RUN_LENGTHS:
+            are_bitmaps = self.cells.column == boxes.table.find(BITMAPS)
+            masks = np.array(self.cells.parsed(partial(_mask, are_bitmaps=are_bitmaps), _NO_MASK), RUN_LENGTHS)
+        self.codes = masks["counts"]
+        self.sizes = np.column_stack([masks["height"], masks["width"]])
+        self.is_traced = np.isnan(masks["height"])
+        self.work = np.fromiter(map(len, self.codes), int, len(masks))
+        self.work[self.is_traced] = [_WORK_PER_COORDINATE * sum(map(len, own)) for own in self.codes[self.is_traced]]
 
     def decoded(self, image_sizes: Floats) -> tuple[Masks, Floats]:
         """With their shapes. One without an image, or without any polygon, is left empty."""
         is_used = (self.image >= 0) & ~(self.is_traced & (self.work == 0))
-        sizes = np.where(is_used[:, None], image_sizes[self.image], 1)
-        self._check_sizes(sizes, is_used)
-        sizes = sizes.astype(np.int64)
-        is_text = np.array([type(getattr(mask, "counts", None)) is str for mask in self.masks], bool)
-        kinds = (self.is_traced, is_text, ~self.is_traced & ~is_text)
-        blocks = [
-            rows[block]
-            for kind in kinds
-            for rows in [np.flatnonzero(kind & is_used)]
-            for block in in_blocks(self.work[rows])
-        ]
-
-        def decode(rows: Ints) -> tuple[Masks, Floats]:
-            try:
-                masks = self._decoded(rows, sizes[rows])
-            except mask_codes.Malformed as malformed:
-                raise mask_codes.Malformed(int(rows[malformed.args[0]])) from None
-            return masks, masks.shape(sizes[rows, 0])
-
+        sizes = self._checked_sizes(np.where(is_used[:, None], image_sizes[self.image], 1), is_used)
+        is_text = np.fromiter(map(isinstance, self.codes, repeat(str)), bool, len(sizes))
+        blocks = []
+        for is_of_kind in (self.is_traced, is_text, ~self.is_traced & ~is_text):
+            rows = np.flatnonzero(is_of_kind & is_used)
+            blocks += [rows[block] for block in in_blocks(self.work[rows])]
         try:
-            parts = in_threads(decode, blocks, int(self.work.sum()))
-        except mask_codes.Malformed as malformed:
+            parts = in_threads(lambda rows: self._decoded(rows, sizes[rows]), blocks, int(self.work.sum()))
+        except Malformed as malformed:
             (row,) = malformed.args
-            problem = "damaged: its `counts` do not add up to its `size`. Encode the mask again."
-            raise self.cells.error(
-                row, "not polygons of finite numbers. Correct it." if self.is_traced[row] else problem
-            ) from None
+            raise self.cells.error(row, _BAD_POLYGONS if self.is_traced[row] else _BAD_COUNTS) from None
         unused = np.flatnonzero(~is_used)
         parts.append((Masks.of(np.zeros((0, 2)), np.zeros(len(unused), np.intp)), np.zeros((5, len(unused)))))
+        masks, shapes = zip(*parts, strict=True)
         place = np.argsort(np.concatenate([*blocks, unused]), kind="stable")
-        return Masks.joined([masks for masks, _ in parts]).take(place), np.hstack([shape for _, shape in parts])[
-            :, place
-        ]
+        return Masks.joined(masks).take(place), np.hstack(shapes).take(place, axis=1)
 
-    def _check_sizes(self, sizes: Floats, is_used: Bools) -> None:
+    def _checked_sizes(self, sizes: Floats, is_used: Bools) -> Ints:
         cells = self.cells
+        height, width = sizes.T
         cells.refuse(
-            np.isnan(sizes.sum(1)), "a polygon on an image of unknown size. Give the image a `width` and a `height`."
+            np.isnan(height + width), "a polygon on an image of unknown size. Give the image a `width` and a `height`."
         )
         if len(odd := np.flatnonzero(is_used & ~self.is_traced & (self.sizes != sizes).any(1))):
             own, expected = ("{:.0f} high and {:.0f} wide".format(*size[odd[0]]) for size in (self.sizes, sizes))
             raise cells.error(int(odd[0]), f"{own}, but its image is {expected}. Resize the mask to the image.")
-        is_possible = (sizes >= 1).all(1) & (sizes.prod(1) <= _MOST_PIXELS)
-        cells.refuse(~is_possible, f"on an image of no pixels, or of more than {_MOST_PIXELS:,}. Correct the size.")
+        is_impossible = (np.minimum(height, width) < 1) | (height * width > _MOST_PIXELS)
+        cells.refuse(is_impossible, f"on an image of no pixels, or of more than {_MOST_PIXELS:,}. Correct the size.")
+        return sizes.astype(np.int64)
 
-    def _decoded(self, rows: Ints, sizes: Ints) -> Masks:
-        masks = [self.masks[row] for row in rows.tolist()]
-        if not self.is_traced[rows[0]]:
-            decode = mask_codes.from_texts if isinstance(masks[0].counts, str) else mask_codes.from_lists
-            return decode([mask.counts for mask in masks], sizes.prod(1))
-        polygons = list(chain.from_iterable(masks))
-        points = _coordinates(polygons)
-        if points is None:
-            raise mask_codes.Malformed(next(at for at, mask in enumerate(masks) if _coordinates(mask) is None))
-        corners, parts = (np.array(list(map(len, lists))) for lists in (polygons, masks))
-        return mask_codes.from_polygons(points.reshape(-1, 2), corners // 2, parts, sizes)
+    def _decoded(self, rows: Ints, sizes: Ints) -> tuple[Masks, Floats]:
+        """Of rows that are all written in one way."""
+        codes = self.codes[rows].tolist()
+        try:
+            if self.is_traced[rows[0]]:
+                masks = _traced(codes, sizes)
+            else:
+                decode = mask_codes.from_texts if isinstance(codes[0], str) else mask_codes.from_lists
+                masks = decode(codes, sizes.prod(1))
+        except Malformed as malformed:
+            raise Malformed(int(rows[malformed.args[0]])) from None
+        return masks, masks.shape(sizes[:, 0])
+
+
+def _traced(masks: Sequence[Polygons], sizes: Ints) -> Masks:
+    polygons = list(chain.from_iterable(masks))
+    if (points := _coordinates(polygons)) is None:
+        raise Malformed(next(index for index, own in enumerate(masks) if _coordinates(own) is None))
+    coordinates, parts = (np.array(list(map(len, lists))) for lists in (polygons, masks))
+    return mask_codes.from_polygons(points.reshape(-1, 2), coordinates // 2, parts, sizes)
 
 
 def _coordinates(polygons: Polygons) -> Floats | None:
@@ -238,5 +239,5 @@ def compacted(bitmaps: Array) -> Array:
         coded = [list(map(encoded, own)) for own in bitmaps]
     except (CellFault, ValueError, TypeError):
         return bitmaps
-    lists = ([{"size": [mask.height, mask.width], "counts": mask.counts} for mask in own] for own in coded)
+    lists = ([{"size": size, "counts": counts} for *size, counts in own] for own in coded)
     return np.fromiter(lists, object, len(coded))
