@@ -13,6 +13,7 @@ from pytest_modeleval.core.files import is_file
 from pytest_modeleval.core.progress import progress
 from pytest_modeleval.leakage.splits import Splits
 from pytest_modeleval.sources.embedded import unpacked_paths
+from pytest_modeleval.sources.images import FILE_NAMES
 from pytest_modeleval.sources.paths import files_of, resolved
 from pytest_modeleval.sources.table import Table
 
@@ -27,6 +28,11 @@ class Files:
 
     def __init__(self, splits: Splits, split: str, table: Table, name: str, check: str) -> None:
         self.table = table
+        if name in FILE_NAMES and splits.format.is_file_per_image and not table.find(name):
+            raise InputError(
+                f"No pictures were found for {table.name}, so `leakage.{check}` has nothing to compare. Put them in "
+                "an `images` folder beside that one, with the same stems."
+            )
         self.column = table.require(name, f"`leakage.{check}`")
         source = splits.sources.split(split)
         unpacked = unpacked_paths(source, self.column) if self.column in source.cells else None

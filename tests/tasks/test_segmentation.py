@@ -184,7 +184,7 @@ def test_the_fingerprint_is_of_the_pixels(run_spec, tmp_path):
     assert run_spec(PLAIN, {"truth/a.npy": npy(TRUTH), "found/a.png": png(FOUND[::-1])}).fingerprint == first
 
 
-def test_leakage_finds_the_pictures(run_spec):
+def test_leakage_finds_the_pictures(run_spec, tmp_path):
     photos = np.kron(np.random.default_rng(0).integers(0, 255, (3, 6, 6)), np.ones((9, 9)))
     files = {f"masks/{name}.png": png(TRUTH) for name in ("train/dawn", "train/noon", "val/dusk", "val/night")}
     files |= {"images/train/dawn.png": png(photos[0]), "images/train/noon.png": png(photos[1])}
@@ -197,6 +197,13 @@ def test_leakage_finds_the_pictures(run_spec):
     """
     counts = {check.name.rpartition(".")[2]: check.count for check in run_spec(spec, files).checks if check.count}
     assert counts == {"files": 1, "images": 2}
+    (tmp_path / "images").rename(tmp_path / "elsewhere")
+    assert_error(run_spec(spec), "No pictures were found for masks/val")
+
+
+def test_a_folder_of_volumes_needs_its_format(run_spec):
+    files = {f"{role}/{name}.npy": npy(np.stack([FOUND] * 2)) for role in ("truth", "found") for name in "ab"}
+    assert_error(run_spec(PLAIN.replace(", format: label-maps", ""), files), "`format: label-maps`")
 
 
 def test_a_live_model_and_its_saved_outputs(run_spec, tmp_path):
@@ -244,3 +251,17 @@ def test_a_volume_is_shown_by_its_worst_slice(run_spec):
     )
     (figure,) = [figure for figure in result.figures if figure.kind == "label_maps"]
     assert figure.images[0].id == "ct, slice 5 of 6" and check(result, "pixel_accuracy").outcome == "failed"
+
+
+@pytest.mark.parametrize("batch_rows", [None, 150])
+def test_a_failed_gate_names_the_folder_that_got_worse(run_spec, batch_rows):
+    random = np.random.default_rng(0)
+    files = {}
+    for number in range(400):
+        city = ["aachen", "bremen", "ulm"][number % 3]
+        truth = random.integers(0, 3, (6, 6))
+        files[f"truth/{city}/{number}.npy"] = npy(truth)
+        for role, share in (("former", 0.1), ("found", 0.4 if city == "ulm" else 0.1)):
+            files[f"{role}/{number}.npy"] = npy(np.where(random.random((6, 6)) < share, 0, truth))
+    spec = PLAIN + "baseline: former\ngates: [{metric: iou_macro, max_regression: 0.01}]\nexplain: {columns: [folder]}"
+    assert "ulm" in check(run_spec(spec, files, batch_rows=batch_rows), "iou_macro").message

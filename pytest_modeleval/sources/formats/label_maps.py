@@ -33,16 +33,13 @@ def read(reading: Reading) -> Table:
     ids = _ids(files, root)
     box_lines.refuse_namesakes(reading, files, ids)
     fields = {reading.id_name: ids, LABEL: [str(file.absolute()) for file in files]}
-    listed = list(fields)
     if not reading.is_predictions:
         fields["folder"] = [display_name(file.parent, root) for file in files]
         names = _picture_names(reading, root, ids)
         fields |= {FILE_NAMES[0]: names} if any(names) else {}
-        # Leakage checks compare the listed columns, and two images are not alike for sharing a folder or an empty name.
-        listed += FILE_NAMES[:1] if all(names) else ()
     arrays = {name: np.array(cells, object) for name, cells in fields.items()}
     table = from_arrays(reading.name, reading.workspace, arrays, lambda row: Place(reading.name_of(files[row])))
-    return table.changed(columns=listed).with_id(reading.id_name)
+    return table.with_id(reading.id_name)
 
 
 def _ids(files: Sequence[Path], root: Path) -> list[str]:

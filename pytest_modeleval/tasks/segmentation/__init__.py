@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from os import PathLike
 
 import numpy as np
 
 from pytest_modeleval.core.arrays import Array, Floats, Ints
+from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.core.figures import Figure
 from pytest_modeleval.core.results import Sheet
+from pytest_modeleval.sources.formats import FORMATS
+from pytest_modeleval.sources.images import LABEL
 from pytest_modeleval.sources.pictures import MapFault
 from pytest_modeleval.sources.table import Table
+from pytest_modeleval.spec.model import Dataset
 from pytest_modeleval.tasks.base import Examples, Measured, ShownColumns, Task, by_role, row_examples
 from pytest_modeleval.tasks.classification.confusion import ConfusionCells, Confusions
 from pytest_modeleval.tasks.columns import model_outputs
@@ -34,6 +39,11 @@ class Segmentation(Task[SegmentationData, SegmentationSchema]):
     has_classes = True
 
     def arrange(self, inputs: Inputs, notes: list[str]) -> Inputs:
+        if inputs.split.is_array and len(inputs.split.shards) > 1:
+            raise InputError(
+                f"{inputs.split.name} is a folder of arrays, whose slices would be taken for images and matched by "
+                "position. Add `format: label-maps`, which reads each file as one image."
+            )
         return with_counts(super().arrange(inputs, notes))
 
     def unnamed_columns(self, table: Table, inputs: Inputs) -> list[str]:
@@ -74,11 +84,17 @@ class Segmentation(Task[SegmentationData, SegmentationSchema]):
     def shown(self, table: Table, models: Sequence[SegmentationData], rows: Ints, column: int | None) -> ShownColumns:
         return {"truth": models[0].describe(rows)[0], **by_role([model.mistakes(rows) for model in models], "mistakes")}
 
+    def leakage_view(self, split: Table, dataset: Dataset) -> Table:
+        """Two files of a folder are not alike for sharing a subfolder, or for having no picture."""
+        if any(FORMATS[source.format].is_file_per_image for source in dataset.splits.values() if source.format):
+            return split.changed(columns=[*split.id_parts, *split.named([LABEL])])
+        return split
+
     def compacted(self, name: str, outputs: Array) -> Array:
         # What is no map stays as it is, for `arrange` to refuse if it should have been one.
         with suppress(MapFault):
-            if np.ndim(outputs[0][:1] if isinstance(outputs[0], list) else outputs[0]) > 1:
-                return np.array([as_runs(map_in(cell, ())) for cell in outputs], object)
+            if not isinstance(outputs[0], str | PathLike):
+                return np.array([as_runs(map_in(cell)) for cell in outputs], object)
         return outputs
 
 

@@ -19,7 +19,7 @@ from pytest_modeleval.tasks.segmentation.maps import Counted
 
 # In place of a class, for a value that `options.ignore` names.
 IGNORED = -1
-_MOST_TOLD = 4
+_MOST_TOLD = 3
 
 
 class Cells(NamedTuple):

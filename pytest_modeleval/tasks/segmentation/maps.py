@@ -34,7 +34,7 @@ class Counted:
     models: Sequence[Ints]
 
 
-def map_in(cell: Any, folders: Sequence[Path]) -> Array:
+def map_in(cell: Any, folders: Sequence[Path] = (Path(),)) -> Array:
     """A cell holds an array, a written list, `as_runs` text, or a path from one of the folders."""
     if isinstance(cell, PathLike) or (isinstance(cell, str) and not cell.startswith("[")):
         if written := _RUNS.fullmatch(str(cell)):
@@ -56,7 +56,7 @@ def _checked(pixels: Array) -> Array:
     if pixels.ndim not in (2, 3):
         raise MapFault(
             f"has the shape {pixels.shape}, but a label map has two or three axes. Give a list or a stack of maps, "
-            "even for one image; a folder of them needs `format: label-maps`."
+            "even for one image."
         )
     if pixels.shape[2:] == (3,) and min(pixels.shape[:2]) > 3:
         raise MapFault(
@@ -123,10 +123,10 @@ class TrueMap:
     def confusion(self, predicted: Array) -> Ints:
         """As in `Counted`. Neighbouring pixels mostly agree, so it counts the runs in which neither map changes."""
         if predicted.shape != self.pixels.shape:
-            raise MapFault(
-                f"has {size_of(predicted)} pixels, but its truth has {size_of(self.pixels)}. Resize the prediction to "
-                "the truth's size, by the nearest neighbour."
-            )
+            advice = "Resize the prediction to the truth's size, by the nearest neighbour."
+            if predicted.ndim > self.pixels.ndim:
+                advice = "If it has an axis of classes, take the argmax along that."
+            raise MapFault(f"has {size_of(predicted)} pixels, but its truth has {size_of(self.pixels)}. {advice}")
         flat = predicted.ravel()
         changes = _changes(flat)
         changes |= self._changes

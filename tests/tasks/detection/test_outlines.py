@@ -16,7 +16,7 @@ from pycocotools.cocoeval import COCOeval
 
 from pytest_modeleval import InputError, evaluate, score
 from pytest_modeleval.tasks.detection import mask_codes
-from tests.support import assert_error
+from tests.support import assert_error, check
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 NAMES = {
@@ -173,6 +173,22 @@ def test_batches_shards_filters_and_tables(tmp_path, iou_type):
         [record for record in records if record["image_id"] not in (2, 3)] for records in (truth["annotations"], found)
     ]
     assert overall(evaluate(spec)) == by_pycocotools(truth | {"annotations": kept[0]}, kept[1], iou_type)
+
+
+@pytest.mark.parametrize("iou_type", NAMES)
+def test_a_failed_gate_names_the_slice_that_got_worse(tmp_path, iou_type):
+    truth, found = scenes(1, iou_type, count=120)
+    for image in truth["images"]:
+        image["light"] = "day" if image["id"] % 3 else "night"
+    (tmp_path / "former.json").write_text(json.dumps(found))
+    found = [
+        record if record["image_id"] % 3 else record | {"category_id": 3 - record["category_id"]} for record in found
+    ]
+    spec = spec_of(tmp_path, truth, found, iou_type=iou_type) | {"baseline": str(tmp_path / "former.json")}
+    gate = {"metric": "mar_medium", "max_regression": 0.01, "fail_when": "significant"}
+    result = evaluate(spec | {"gates": [gate], "explain": {"columns": ["light"]}})
+    assert result.outcome == "failed" and "night" in check(result, "mar_medium").message
+    assert any("missed" in figure.header for figure in result.figures if figure.kind == "listing")
 
 
 def square(height=20, width=30, left=5):
