@@ -23,9 +23,7 @@ from pytest_modeleval.sources.images import (
     CORNER_AND_SIZE,
     FILE_NAMES,
     IMAGE,
-    KEYPOINTS,
     SCORE,
-    SEGMENTATION,
     Annotations,
     images_of,
     rows_named,
@@ -139,27 +137,34 @@ def _parts(reading: Reading, file: Path, extras: Sequence[str]) -> tuple[Records
     if not re.match(r"\s*\{", text):
         raise _fault(reading, file, extras)
     if len(text) > _LARGE and (rest := _without_annotations(text, copy)):
-        return _listed_in(reading, [copy], text), rest.get("images"), rest.get("categories")
+        with copy.open(encoding="utf-8") as annotations:
+            return _listed_in(reading, [copy], annotations.read(_PIECE)), rest.get("images"), rest.get("categories")
     copy.write_text(text, "utf-8", newline="")
     outlines = outlines_in(text)
     del text
-    types = _types(extras) | dict.fromkeys((SEGMENTATION, KEYPOINTS), "JSON")
-    record = ", ".join(f"{key} {kind}" for key, kind in types.items())
-    columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
+
+    def relation(types: Mapping[str, str]) -> str:
+        record = ", ".join(f"{key} {kind}" for key, kind in types.items())
+        columns = f"{{images: 'JSON', categories: 'JSON', annotations: 'STRUCT({record})[]'}}"
+        return (
+            f"read_json({workspace.bind(glob.escape(str(copy)))}, format = 'unstructured', records = true, "
+            f"columns = {columns}, maximum_object_size = {copy.stat().st_size + 1024})"
+        )
+
+    def annotations_of(types: Mapping[str, str]) -> str:
+        source = whole if types == _types(extras) else relation(types)
+        return f"(SELECT entry.* FROM (SELECT unnest(annotations) AS entry FROM {source}))"
+
     try:
         with blaming_file(name):
-            whole = workspace.store(
-                f"FROM read_json({workspace.bind(glob.escape(str(copy)))}, format = 'unstructured', records = true, "
-                f"columns = {columns}, maximum_object_size = {copy.stat().st_size + 1024})"
-            )
+            whole = workspace.store(f"FROM {relation(_types(extras))}")
     except InputError as unreadable:
         raise _fault(reading, file, extras, unreadable) from None
     found = workspace.rows(f"SELECT images, categories, annotations IS NULL FROM {whole}")
     if len(found) != 1 or found[0][2]:
         raise _fault(reading, file, extras)
     images, categories = (json.loads(part or "null") for part in found[0][:2])
-    relation = f"(SELECT entry.* FROM (SELECT unnest(annotations) AS entry FROM {whole}))"
-    return Records(lambda _: relation, outlines), images, categories
+    return Records(annotations_of, outlines), images, categories
 
 
 def _without_annotations(text: str, copy: Path) -> dict[str, Any] | None:

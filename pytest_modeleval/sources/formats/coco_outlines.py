@@ -20,7 +20,7 @@ _FILLED = {key: re.compile(rf'"{key}"\s*:\s*(?:\{{|\[\s*[-\[\d])') for key in (S
 
 
 class Records(NamedTuple):
-    """A file's list of annotations. `relation` gives it with these columns, as those types or as JSON."""
+    """A file's list of annotations. `relation` gives it with these columns and types."""
 
     relation: Callable[[Mapping[str, str]], str]
     outlines: Sequence[str]
