@@ -149,6 +149,11 @@ def test_an_ignored_class_is_a_miss_where_it_is_predicted():
     assert (result["iou_macro"], result["pixel_accuracy"]) == (0.75, 0.75)
 
 
+def test_classes_named_by_their_values():
+    result = score("segmentation", [TRUTH], label=[FOUND], classes=[1, 2], options={"ignore": [0, 255]})
+    assert (result["iou", "1"], result["iou", "2"]) == (1, 0.5)
+
+
 def test_255_is_a_class_where_it_is_declared():
     assert score("segmentation", [TRUTH], label=[FOUND], classes=[f"c{n}" for n in range(300)])["iou", "c255"] == 0
 

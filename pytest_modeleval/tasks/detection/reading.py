@@ -72,23 +72,19 @@ def read_sides(inputs: Inputs, written: frozenset[str]) -> list[BoxSide]:
     (truth,) = inputs.attached
     sources = [BoxTable(truth, true_label_column(truth, inputs))]
     sources += [BoxTable(model.table, label_column(model) if len(model.table) else "") for model in inputs.models]
-    image_rows = inputs.split.stored(IMAGE_ROW)
-    owners = []
-    labels = []
-    for boxes in sources:
-        rows = boxes.table.stored(IMAGE_ROW)
-        example = np.full(max(image_rows.max(), rows.max(initial=0)) + 1, DROPPED)
-        example[image_rows] = np.arange(len(image_rows))
-        image = example[rows[boxes.row] if boxes.nested else rows]
-        owners.append(image)
-        labels.append(
-            boxes.holding(boxes.label).labels(boxes.label, False, written) if len(boxes) else Labels(image, [])
-        )
-    shapes = _shapes(sources, owners, inputs)
-    return [
-        BoxSide(boxes, image, own, *shape)
-        for boxes, image, own, shape in zip(sources, owners, labels, shapes, strict=True)
-    ]
+    owners = [_examples_of(boxes, inputs.split.stored(IMAGE_ROW)) for boxes in sources]
+    sides = []
+    for boxes, image, shape in zip(sources, owners, _shapes(sources, owners, inputs), strict=True):
+        labels = boxes.holding(boxes.label).labels(boxes.label, False, written) if len(boxes) else Labels(image, [])
+        sides.append(BoxSide(boxes, image, labels, *shape))
+    return sides
+
+
+def _examples_of(boxes: BoxTable, image_rows: Ints) -> Ints:
+    rows = boxes.table.stored(IMAGE_ROW)
+    example = np.full(max(image_rows.max(), rows.max(initial=0)) + 1, DROPPED)
+    example[image_rows] = np.arange(len(image_rows))
+    return example[rows[boxes.row] if boxes.nested else rows]
 
 
 def _shapes(
@@ -122,7 +118,8 @@ def spared_boxes(true: BoxSide, options: Options) -> tuple[Bools, Bools, Bools]:
     """Which true boxes are crowds, which may be missed, and which are reusable."""
     crowd = true.boxes.flags(tables.CROWD)
     marked = crowd if options.count_difficult else crowd | true.boxes.flags(tables.DIFFICULT)
-    return crowd, marked | ~true.outlines.labelled.any(1) if isinstance(true.outlines, Poses) else marked, marked
+    is_unlabelled = ~true.outlines.labelled.any(1) if isinstance(true.outlines, Poses) else False
+    return crowd, marked | is_unlabelled, marked
 
 
 def read_examples(inputs: Inputs, schema: DetectionSchema) -> Examples[DetectionData]:

@@ -21,8 +21,9 @@ from pytest_modeleval.tasks.columns import model_outputs
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.plots import model_bars
 from pytest_modeleval.tasks.segmentation.counting import COUNTS, with_counts
-from pytest_modeleval.tasks.segmentation.data import IGNORED, METRICS, Cells, SegmentationData
+from pytest_modeleval.tasks.segmentation.data import IGNORED, Cells, SegmentationData
 from pytest_modeleval.tasks.segmentation.maps import as_runs, map_in
+from pytest_modeleval.tasks.segmentation.metrics import METRICS
 from pytest_modeleval.tasks.segmentation.resolving import Options, SegmentationSchema, resolve_values
 
 _BARS = 20

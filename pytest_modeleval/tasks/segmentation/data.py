@@ -1,17 +1,15 @@
-"""A model's confusion counts per image, and the metrics of those."""
+"""A model's confusion counts per image."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize, owners_of, ratio
+from pytest_modeleval.core.arrays import Array, Floats, Ints, factorize, owners_of
 from pytest_modeleval.core.errors import listed
-from pytest_modeleval.metrics.decisions import Counts, decision_metrics, defined_mean, with_averages
-from pytest_modeleval.metrics.registry import Metric, NoiseTraits, Registry
-from pytest_modeleval.metrics.sums import Addends, Sums, Terms
+from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.user_metrics import OutputKind
 from pytest_modeleval.tasks.base import refuse_numbers
 from pytest_modeleval.tasks.classes import Classes
@@ -95,9 +93,10 @@ class SegmentationData:
     def describe(self, rows: Ints) -> tuple[Sequence[str], Sequence[str]]:
         own = self.by_class
         names = self.classes.names_at(own.label)
-        return _shares(own.image, names, own.actual, own.actual, rows), _shares(
-            own.image, names, own.predicted, own.actual, rows
+        truth, predicted = (
+            _shares(own.image, names, pixels, own.actual, rows) for pixels in (own.actual, own.predicted)
         )
+        return truth, predicted
 
     def mistakes(self, rows: Ints) -> list[str]:
         """Each image's largest confusions."""
@@ -123,68 +122,3 @@ def _shares(image: Ints, names: Sequence[str], pixels: Array, counted: Array, ro
         entries = [f"{names[at]} {100 * pixels[at] / total:.3g}%" for at in largest if pixels[at]]
         told.append(listed(entries or ["nothing"], _MOST_TOLD))
     return told
-
-
-def pixel_counts(data: SegmentationData) -> Addends:
-    return Addends(
-        len(data), {name: data.terms(getattr(data.by_class, name)) for name in ("hits", "actual", "predicted")}
-    )
-
-
-def dice_by_image(data: SegmentationData) -> Addends:
-    own = data.by_class
-    dice = 2 * own.hits / (own.actual + own.predicted)
-    return Addends(len(data), {"dice": data.terms(dice), "images": data.terms(np.ones(len(dice)))})
-
-
-def _iou(counts: Counts) -> Floats:
-    return ratio(counts.hits, counts.occurrences - counts.hits)
-
-
-def _class_iou(sums: Sums) -> Floats:
-    return _iou(Counts.of(sums))
-
-
-def _metrics() -> Iterator[Metric]:
-    """Dice is the F1 of pixels. IoU rests on the same pixels, so it has the same noise traits."""
-    f1, f1_macro, *pooled = decision_metrics(pixel_counts, ("f1",))
-    iou = with_averages(
-        replace(
-            f1,
-            name="iou",
-            summary="Pixels that both sides give the class, over those that either does",
-            per_class=_class_iou,
-        ),
-        macro=lambda sums: defined_mean(_class_iou(sums)),
-        micro=lambda sums: _iou(Counts.of(sums).pooled()),
-        weighted=lambda sums: defined_mean(_class_iou(sums), sums["actual"]),
-    )
-    traits = [f1.noise, replace(f1_macro.noise, mean_of=_class_iou), *(metric.noise for metric in pooled)]
-    yield from (replace(metric, noise=noise) for metric, noise in zip(iou, traits, strict=True))
-    for metric in (
-        replace(f1, summary="Twice the class's right pixels, over its true and predicted ones"),
-        f1_macro,
-        *pooled,
-    ):
-        yield replace(metric, name=metric.name.replace("f1", "dice"), summary=metric.summary.replace("f1", "dice"))
-    for metric in decision_metrics(pixel_counts, ("precision", "recall")):
-        yield replace(metric, summary=metric.summary.replace("examples", "pixels"))
-        if metric.name == "recall_micro":
-            accuracy = replace(metric, name="pixel_accuracy", summary="Share of the pixels whose class is right")
-    yield replace(accuracy, undefined="every pixel is ignored")
-    yield Metric(
-        "image_dice",
-        "Mean of each image's Dice, over the images where either side has the class",
-        dice_by_image,
-        per_class=lambda sums: ratio(sums["dice"], sums["images"]),
-        undefined=f1.undefined,
-        judges_decisions=True,
-        noise=NoiseTraits(shares=lambda part, whole: ratio(part["images"], whole["images"])),
-    )
-
-
-METRICS = Registry(
-    _metrics(),
-    hints=dict.fromkeys(("miou", "mIoU", "mean_iou", "jaccard"), "Did you mean 'iou_macro'?")
-    | {"accuracy": "Did you mean 'pixel_accuracy'?", "f1": "Did you mean 'dice'?"},
-)

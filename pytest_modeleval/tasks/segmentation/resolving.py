@@ -82,8 +82,8 @@ def resolve_values(survey: Survey) -> SegmentationSchema:
         for side in sides
     ]
     classes = declared or _classes_seen(sides[0], labels, inputs.options)
-    classes = replace(classes, ignored=frozenset({classes.find(str(value)) for value in ignored} - {None}))  # type: ignore[arg-type]
     codings = [_coding(side, own, classes) for side, own in zip(sides, labels, strict=True)]
+    classes = _with_ignored(classes, ignored, codings)
     shown_models = zip(cells[: len(inputs.runs)], codings[1:], strict=False)
     models = [
         SegmentationData(len(counts), classes, own.as_classes(codings[0], coding)) for own, coding in shown_models
@@ -144,6 +144,12 @@ def _classes_seen(truth: _Side, labels: Sequence[dict[int, str]], options: Optio
             f"the maps hold {len(names):,} values, and the limit is {MAX_CLASSES:,} classes. Save class indexes."
         )
     return Classes(names, inferred=True)
+
+
+def _with_ignored(classes: Classes, values: frozenset[int], codings: Sequence[dict[int, int]]) -> Classes:
+    """Where classes are named 1, 2, 3, an ignored 0 is not the first of them."""
+    indexes = {index for value in values if (index := classes.find(str(value))) is not None}
+    return replace(classes, ignored=frozenset(indexes.difference(*(coding.values() for coding in codings))))
 
 
 def _coding(side: _Side, labels: dict[int, str], classes: Classes) -> dict[int, int]:
