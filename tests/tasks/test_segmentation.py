@@ -182,6 +182,14 @@ def test_a_table_of_paths_gives_slices(run_spec):
     )
 
 
+@pytest.mark.parametrize("batch_rows", [None, 1])
+def test_a_joined_table_gives_slices(run_spec, batch_rows):
+    files = {"truth/a.png": png(TRUTH), "truth/b.png": png(TRUTH), "found/a.png": png(TRUTH), "found/b.png": png(FOUND)}
+    spec = PLAIN.replace("label-maps", "label-maps, join: sites.csv") + "slices: [site]"
+    result = run_spec(spec, files | {"sites.csv": "id,site\nb,south\na,north\n"}, batch_rows=batch_rows)
+    assert [result.find("pixel_accuracy", site=site).value for site in ("north", "south")] == [1, 5 / 7]
+
+
 def test_the_fingerprint_is_of_the_pixels(run_spec, tmp_path):
     first = run_spec(PLAIN, {"truth/a.png": png(TRUTH), "found/a.png": png(FOUND)}).fingerprint
     assert run_spec(PLAIN, {"truth/a.png": png(TRUTH[::-1])}).fingerprint != first
