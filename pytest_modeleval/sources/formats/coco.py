@@ -17,7 +17,7 @@ from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.array_column import as_array
 from pytest_modeleval.sources.building import from_arrays, table_of
 from pytest_modeleval.sources.formats import Reading
-from pytest_modeleval.sources.formats.coco_outlines import Records, outlines_in, with_outlines
+from pytest_modeleval.sources.formats.coco_outlines import Records, outlines_in, parsed_once, with_outlines
 from pytest_modeleval.sources.images import (
     CATEGORY,
     CORNER_AND_SIZE,
@@ -76,6 +76,7 @@ def _read_results(shards: list[Records], reading: Reading, file: Path) -> Table:
     # A cut that fell inside a record leaves a piece that is not JSON, and then the file is read in one piece.
     try:
         records = _listed_in(reading, _in_pieces(reading, chain([first], chunks), name, _CHUNKS_PER_PIECE), first)
+        records = parsed_once(records, _types(extras), name, reading.workspace)
         boxes = _boxes(reading, None, records, extras, "record", name)
     except InputError:
         try:

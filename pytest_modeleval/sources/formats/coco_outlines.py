@@ -1,4 +1,4 @@
-"""The masks and keypoints of COCO records. They are most of a file, so they are read only if they are judged."""
+"""The masks and keypoints of COCO records. They are most of a file, so they are fetched only if they are judged."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +17,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.workspace import Workspace, blaming_file
 
 _FILLED = {key: re.compile(rf'"{key}"\s*:\s*(?:\{{|\[\s*[-\[\d])') for key in (SEGMENTATION, KEYPOINTS)}
+_USUAL_TYPES = {SEGMENTATION: "STRUCT(size BIGINT[2], counts VARCHAR)", KEYPOINTS: "DOUBLE[]"}
 
 
 class Records(NamedTuple):
@@ -28,6 +29,19 @@ class Records(NamedTuple):
 
 def outlines_in(text: str) -> list[str]:
     return [key for key, filled in _FILLED.items() if filled.search(text)]
+
+
+def parsed_once(records: Records, types: Mapping[str, str], name: str, workspace: Workspace) -> Records:
+    """A model's outlines are there to be judged, so DuckDB keeps them beside the other columns if they are usual."""
+    if not records.outlines:
+        return records
+    kept = {**types, **{key: _USUAL_TYPES[key] for key in records.outlines}}
+    with suppress(InputError), blaming_file(name):
+        table = workspace.store(f"FROM {records.relation(kept)}")
+        return Records(
+            lambda asked: table if asked.items() <= kept.items() else records.relation(asked), records.outlines
+        )
+    return records
 
 
 class _Deferred(ArrayColumn):
@@ -63,23 +77,22 @@ def _cells(name: str, workspace: Workspace, shards: Sequence[Records], key: str)
         return f"({' UNION ALL '.join(queries)})"
 
     with suppress(InputError), blaming_file(name):
-        if (cells := (_points if key == KEYPOINTS else _run_lengths)(workspace, typed)) is not None:
+        if (cells := (_points if key == KEYPOINTS else _run_lengths)(workspace, typed(_USUAL_TYPES[key]))) is not None:
             return cells
     with blaming_file(name):
         return workspace.arrays(f"SELECT coalesce(cell::VARCHAR, '') FROM {typed('JSON')}")[0]
 
 
-def _points(workspace: Workspace, typed: Callable[[str], str]) -> Array | None:
-    (lists,) = workspace.arrays(f"FROM {typed('DOUBLE[]')}")
+def _points(workspace: Workspace, cells: str) -> Array | None:
+    (lists,) = workspace.arrays(f"FROM {cells}")
     # A list with a null in it comes as a masked array.
     if hasattr(lists, "mask") or set(map(type, lists)) != {np.ndarray} or len(set(map(len, lists))) > 1:
         return None
     return np.concatenate(lists.tolist()).reshape(len(lists), len(lists[0]))
 
 
-def _run_lengths(workspace: Workspace, typed: Callable[[str], str]) -> Array | None:
+def _run_lengths(workspace: Workspace, cells: str) -> Array | None:
     # No compressed text ends in a bracket, as a plain list of counts does.
     counts = "CASE WHEN NOT ends_with(cell.counts, ']') THEN cell.counts END"
-    masks = typed("STRUCT(size BIGINT[2], counts VARCHAR)")
-    parts = workspace.arrays(f"SELECT cell.size[1], cell.size[2], {counts} FROM {masks}")
+    parts = workspace.arrays(f"SELECT cell.size[1], cell.size[2], {counts} FROM {cells}")
     return None if any(hasattr(part, "mask") for part in parts) else np.asarray(np.rec.fromarrays(parts, RUN_LENGTHS))

@@ -18,7 +18,7 @@ class Malformed(Exception):
     """Its argument is the index of a mask that cannot be decoded."""
 
 
-def _refuse(faulty: Array, offsets: Ints | None = None) -> None:
+def refuse(faulty: Array, offsets: Ints | None = None) -> None:
     """`faulty` has an entry per mask, or else `offsets` gives each mask's entries."""
     if faulty.any():
         first = int(faulty.argmax())
@@ -35,11 +35,11 @@ def _add_up(values: Ints, starts: Ints) -> None:
 def from_texts(texts: Sequence[str], pixels: Ints) -> Masks:
     """A character less 48 holds five bits of a number, lowest first; 32 says that more follow, and 16 is the sign."""
     lengths = np.fromiter(map(len, texts), np.intp, len(texts))
-    _refuse(lengths == 0)
+    refuse(lengths == 0)
     bounds = offsets_of(lengths)
     codes = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8) - np.uint8(48)
-    _refuse(codes > 63, bounds)
-    _refuse(codes[bounds[1:] - 1] > 31)
+    refuse(codes > 63, bounds)
+    refuse(codes[bounds[1:] - 1] > 31)
     last = np.flatnonzero(codes < 32)
     offsets = np.searchsorted(last, bounds)
     values = ((codes[last].view(np.int8) ^ 16) - 16).astype(np.int64)
@@ -64,11 +64,11 @@ def from_lists(lists: Sequence[Ints], pixels: Ints) -> Masks:
 
 def _from_lengths(lengths: Ints, offsets: Ints, pixels: Ints) -> Masks:
     """Each mask's runs take turns, the background first."""
-    _refuse(np.diff(offsets) == 0)
-    _refuse(lengths.view(np.uint64) >= 2**31, offsets)
+    refuse(np.diff(offsets) == 0)
+    refuse(lengths.view(np.uint64) >= 2**31, offsets)
     _add_up(lengths, offsets[:-1])
     last = offsets[1:] - 1
-    _refuse(lengths[last] != pixels)
+    refuse(lengths[last] != pixels)
     count, ends_in_background = np.divmod(np.diff(offsets), 2)
     return Masks.of(np.delete(lengths.astype(np.int32), last[ends_in_background == 1]).reshape(-1, 2), count)
 

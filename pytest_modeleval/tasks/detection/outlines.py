@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic_core import from_json
 
-from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, in_threads
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, in_threads, offsets_of
 from pytest_modeleval.core.errors import InputError
 from pytest_modeleval.sources.images import KEYPOINTS, RUN_LENGTHS, SEGMENTATION
 from pytest_modeleval.sources.table import Table
@@ -20,7 +20,7 @@ from pytest_modeleval.tasks.detection.poses import COCO_SIGMAS, Poses
 from pytest_modeleval.tasks.detection.tables import BITMAPS, OUTLINES_OF, BoxTable, Options, first_found
 
 Parsed = TypeVar("Parsed")
-Polygons = list[Sequence[float]]
+Polygons = list[Floats]
 # An entry of `RUN_LENGTHS`. Polygons stand in place of its counts, without a size.
 WrittenMask = tuple[float, float, Any]
 
@@ -125,14 +125,12 @@ def _mask(cell: Any, are_bitmaps: bool) -> WrittenMask:
         return float(height), float(width), counts
     if are_bitmaps or (isinstance(cell, np.ndarray) and cell.dtype in (bool, np.uint8)):
         return encoded(cell)
-    longest = 0
-    for part in cell:
-        if isinstance(part, str | dict) or len(part) % 2:
-            raise ValueError
-        longest = max(longest, len(part))
-    if 0 < longest < 6:
+    if any(isinstance(part, str | dict) or len(part) % 2 for part in cell):
+        raise ValueError
+    polygons = [np.fromiter(part, float, len(part)) for part in cell if len(part)]
+    if polygons and max(map(len, polygons)) < 6:
         raise CellFault("a polygon of fewer than three points. Correct it, or remove the object.")
-    return np.nan, np.nan, [part for part in cell if len(part)]
+    return np.nan, np.nan, polygons
 
 
 class _Written:
@@ -200,18 +198,10 @@ class _Written:
 
 def _traced(masks: Sequence[Polygons], sizes: Ints) -> Masks:
     polygons = list(chain.from_iterable(masks))
-    if (points := _coordinates(polygons)) is None:
-        raise Malformed(next(index for index, own in enumerate(masks) if _coordinates(own) is None))
     coordinates, parts = (np.array(list(map(len, lists))) for lists in (polygons, masks))
+    points = np.concatenate(polygons)
+    mask_codes.refuse(~(np.abs(points) < _FARTHEST), offsets_of(coordinates)[offsets_of(parts)])
     return mask_codes.from_polygons(points.reshape(-1, 2), coordinates // 2, parts, sizes)
-
-
-def _coordinates(polygons: Polygons) -> Floats | None:
-    try:
-        values = np.fromiter(chain.from_iterable(polygons), float)
-    except (ValueError, TypeError, OverflowError):
-        return None
-    return values if (np.abs(values) < _FARTHEST).all() else None
 
 
 def read_masks(

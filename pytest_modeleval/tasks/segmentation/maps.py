@@ -26,7 +26,7 @@ _SHORTEST_RUNS = 5
 _MOST_BINS = 1 << 17
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Counted:
     """An image's truth as a hash, and for each model the rows: true value, predicted value, pixels."""
 
@@ -115,10 +115,11 @@ class TrueMap:
         self.pixels = pixels
         self._flat = pixels.ravel()
         self._changes = _changes(self._flat)
-        values = whole_values(self._flat[self._changes]).astype("<i4")
+        starts = np.flatnonzero(self._changes).astype("<i8", copy=False)
+        values = whole_values(self._flat[starts]).astype("<i4")
         # Snapshots store this hash, so it cannot change.
         self.digest = zlib.crc32(values.data, zlib.crc32(size_of(pixels).encode())) << 32
-        self.digest |= zlib.crc32(np.packbits(self._changes).data)
+        self.digest |= zlib.crc32(starts.data)
 
     def confusion(self, predicted: Array) -> Ints:
         """As in `Counted`. Neighbouring pixels mostly agree, so it counts the runs in which neither map changes."""

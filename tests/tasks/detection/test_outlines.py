@@ -221,7 +221,7 @@ def test_good_boxes_with_empty_masks(tmp_path):
     [
         ({"segmentation": [[1, 1, 3, 3]]}, {}, "segm", ["annotation 1", "fewer than three points"]),
         ({"segmentation": [1, 1, 3, 3, 1, 3]}, {}, "segm", ["annotation 1", "not a mask"]),
-        ({"segmentation": [[1, 1, 3, 3, 1, "x"]]}, {}, "segm", ["annotation 1", "finite numbers"]),
+        ({"segmentation": [[1, 1, 3, 3, 1, "x"]]}, {}, "segm", ["annotation 1", "not a mask"]),
         ({"segmentation": [[1, 1, 3, 3, 1, 1e300]]}, {}, "segm", ["annotation 1", "finite numbers"]),
         ({"segmentation": []}, {}, "segm", ["truth.json has no `segmentation`"]),
         ({}, {"segmentation": None}, "segm", ["found.json has no `segmentation`"]),
