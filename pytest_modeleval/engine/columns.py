@@ -54,11 +54,12 @@ def _with_stored_classes(plan: Plan, inputs: Inputs, sources: Sources) -> Inputs
     column = inputs.split.find(dataset.label if isinstance(dataset.label, str) else "label")
     if not (plan.task and plan.task.has_classes and column) or dataset.classes or inputs.split.kind(column) == "text":
         return inputs
-    has_names = any(re.search(r"[^\W\d_]{2}", name) for model in inputs.models for name in _answers(model))
-    if not (has_names or inputs.split.kind(column) == "list"):
+    # The answers are looked at last, since spelling out a hundred label maps takes half a minute.
+    if not (names := sources.class_names(dataset.splits[plan.evaluated], column)):
         return inputs
-    names = sources.class_names(dataset.splits[plan.evaluated], column)
-    if not names or not (has_names or ("O" in names and not inputs.options.model_fields_set)):
+    has_names = any(re.search(r"[^\W\d_]{2}", name) for model in inputs.models for name in _answers(model))
+    has_tags = inputs.split.kind(column) == "list" and "O" in names and not inputs.options.model_fields_set
+    if not (has_names or has_tags):
         return inputs
     return replace(inputs, dataset=dataset.model_copy(update={"classes": names}))
 
