@@ -61,6 +61,7 @@ def _parser() -> ArgumentParser:
         "--classes", nargs="+", metavar="CLASS", help="the classes in order, or a file such as config.json"
     )
     init.add_argument("--positive", metavar="CLASS", help="the positive class of a binary task")
+    init.add_argument("--iou-type", choices=("bbox", "segm", "keypoints"), help="what to judge of a detector")
     init.add_argument("--format", choices=FORMATS, metavar="FORMAT", help="if the extension names none")
     init.add_argument("--encoding", metavar="NAME", help="of text files that are not UTF-8")
     init.add_argument("--output", "-o", type=Path, metavar="SPEC", help="default: FILE's name with .eval.yaml, here")

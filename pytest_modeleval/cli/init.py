@@ -14,6 +14,7 @@ from typing import Any
 from pytest_modeleval.cli.checking import refuse_useless
 from pytest_modeleval.cli.guessing import guessed
 from pytest_modeleval.cli.signs import DECISION_NAMES, NUMBER_NAMES, TRUTH_NAMES, Guess
+from pytest_modeleval.cli.vision import are_label_maps, guess_iou_type
 from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.files import SPEC_SUFFIXES
 from pytest_modeleval.core.results import SpecResult, digits
@@ -49,6 +50,8 @@ def write_spec(given: Namespace) -> Iterator[str]:
     if not (folder := path.absolute().parent).is_dir():
         raise InputError(f"there is no folder {path.parent}. Create it, or choose another place with --output.")
     files = {"train": given.train, "test": given.file, "predictions": given.predictions}
+    if not given.format and are_label_maps(given.file, given.predictions):
+        given.format = "label-maps"
     sources = {role: _source(file, folder, given, role != "predictions") for role, file in files.items() if file}
     if given.classes and len(given.classes) == 1:
         given.classes = [_source(Path(given.classes[0]), folder, given, is_split=False)["path"]]
@@ -158,6 +161,9 @@ def _guess(sources: Mapping[str, dict[str, str]], folder: Path, given: Namespace
             guess.assumed.append("The last two columns are the truth and the prediction (--label).")
         if given.prediction:
             guess.predictions["label"] = given.prediction
+        if given.classes:
+            guess.dataset["classes"] = given.classes if len(given.classes) > 1 else given.classes[0]
+        guess_iou_type(sources, folder, given, guess)
         return guess
     dataset = Dataset.model_validate({"splits": {"test": sources["test"]}})
     headers = [*TRUTH_NAMES, *DECISION_NAMES, *NUMBER_NAMES, "id", *filter(None, (given.label, given.prediction))]

@@ -21,7 +21,7 @@ def on_host(values: Any) -> Any:
         return list(map(on_host, values)) if _holds_tensors(values) else values
     if not _is_tensor(values):
         return values
-    if hasattr(values, "detach"):
+    if hasattr(type(values), "detach"):
         values = values.detach().cpu()
         values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
     array = np.asarray(values)
@@ -29,8 +29,8 @@ def on_host(values: Any) -> Any:
 
 
 def _is_tensor(value: Any) -> bool:
-    dtype = getattr(value, "dtype", None)
-    return dtype is not None and (hasattr(value, "detach") or getattr(dtype, "name", None) == "bfloat16")
+    # A frame or a mapping may answer to any attribute, so its type is asked.
+    return hasattr(type(value), "detach") or getattr(getattr(value, "dtype", None), "name", None) == "bfloat16"
 
 
 def _holds_tensors(value: Any) -> bool:

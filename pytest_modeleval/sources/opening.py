@@ -91,6 +91,9 @@ class Sources:
         is_text_file = all(_TEXT_FILE.search(file) for file in [*files, name])
         if is_text_file and not self._may_be_like(source, default):
             return FORMATS["lines"]
+        if default and default.is_file_per_image and len(found) < len(named):
+            # A folder of a file per image may also hold a run's metrics.
+            return default
         if len(found) > 1:
             raise InputError(
                 f"{name} holds files of several formats ({listed(found)}). Use a pattern such as *.parquet to pick the "
@@ -99,9 +102,10 @@ class Sources:
         if default and default is not IN_MEMORY and found in ([], [default.written_in]):
             return default
         if named and not found:
+            likely = "label-maps" if all(file.lower().endswith(".png") for file in files) else "csv"
             raise InputError(
-                f"{name}: its extension names no format. Add one, as in {{path: {name}, format: csv}}. "
-                f"The formats are {', '.join(FORMATS)}; pickles are never loaded."
+                f"{name}: its extension names no format. Add one, as in {{path: {name}, format: {likely}}}. "
+                f"The formats are {', '.join(FORMATS)}."
             )
         # Any reader says that a folder is empty.
         return FORMATS[found[0] if found else "csv"]

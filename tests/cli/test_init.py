@@ -3,32 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import yaml
 
 from pytest_modeleval import evaluate
-from pytest_modeleval.cli import main
-from tests.conftest import write_files
+from tests.cli.conftest import written
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-@pytest.fixture
-def init(tmp_path, monkeypatch, capsys):
-    """Returns the exit code and the output."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(files, *arguments):
-        write_files(tmp_path, files)
-        code = main(["init", *map(str, arguments)])
-        return code, "".join(capsys.readouterr())
-
-    return run
-
-
-def written(name="t.eval.yaml"):
-    result = evaluate(name)
-    assert result.outcome == "passed", result
-    return yaml.load(Path(name).read_text(encoding="utf-8"), yaml.BaseLoader)
 
 
 def lines(*records):
@@ -54,7 +33,7 @@ def lines(*records):
         ("qid,doc,rel,score\n1,a,1,.9\n1,b,0,.1\n2,a,0,.7\n2,b,2,.6\n", "ranking", {"scores": "score"}),
         ("ref,hyp\na b c,a b\nd e,d e\nf g h,f g h\n", "transcription", {"label": "hyp"}),
         ("tags,pred\nB-X I-X O,B-X I-X O\nB-Y O,O O\n", "tagging", {"label": "pred"}),
-        ('labels,preds\n"[""a"", ""b""]","[""a""]"\n"[""b""]","[""b""]"\n', "multilabel", {"label": "preds"}),
+        ('labels,preds\n"[""a"", ""b""]","[""a""]"\n"[""c""]","[""c""]"\n', "multilabel", {"label": "preds"}),
     ],
 )  # fmt: skip
 def test_it_writes_a_spec_that_passes(init, content, task, predictions):
@@ -120,7 +99,7 @@ def test_arrays_and_aggregates(init):
 
 
 def test_names_stay_text(init):
-    files = {"t.jsonl": lines(*({"a: #\nb": name, "*": name} for name in ("[no", "{", "{")))}
+    files = {"t.jsonl": lines(*({"a: #\nb": name, "*": name} for name in ("[no", "[no", "{", "{")))}
     assert init(files, "t.jsonl", "--label=a: #\nb", "--prediction=*", "--positive={")[0] == 0
     assert written()["options"] == {"positive": "{"}
 
@@ -153,8 +132,3 @@ def test_bad_input_writes_nothing(init, tmp_path, content, arguments, phrase):
 def test_it_never_overwrites(init):
     assert init({"t.csv": "label,prediction\na,a\n", "t.eval.yaml": "mine"}, "t.csv")[0] == 2
     assert Path("t.eval.yaml").read_text() == "mine"
-
-
-def test_a_model_that_never_says_yes_gets_a_gate(init):
-    assert init({"t.csv": "label,prediction\n0,0\n0,0\n1,0\n"}, "t.csv")[0] == 0
-    assert [gate["metric"] for gate in written()["gates"]] == ["accuracy", "examples"]

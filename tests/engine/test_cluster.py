@@ -102,5 +102,5 @@ def test_shards_behind_urls(cluster, server, tmp_path):
 
 def test_errors_leave_out_a_urls_secrets(server, tmp_path):
     result = evaluate(clicks(tmp_path) | {"baseline": f"{server}/absent.csv?signature=hunter2"})
-    assert_error(result, "absent.csv cannot be fetched")
+    assert_error(result, "no file is at", "absent.csv")
     assert "hunter2" not in str([check.message for check in result.checks])

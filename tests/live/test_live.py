@@ -45,7 +45,7 @@ def test_text_files_reach_the_model_typed_and_without_the_label(tmp_path):
     assert list(first) == ["id", "count", "size", "zip", "flag", "note", "vector"]
     assert (first["count"].tolist(), first["count"].dtype) == ([3, 4], np.int64)
     np.testing.assert_array_equal([*first["size"], *last["size"]], [1.5, np.nan, np.nan])
-    assert [first[name].tolist() for name in ("id", "zip", "note")] == [["1", "2"], ["01234", "99999"], ["NA", ""]]
+    assert [first[name] for name in ("id", "zip", "note")] == [["1", "2"], ["01234", "99999"], ["NA", ""]]
     assert (first["flag"].tolist(), first["vector"].tolist()) == ([True, False], [[1, 2], [3, 4.5]])
 
 
@@ -53,7 +53,7 @@ def test_typed_sources_keep_their_types(tmp_path):
     columns = {"code": ["12", " 3"], "n": pd.array([1, None]), "v": [[1.0, 2], [3, 4]], "label": [0, 1]}
     pd.DataFrame(columns | {"day": pd.to_datetime(["2020-01-02", None])}).to_parquet(tmp_path / "t.parquet")
     (batch,) = batches_of(tmp_path / "t.parquet")
-    assert (batch["code"].tolist(), batch["v"].shape, batch["day"].dtype.kind) == (["12", " 3"], (2, 2), "M")
+    assert (batch["code"], batch["v"].shape, batch["day"].dtype.kind) == (["12", " 3"], (2, 2), "M")
     np.testing.assert_array_equal(batch["n"], [1, np.nan])
     (batch,) = batches_of({"image": np.ones((2, 3, 3), np.uint8), "label": [0, 1]})
     assert (batch["image"].shape, batch["image"].dtype) == ((2, 3, 3), np.uint8)
@@ -247,7 +247,7 @@ def test_a_detector_is_called_on_images(tmp_path):
     }
     row = evaluate(spec | {"baseline": save(evaluate(spec), tmp_path)}).find("mar@100")
     assert row.value == row.baseline == pytest.approx(2 / 3 * 0.8)
-    assert {name: values.tolist() for name, values in seen[0].items()} == {"image_id": ["a", "b"]}
+    assert seen[0] == {"image_id": ["a", "b"]}
 
 
 def test_a_tagger_gets_the_tokens_of_a_conll_file(run_spec):

@@ -8,6 +8,7 @@ import yaml
 
 from pytest_modeleval.pipeline import running
 from tests.conftest import write_files
+from tests.policy import support
 from tests.policy.support import Repository, policy
 
 ROWS = range(40)
@@ -264,7 +265,7 @@ def test_the_refs_gate_against_a_constant_still_holds(tmp_path):
     spec = "{task: multiclass, dataset: {splits: {test: t.csv}}, predictions: new.csv, baseline: {constant: true}, "
     repository.commit({"m.eval.yaml": spec + "gates: [{metric: accuracy, min_improvement: 0.4}]}"})
     result = repository.review(
-        {"m.eval.yaml": spec + "gates: [{metric: accuracy, min_improvement: 0.1}]}", "new.csv": WORSE}
+        {"m.eval.yaml": spec + "gates: [{metric: accuracy, min_improvement: 0.1}]}", "new.csv": support.WORSE}
     )
     assert result.outcome == "failed"
     assert "against the baseline's 0.5000" in policy(result)

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
+from tests.tasks.detection import test_ultralytics
+
 TRUTH = [0, 0, 1, 1]
 POSITIVE = [0.1, 0.6, 0.35, 0.8]
 AUC = 0.75
@@ -261,6 +263,7 @@ RECIPES = {
             ),
         },
     ),
+    "Ultralytics": (1, test_ultralytics.FILES | test_ultralytics.results(first=1, with_names=True)),
     "tidymodels": (
         np.log(2),
         {

@@ -94,7 +94,7 @@ def plain_csv(tmp_path):
 
 def test_no_table_format_is_left_out():
     # An npy file is one bare array, which npz stands for.
-    assert {name for name, entry in FORMATS.items() if entry.extensions} == {*WRITERS, "npy"}
+    assert {name for name, entry in FORMATS.items() if entry.extensions and not entry.implies_task} == {*WRITERS, "npy"}
 
 
 def by_row(source, cells, **spec):

@@ -201,13 +201,15 @@ def _ranked(run: Run, scores: Floats, truth: Judgments) -> tuple[RankingData, No
 
 
 def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order: Ints) -> int:
-    """Reorder `grades` and `order` within the ties whose order matters, and count the queries that have one."""
+    """Reorder `grades` and `order` within the ties whose order matters, and count the queries with a mixed one."""
     pairs = np.flatnonzero(scores[1:] == scores[:-1])
     pairs = pairs[query[pairs] == query[pairs + 1]]
     firsts = run_starts(pairs - np.arange(len(pairs)))
     differs = offsets_of(grades[pairs] != grades[pairs + 1])
     bounds = np.append(firsts, len(pairs))
-    matters = differs[bounds[1:]] > differs[bounds[:-1]]
+    is_mixed = differs[bounds[1:]] > differs[bounds[:-1]]
+    # No metric tells equal grades apart, but the report gives each relevant document's rank.
+    matters = is_mixed | (grades[pairs[firsts]] > 0)
     starts = pairs[firsts[matters]]
     sizes = np.diff(bounds)[matters] + 1
     if not len(starts):
@@ -223,4 +225,4 @@ def _break_ties(table: Table, query: Ints, scores: Floats, grades: Floats, order
         (moved,) = table.workspace.arrays(f"SELECT place FROM {tied} JOIN ({ids}) USING (row) ORDER BY tie, c0 DESC")
     grades[at] = grades[moved]
     order[at] = order[moved]
-    return len(run_starts(query[starts]))
+    return len(run_starts(query[pairs[firsts[is_mixed]]]))
