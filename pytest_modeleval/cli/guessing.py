@@ -152,7 +152,7 @@ def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: 
     cells = first_cells(split, truth)
     if any(re.search(r"(^|[\s\[,'\"])B-\w", cell) and re.search(r"[\s,]", cell) for cell in cells):
         return "tagging"
-    if any(map(SPANS.match, cells)):
+    if any(SPANS.match(cell) and ("start" in cell or "{" not in cell) for cell in cells):
         return "tagging"
     is_writing = any(named_like(table, WRITING_NAMES) for table in (split, outputs))
     if split.is_list(truth) and is_writing and decision and _holds_single_texts(outputs, decision):

@@ -11,7 +11,7 @@ from pytest_modeleval.sources.pictures import MAP_EXTENSIONS
 from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.model import Dataset, Predictions
 from pytest_modeleval.tasks import task_named
-from pytest_modeleval.tasks.detection.tables import BoxTable, Options, outlines_in
+from pytest_modeleval.tasks.detection.tables import Options, has_boxes, outlines_in
 
 
 def are_label_maps(truth: Path, predictions: Path | None) -> bool:
@@ -34,10 +34,8 @@ def guess_iou_type(sources: Mapping[str, dict[str, str]], folder: Path, given: N
         results = opened.open(source, "predictions", opened.format_of(dataset.splits["test"]))
         if not (offered := outlines_in(results)):
             return
-        has_boxes = BoxTable(results, "").has_boxes(Options.model_construct())
-    if has_boxes or " or " in offered:
-        raise InputError(
-            f"{results.name} can be judged as {'bbox or ' * has_boxes}{offered}. Say which with --iou-type."
-        )
+        offered = f"bbox or {offered}" if has_boxes(results) else offered
+    if " or " in offered:
+        raise InputError(f"{results.name} can be judged as {offered}. Say which with --iou-type.")
     guess.options["iou_type"] = offered
     guess.assumed.append(f"{results.name} has no boxes, so it is judged as {offered} (--iou-type).")

@@ -33,11 +33,11 @@ def test_a_pipelines_confidence_is_not_the_positive_classes(init):
     names = np.array(["NEGATIVE", "POSITIVE"])
 
     def answers(flipped):
-        labels = names[(RISK > 0.5) ^ flipped].tolist()
+        labels = names[((RISK > 0.5) ^ flipped).astype(int)].tolist()
         return json.dumps([{"label": own, "score": max(p, 1 - p)} for own, p in zip(labels, RISK, strict=True)])
 
     code, output = init(
-        {"t.csv": table(label=names[CHURNED]), "out.json": answers(0)}, "t.csv", "--predictions=out.json"
+        {"t.csv": table(label=names[CHURNED]), "out.json": answers(False)}, "t.csv", "--predictions=out.json"
     )
     assert code == 0, output
     assert written()["predictions"]["label_probability"] == "score"

@@ -99,7 +99,7 @@ def _shapes(
     _require_areas(sources[0], poses[0])
     # As in pycocotools, a detected pose has the size of its box, if it has one.
     return [
-        (boxes.geometry(options) if boxes.has_boxes(options) else Geometry(own.shape()), own)
+        (boxes.geometry(options) if tables.has_boxes(boxes.table, options) else Geometry(own.shape()), own)
         for boxes, own in zip(sources, poses, strict=True)
     ]
 

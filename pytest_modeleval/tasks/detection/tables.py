@@ -96,6 +96,10 @@ def first_found(table: Table, names: tuple[str, ...]) -> str | None:
     return next(filter(None, map(table.find, names)), None)
 
 
+def has_boxes(table: Table, options: Options | None = None) -> bool:
+    return bool(_layout(table, options)[0])
+
+
 def outlines_in(table: Table) -> str:
     """The values of `iou_type` for which it has a column, in words."""
     return " or ".join(iou_type for iou_type, names in OUTLINES_OF.items() if first_found(table, names))
@@ -180,9 +184,6 @@ class BoxTable:
         if len(faulty):
             raise table.error(faulty, column, "not a number of pixels. Correct it, or leave it empty.")
         return np.where(np.isnan(areas), of_boxes, areas)
-
-    def has_boxes(self, options: Options) -> bool:
-        return bool(_layout(self.table, options)[0])
 
     def geometry(self, options: Options) -> Geometry:
         if not len(self):
