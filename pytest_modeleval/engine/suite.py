@@ -19,6 +19,7 @@ from pytest_modeleval.engine.regressions import regressions
 from pytest_modeleval.engine.slices import WHOLE, View
 from pytest_modeleval.engine.spreads import noise_groundwork
 from pytest_modeleval.metrics.registry import Request
+from pytest_modeleval.tasks.aggregates import counts_a_value
 from pytest_modeleval.tasks.base import Task
 from pytest_modeleval.tasks.custom import replaced_metrics
 
@@ -148,6 +149,7 @@ def describe(result: SpecResult, plan: Plan, measurements: Measurements, request
 
             result.sheets.append(saved_outputs(model.role, model.table))
     result.notes += [*_of_runs(measurements), *_left_out(measurements), *replaced_metrics(task, requests)]
+    result.notes[:0] = _of_absent_values(measurements, requests)
     if measurements.count >= _FEWEST_TO_SUSPECT and not measurements.get(Query(_differs_from_truth)):
         result.notes.insert(
             0,
@@ -163,6 +165,14 @@ def _differs_from_truth(batch: Batch) -> bool:
     with suppress(InputError):
         return not (batch.task.takes_scores and np.array_equal(*candidate.arrays("scores")))
     return True
+
+
+def _of_absent_values(measurements: Measurements, requests: Sequence[Request]) -> Iterator[str]:
+    """That no row has a value may be just what a gate hopes for, but a misspelt value looks the same."""
+    counting = {request.name for request in requests if counts_a_value(request.metric)}
+    for row in measurements.rows.values():
+        if row.metric in counting and not (row.slice or row.value or row.baseline):
+            yield f"{row.metric} is 0, since no row has that value. Check that it is spelt as the data would have it."
 
 
 def _of_runs(measurements: Measurements) -> Iterator[str]:

@@ -78,9 +78,13 @@ def matched_by_id(split: Table, predictions: Table) -> Table:
 
 def refuse_other_length(split: Table, predictions: Table) -> None:
     if len(predictions) != len(split):
+        longer = max(split, predictions, key=len)
+        is_text = longer.is_array and longer.kind(longer.columns[0]) == "text"
+        ends_empty = is_text and not longer.texts(longer.columns[0], np.array([len(longer) - 1]))[0]
+        hint = f" The empty lines at the end of {longer.name} count as rows." * ends_empty
         raise InputError(
             f"{predictions.name} has {counted(len(predictions), 'row')} but {split.name} has {len(split):,}. Rows "
-            "without ids match by position, so give one prediction per row, or add an id column to both."
+            f"without ids match by position, so give one prediction per row, or add an id column to both.{hint}"
         )
 
 

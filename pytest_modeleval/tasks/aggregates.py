@@ -95,6 +95,10 @@ def aggregate_request(spelling: str) -> Request | None:
     return Request(replace(metric, name=f"{function}({column})", column=column))
 
 
+def counts_a_value(metric: Metric) -> bool:
+    return bool(_EQUALS.fullmatch(metric.column or ""))
+
+
 def extreme_requests(column: str) -> list[Request]:
     """For a column's lowest and its highest value."""
     return [Request(replace(metric, column=column)) for metric in AGGREGATES if metric.noise.is_extreme]

@@ -89,6 +89,13 @@ def test_an_empty_line_is_an_empty_answer(run_spec):
     assert run_spec(spec("ref.txt", "hyp.txt", "transcription"), files)["wer"] == 2 / 7
 
 
+def test_empty_lines_at_the_end_are_no_numbers_but_may_be_texts(run_spec):
+    numbers = {"y.txt": "1.5\n2.5\n\n", "p.txt": "1\n3\n \n\n\n"}
+    assert run_spec(spec("y.txt", "p.txt", "regression"), numbers)["mae"] == 0.5
+    texts = {"ref.txt": "turn it off\nstop\n", "hyp.txt": "turn it off\nstop\n\n"}
+    assert_error(run_spec(spec("ref.txt", "hyp.txt", "transcription"), texts), "empty lines at the end of hyp.txt")
+
+
 def test_a_txt_file_has_its_splits_format_where_it_can(run_spec):
     assert (
         run_spec(spec(predictions="p.txt"), {"t.csv": TRUTH, "p.txt": TRUTH.replace("label", "prediction")})["accuracy"]

@@ -110,3 +110,10 @@ def test_a_share_compares_values_as_labels():
     result = score("values", table, metrics=[*(f"share({name})" for name in expected), "pass@1(winner=A)"])
     assert {name: result[f"share({name})"] for name in expected} == expected
     assert result["pass@1(winner=A)"] == 0.5
+
+
+def test_a_value_that_no_row_has_is_pointed_out():
+    split = {"verdict": ["safe", "harmful", "safe"]}
+    gates = [{"metric": f"share(verdict={value})", "max": 0.5} for value in ("unsafe", "harmful")]
+    result = evaluate({"task": "values", "dataset": {"splits": {"test": split}}, "gates": gates})
+    assert [note.partition(" is 0")[0] for note in result.notes if "no row has" in note] == ["share(verdict=unsafe)"]

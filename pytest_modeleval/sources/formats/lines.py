@@ -35,9 +35,12 @@ def _read_file(reading: Reading, file: Path) -> Table:
         raise InputError(f"{name} is empty. Check that the step that writes it has finished.")
     lines = text.removesuffix("\n").split("\n")
     comments = next((number for number, line in enumerate(lines) if not line.startswith("#")), 0)
-    are_numbers = all(map(_ROW_OF_NUMBERS.fullmatch, filter(None, lines[comments:][:_EXAMINED_LINES])))
+    are_numbers = all(map(_ROW_OF_NUMBERS.fullmatch, filter(str.strip, lines[comments:][:_EXAMINED_LINES])))
     skipped = comments if are_numbers and comments else int(_has_header(reading, name, lines))
     lines = lines[skipped:]
+    # An empty text can be an answer, but an empty number cannot.
+    while are_numbers and any(lines) and not lines[-1].strip():
+        lines.pop()
     if are_numbers and _is_matrix(lines):
         lines = ["[" + _BETWEEN_NUMBERS.sub(", ", line.strip()) + "]" for line in lines]
     elif not reading.source.format:
@@ -57,7 +60,7 @@ def _read_file(reading: Reading, file: Path) -> Table:
 
 def _is_matrix(lines: Sequence[str]) -> bool:
     """Whole numbers could be a sequence's tokens, and `0,5` one number."""
-    first = next(filter(None, lines), "")
+    first = next(filter(str.strip, lines), "")
     return bool(_BETWEEN_NUMBERS.search(first.strip()) and re.search(_DECIMAL, first))
 
 

@@ -60,7 +60,7 @@ class Generation(Task[GenerationData, GenerationSchema]):
 
     def figures(self, measured: Measured[GenerationSchema]) -> list[Figure]:
         shares = [weights / weights.sum() for weights in measured.summary()]
-        bands = model_bars("Examples by ROUGE-L", "Share of the examples", list(_BANDS), shares)
+        bands = model_bars("Examples by ROUGE-L", "Share", list(_BANDS), shares)
         tallies = measured.tallies("bleu")
         return [bands, _bleu_parts(tallies, measured.schema)] if tallies else [bands]
 
