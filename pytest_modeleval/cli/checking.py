@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_modeleval.core.errors import InputError, listed
+from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.core.results import Finding, MetricValue, SpecResult, digits
 from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.pipeline.running import Settings, run
@@ -23,6 +23,8 @@ def refuse_useless(plan: Plan, result: SpecResult, metrics: Sequence[str], is_re
     rows = [row for name, row in overall_rows(result).items() if name in metrics and row.value is not None]
     if plan.task.has_constant:
         _refuse_no_better_than_constant(plan, rows)
+    elif plan.task.has_classes:
+        _refuse_one_class_everywhere(result)
     rates = [row for row in rows if request_for(plan.task, row.metric).metric.is_rate]
     if rates and all((row.value or 0) >= 1 for row in rates):
         told = f"{rates[0].metric} is {digits(rates[0].value)}"
@@ -41,6 +43,22 @@ def _refuse_no_better_than_constant(plan: Plan, rows: Sequence[MetricValue]) -> 
         raise InputError(
             f"the model is not clearly better than a constant answer: {listed(told)}. Check --label, --prediction and "
             f"--positive. {_NOTHING_WRITTEN}"
+        )
+    for finding in compared:
+        if finding.measured.metric.startswith("roc_auc") and not _is_better(finding, result):
+            raise InputError(
+                f"{finding.measured.metric} is {digits(finding.measured.value)}, so the numbers rank no better than "
+                f"chance. If they are not the model's, name its decision with --prediction. {_NOTHING_WRITTEN}"
+            )
+
+
+def _refuse_one_class_everywhere(result: SpecResult) -> None:
+    values = {(row.metric, row.class_name): row.value for row in result.metrics if row.class_name and not row.slice}
+    recalls = {name: value for (metric, name), value in values.items() if metric == "recall" and value is not None}
+    found = [name for name, value in recalls.items() if value]
+    if len(recalls) > len(found) == 1 and recalls[found[0]] == 1 and values.get(("precision", found[0]), 1) != 1:
+        raise InputError(
+            f"the model gives the constant answer {shown(found[0])}. Check its outputs. {_NOTHING_WRITTEN}"
         )
 
 

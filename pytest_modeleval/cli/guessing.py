@@ -20,6 +20,7 @@ from pytest_modeleval.cli.signs import (
     Guess,
     columns_told,
     first_cells,
+    is_boolean,
     is_category,
     is_fractional,
     is_numeric,
@@ -34,6 +35,9 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical, folded
 from pytest_modeleval.tasks import task_named
 from pytest_modeleval.tasks.tagging.spans import SPANS
+
+_END_KEY = re.compile(r"""['"]end(_\w+)?['"]""")
+_OF_RETRIEVAL = re.compile("relevant|retriev|rank|recommend", re.IGNORECASE)
 
 
 def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = False) -> Guess:
@@ -68,6 +72,11 @@ def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = Fals
         other = "; for texts that may be worded freely, --task generation" * (guess.task == "transcription")
         guess.assumed.append(f"The task is {guess.task} (--task{other}).")
     guess_outputs(split, truth, outputs, decision, free, given, guess)
+    if decision and not task_named(guess.task).has_constant and _is_constant(outputs, decision):
+        raise InputError(
+            f"{outputs.name}: column {shown(decision)} holds one constant answer. Check --prediction. Nothing was "
+            "written, since gates at its values would protect nothing."
+        )
     if given.classes:
         guess.dataset["classes"] = given.classes if len(given.classes) > 1 else given.classes[0]
     used = {truth, *keys, decision}
@@ -78,7 +87,10 @@ def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = Fals
 def _truth(split: Table, outputs: Table, given: Namespace, guess: Guess) -> str:
     column = split.require(given.label, "--label") if given.label else _likely_truth(split, outputs, given)
     if column is None:
-        raise InputError(f"{split.name}: which column is the truth? Name it with --label. {columns_told(split)}")
+        raise InputError(
+            f"{split.name}: which column is the truth? Name it with --label. For a log of scores add --task values, "
+            f"and for a mapping of queries, --task ranking. {columns_told(split)}"
+        )
     if not split.is_array:
         guess.dataset["label"] = column
         if not given.label:
@@ -152,11 +164,13 @@ def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: 
     cells = first_cells(split, truth)
     if any(re.search(r"(^|[\s\[,'\"])B-\w", cell) and re.search(r"[\s,]", cell) for cell in cells):
         return "tagging"
-    if any(SPANS.match(cell) and ("start" in cell or "{" not in cell) for cell in cells):
+    if any(SPANS.match(cell) and (_END_KEY.search(cell) or "{" not in cell) for cell in cells):
         return "tagging"
     is_writing = any(named_like(table, WRITING_NAMES) for table in (split, outputs))
     if split.is_list(truth) and is_writing and decision and _holds_single_texts(outputs, decision):
         return "generation"
+    if split.is_list(truth) and _OF_RETRIEVAL.search(f"{truth} {decision}"):
+        return "ranking"
     if split.is_list(truth):
         return "tagging" if "tag" in folded(truth) and split.find("tokens") else "multilabel"
     distinct = len(np.unique(codes_of(split, truth)))
@@ -176,7 +190,8 @@ def _task(split: Table, truth: str, outputs: Table, decision: str | None, free: 
 
 def _of_values(split: Table, outputs: Table, guess: Guess) -> Guess:
     _id(split, outputs, [], guess)
-    guess.aggregated = [c for c in outputs.columns if not ID_LIKE.fullmatch(c) and is_numeric(outputs, c)][:10]
+    columns = [column for column in outputs.columns if not ID_LIKE.fullmatch(column)]
+    guess.aggregated = [column for column in columns if is_numeric(outputs, column) or is_boolean(outputs, column)][:10]
     if not guess.aggregated:
         raise InputError(f"{outputs.name} has no column of numbers to aggregate. {columns_told(outputs)}")
     return guess
@@ -184,3 +199,7 @@ def _of_values(split: Table, outputs: Table, guess: Guess) -> Guess:
 
 def _holds_single_texts(table: Table, column: str) -> bool:
     return not table.is_list(column) and not is_numeric(table, column)
+
+
+def _is_constant(table: Table, column: str) -> bool:
+    return len(table) > 1 and len(set(first_cells(table, column))) == 1 and len(set(table.texts(column))) == 1

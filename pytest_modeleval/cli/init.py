@@ -228,7 +228,7 @@ def _gates(names: Sequence[str], plan: Plan, result: SpecResult) -> Iterator[str
         floor = _rounded(value - slack, ROUND_FLOOR)
         ceiling = _rounded(value + slack, ROUND_CEILING)
         limits = [f"min: {floor}"] * (metric.better != "lower" and float(floor) > low)
-        limits += [f"max: {ceiling}"] * (metric.better != "higher" and float(ceiling) < high)
+        limits += [f"max: {ceiling}"] * (metric.better != "higher" and float(ceiling) < (1 if metric.is_rate else high))
         if limits:
             yield f"  - {{metric: {_yaml(name)}, {', '.join(limits)}}}  # now {digits(value)}"
 

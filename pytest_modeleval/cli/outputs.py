@@ -3,10 +3,12 @@
 import re
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from pytest_modeleval.cli.signs import (
+    CLASS_PREFIX,
     DECISION_AFFIX,
     DECISION_NAMES,
     ID_LIKE,
@@ -28,6 +30,7 @@ from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical, folded
 from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.tasks import task_named
+from pytest_modeleval.tasks.base import Task
 from pytest_modeleval.tasks.classification.resolving import USUAL_PAIRS
 from pytest_modeleval.tasks.columns import key_by_name
 
@@ -60,47 +63,9 @@ def per_class_columns(outputs: Table, free: Sequence[str], classes: Sequence[str
 def guess_outputs(
     split: Table, truth: str, outputs: Table, decision: str | None, free: list[str], given: Namespace, guess: Guess
 ) -> None:
-    numbers: str | list[str] | None = None
     task = task_named(guess.task)
-    if task.takes_scores:
-        others = [name for name in free if name != decision]
-        # In a split, a column `distance` or `rank` is more likely a feature than a classifier's output.
-        usual = (*NUMBER_NAMES, "rank", "distance") if task.has_queries else NUMBER_NAMES
-        lone = named_like(outputs, usual, among=others) or sole(
-            [
-                name
-                for name in others
-                if OUTPUT_NUMBER.search(name) or (NUMBER_WORD.search(name) and not (decision and outputs is split))
-            ]
-        )
-        if task.has_queries:
-            is_ranked_list = decision is not None and outputs.is_list(decision)
-            numbers = None if is_ranked_list else decision or lone
-            decision = decision if is_ranked_list else None
-        elif decision and (
-            (given.prediction and given.numbers not in (None, "label_probability"))
-            or is_fractional(outputs, decision)
-            or holds_fractions(outputs, decision)
-        ):
-            numbers = decision
-            decision = None
-        elif not given.prediction or given.numbers:
-            labels = (split.explode(truth)[0] if split.is_list(truth) else split).labels(truth, allow_empty=True)
-            # Among a split's features, `age_0` and `age_1` are not a model's outputs.
-            eligible = [
-                c
-                for c in others
-                if outputs is not split or not decision or re.match("(?i)p[_(r]", c) or NUMBER_WORD.search(c)
-            ]
-            numbers = per_class_columns(outputs, eligible, labels.names)
-            if (
-                not numbers
-                and lone
-                and (
-                    outputs.is_list(lone) or ((task.has_positive_class or given.numbers) and is_numeric(outputs, lone))
-                )
-            ):
-                numbers = lone
+    numbers = _number_columns(split, truth, outputs, decision, free, given, task) if task.takes_scores else None
+    decision = None if numbers == decision else decision
     if decision is None and numbers is None:
         raise InputError(
             f"{outputs.name}: which column holds the model's outputs? Name it with --prediction, or give their file "
@@ -116,17 +81,53 @@ def guess_outputs(
         _positive(split.labels(truth), numbers, given, guess)
         if "scores" in guess.predictions and decision is None:
             guess.assumed.append("Scores decide nothing without `options.threshold`, so only their ranking is gated.")
-    elif (
-        isinstance(numbers, str)
-        and outputs.find(numbers)
-        and outputs.is_list(numbers)
-        and not task.has_queries
-        and not by_class(outputs, numbers)
-    ):
-        names = (split.explode(truth)[0] if split.is_list(truth) else split).labels(truth).names
+    elif not task.has_queries and _holds_unnamed_numbers(outputs, numbers):
+        names = _true_labels(split, truth).names
         if not all(name.isdecimal() for name in names):
             guess.dataset["classes"] = names
             guess.assumed.append(f"Each row's numbers are in the order {listed([*map(shown, names)])}.")
+
+
+def _number_columns(
+    split: Table,
+    truth: str,
+    outputs: Table,
+    decision: str | None,
+    free: list[str],
+    given: Namespace,
+    task: Task[Any, Any],
+) -> str | list[str] | None:
+    """It is `decision` itself where that turns out to hold numbers."""
+    others = [name for name in free if name != decision]
+    is_among_features = outputs is split and decision is not None
+    # In a split, a column `distance` or `rank` is more likely a feature than a classifier's output.
+    usual = (*NUMBER_NAMES, "rank", "distance") if task.has_queries else NUMBER_NAMES
+    sign = OUTPUT_NUMBER if is_among_features else re.compile(f"{OUTPUT_NUMBER.pattern}|{NUMBER_WORD.pattern}", re.I)
+    lone = named_like(outputs, usual, among=others) or sole([*filter(sign.search, others)])
+    if task.has_queries:
+        return None if decision and outputs.is_list(decision) else decision or lone
+    is_told = given.prediction and given.numbers not in (None, "label_probability")
+    if decision and (is_told or is_fractional(outputs, decision) or holds_fractions(outputs, decision)):
+        return decision
+    if given.prediction and not given.numbers:
+        return None
+    # Among a split's features, `age_0` and `age_1` are not a model's outputs.
+    eligible = [
+        name for name in others if not is_among_features or CLASS_PREFIX.match(name) or NUMBER_WORD.search(name)
+    ]
+    if per_class := per_class_columns(outputs, eligible, _true_labels(split, truth).names):
+        return per_class
+    takes_one_number = task.has_positive_class or given.numbers
+    return lone if lone and (outputs.is_list(lone) or (takes_one_number and is_numeric(outputs, lone))) else None
+
+
+def _true_labels(split: Table, truth: str) -> Labels:
+    return (split.explode(truth)[0] if split.is_list(truth) else split).labels(truth, allow_empty=True)
+
+
+def _holds_unnamed_numbers(outputs: Table, numbers: str | list[str] | None) -> bool:
+    column = outputs.find(numbers) if isinstance(numbers, str) else None
+    return bool(column and outputs.is_list(column) and not by_class(outputs, column))
 
 
 def _numbers(outputs: Table, named: str | list[str], given: Namespace, guess: Guess) -> None:
@@ -135,7 +136,8 @@ def _numbers(outputs: Table, named: str | list[str], given: Namespace, guess: Gu
     table, pattern = by_class(outputs, named) or (outputs, named)
     key = given.numbers
     if key is None:
-        key, reason = _meaning(table, table.named(names_in(pattern)), where, guess)
+        columns = [name for name in table.named(names_in(pattern)) if name != guess.predictions.get("label")]
+        key, reason = _meaning(table, columns, where, guess)
         guess.assumed.append(f"The numbers in {where} are {key}{reason} (--numbers).")
     guess.predictions[key] = "*" if outputs.is_array else named
 

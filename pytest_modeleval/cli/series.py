@@ -4,7 +4,7 @@ import re
 from argparse import Namespace
 
 from pytest_modeleval.cli.outputs import decision_column
-from pytest_modeleval.cli.signs import Guess, columns_told, is_numeric, named_like, sole
+from pytest_modeleval.cli.signs import Guess, columns_told, is_numeric, is_unique, named_like, sole
 from pytest_modeleval.core.errors import InputError, listed, shown
 from pytest_modeleval.sources.table import Table
 
@@ -25,7 +25,11 @@ def has_forecast_keys(split: Table) -> bool:
 
 
 def forecast_keys(split: Table) -> dict[str, str]:
-    return {key: column for key, names in _KEY_NAMES.items() if (column := named_like(split, names))}
+    keys = {key: column for key, names in _KEY_NAMES.items() if (column := named_like(split, names))}
+    if "time" in keys and "series" not in keys and not is_unique(split, keys["time"]):
+        names = [column for column in split.columns if column not in keys.values() and not is_numeric(split, column)]
+        keys = {"series": series} | keys if (series := sole(names)) else keys
+    return keys
 
 
 def guess_forecast(split: Table, truth: str, outputs: Table, given: Namespace, guess: Guess) -> Guess:

@@ -16,11 +16,12 @@ from pytest_modeleval.sources.values.text import folded
 TRUTH_NAMES = (
     "label", "y_true", "true_label", "ground_truth", "truth", "target", "actual", "gold", "y", "y_test", "labels",
     "class", "relevance", "grade", "rel", "reference", "ref", "transcript", "ner_tags", "tags", "expected", "observed",
-    "references", "answer", "answers", "summary", "translation", "entities",
+    "references", "answer", "answers", "summary", "translation", "entities", "relevant",
 )  # fmt: skip
 DECISION_NAMES = (
     "prediction", "predictions", "y_pred", "pred", "preds", "predicted", "y_hat", "hypothesis", "hyp", "forecast",
-    "output", "estimate", "completion", "response", "generated_text",
+    "output", "estimate", "completion", "response", "generated_text", "predict", "pred_class", "prediction_label",
+    "retrieved",
 )  # fmt: skip
 NUMBER_NAMES = (
     "probability", "probabilities", "proba", "prob", "probs", "y_prob", "y_proba", "y_score", "p", "logit", "logits",
@@ -38,6 +39,7 @@ TRUTH_AFFIX = re.compile(r"(true|actual|gold)[\s_.-].+|.+[\s_.-](true|actual|gol
 DECISION_AFFIX = re.compile(r"pred(icted|iction)?[\s_.-].+|.+[\s_.-](pred|predicted|prediction|hat)", re.IGNORECASE)
 NUMBER_WORD = re.compile(r"prob|score|logit", re.IGNORECASE)
 OUTPUT_NUMBER = re.compile(r"^p_|prob(a|s|\b|_)|logit", re.IGNORECASE)
+CLASS_PREFIX = re.compile(r"p[_(r\d]|\.pred_", re.IGNORECASE)
 MOST_NUMBERED_CLASSES = 20
 _SAMPLE = 1000
 
@@ -100,3 +102,7 @@ def first_cells(table: Table, column: str) -> list[str]:
 
 def columns_told(table: Table) -> str:
     return f"Its columns are {listed([*map(shown, table.columns)], 20)}."
+
+
+def is_boolean(table: Table, column: str) -> bool:
+    return not table.is_list(column) and {cell.lower() for cell in first_cells(table, column)} <= {"true", "false"}

@@ -161,7 +161,8 @@ def describe(result: SpecResult, plan: Plan, measurements: Measurements, request
 def _differs_from_truth(batch: Batch) -> bool:
     candidate = batch.examples.models[0]
     with suppress(NotApplicable):
-        return bool(candidate.errors().any())
+        # A box may be found and still be loose.
+        return bool(candidate.errors().any() or (batch.task.has_cutoffs and batch.task.severity(candidate).any()))
     with suppress(InputError):
         return not (batch.task.takes_scores and np.array_equal(*candidate.arrays("scores")))
     return True

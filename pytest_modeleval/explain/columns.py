@@ -12,7 +12,7 @@ from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import Query
 from pytest_modeleval.sources.base_table import HIDDEN
-from pytest_modeleval.sources.features import Feature, Term
+from pytest_modeleval.sources.features import Feature, Term, record_fields
 from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.tasks.columns import select
 from pytest_modeleval.tasks.inputs import Inputs
@@ -20,7 +20,7 @@ from pytest_modeleval.tasks.inputs import Inputs
 MOST_COLUMNS = 1000
 # A split that holds a model's outputs often holds more of them than the spec names.
 _OUTPUT_NAME = re.compile(
-    r"(.*[\W_])?(pred(s|icted|ictions?)?|prob(s|as?|ability|abilities)?|logits?|y_?hat|confidence)([\W_].*)?|scores?",
+    r"(.*[\W_])?(pred(s|icted|ictions?)?|prob(s|as?|ability|abilities)?|logits?|y_?hat|confidence)([\W_].*)?|scores?|results?",
     re.IGNORECASE,
 )
 
@@ -40,11 +40,20 @@ def searched_columns(plan: Plan, inputs: Inputs) -> list[str]:
         truth = names_in(dataset.label) or ["label"]
         barred |= set(split.named([*truth, dataset.weight or "", dataset.group or ""]))
         # Of an image's fields, only those that name it are among the listed columns.
-        fields = [column for column in split.cells if not column.startswith(HIDDEN)]
-        return [column for column in fields if column not in barred and not _OUTPUT_NAME.fullmatch(column)]
+        columns = [column for column in split.cells if not column.startswith(HIDDEN)]
+        columns = [column for column in columns if column not in barred and not _OUTPUT_NAME.fullmatch(column)]
+        # The record that holds a model's answer holds the rest of its reply too.
+        replies = _records_of(split.named(outputs)) - _records_of(split.named(truth))
+        paths = [path for column in columns if column not in replies for path in record_fields(split, column)]
+        fields = [path for path in paths if path not in barred and not _OUTPUT_NAME.fullmatch(path)]
+        return list(dict.fromkeys(columns + fields))
     reserved = dict.fromkeys(barred, "an id or a model's output")
     named = (select(split, name, "explain.columns", reserved).columns for name in plan.searched_columns)
     return list(dict.fromkeys(chain.from_iterable(named)))
+
+
+def _records_of(paths: Sequence[str]) -> set[str]:
+    return {re.split(r"[.\[]", path)[0] for path in paths}
 
 
 @dataclass(frozen=True)

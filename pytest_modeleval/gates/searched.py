@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from pytest_modeleval.core.errors import counted
+from pytest_modeleval.core.results import digits
 from pytest_modeleval.engine.measurements import Measurements, Wanted
 from pytest_modeleval.engine.slices import View
 from pytest_modeleval.gates.comparisons import GateResult, compare_with_limits
@@ -45,8 +47,15 @@ def suspected(result: GateResult, suspects: Suspects) -> Iterator[GateResult]:
 
 
 def drop_cleared(result: GateResult) -> None:
-    """The worst of thousands of slices is past any limit by chance, which is not worth telling."""
+    """The worst of thousands of slices is past any limit by chance, so it gets a remark and is no finding."""
     suspects = [comparison for comparison in result.comparisons if comparison.search_cost]
+    past = [own.finding for own in suspects if (own.finding.excess or 0) > 0]
+    if past and all(own.finding.outcome == "passed" for own in result.comparisons):
+        row = max(past, key=lambda finding: finding.excess or 0).measured
+        result.remarks.append(
+            f"Furthest past the limit is {row.scope}, at {digits(row.value)} on {counted(row.support, 'example')}, "
+            "which chance can explain in so wide a search. A gate that names its columns is more sensitive."
+        )
     if not all(comparison.powerless for comparison in suspects):
         result.comparisons = [
             own for own in result.comparisons if not own.search_cost or own.finding.outcome != "passed"

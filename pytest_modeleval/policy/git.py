@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -145,6 +146,11 @@ class BaseRef:
         """Whether the working tree has changed a tracked file or link there."""
         parents = {parent.as_posix() for parent in Path(name).parents}
         return bool(_matching(name, self._changes) or self._changes & {*parents, *self.files(name).values()})
+
+    def changed_among(self, paths: Iterable[Path]) -> list[str]:
+        """The names of those files that the ref has with other content."""
+        names = (self.name_of(path.resolve()) for path in paths) if self._changes else ()
+        return [name for name in names if name in self._changes and name in self._modes]
 
     def extract(self, name: str, folder: Path) -> Path:
         """Copy `files(name)` into a new folder, through filters such as LFS. Returns what `name` is there."""

@@ -1,19 +1,20 @@
 """One spec against the base ref: the baseline that it had there, and a `policy` check for each way it asks less."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.core.errors import InputError, counted, shown
+from pytest_modeleval.core.errors import InputError, counted, listed, shown
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.loading import load
 from pytest_modeleval.engine.measurements import Measurements
 from pytest_modeleval.engine.plan import Plan
 from pytest_modeleval.engine.queries import Query, digests_in_order
+from pytest_modeleval.explain.columns import Searchable
 from pytest_modeleval.gates.snapshot import Snapshot, fingerprints_of, read_snapshot, take_snapshot
 from pytest_modeleval.policy.git import BaseRef
 from pytest_modeleval.policy.loosening import (
@@ -40,6 +41,7 @@ from pytest_modeleval.sources.workspace import Workspace
 from pytest_modeleval.spec.model import Predictions
 from pytest_modeleval.spec.section import names_in
 from pytest_modeleval.spec.source import Source
+from pytest_modeleval.tasks.inputs import Inputs
 
 
 def judge_deleted(files: RefFiles, ref_spec: RefSpec, run: Run, is_accepted: bool) -> list[Check]:
@@ -67,6 +69,7 @@ class Review:
         self._eased: set[str] = set()
         self._has_new_examples = False
         self._no_baseline: str | None = None
+        self._loaded: Inputs | None = None
 
     def _warn(self, name: str, message: str, *location: str, eases: Collection[str] = ()) -> None:
         self._checks.append(Check("policy", name, "warned", message, self._plan.document.line(location)))
@@ -127,6 +130,11 @@ class Review:
 
     def load(self, sources: Sources) -> Measurements:
         """The examples, with the ref's baseline predictions if the evaluated data are still the ref's."""
+        measurements = self._load(sources)
+        self._loaded = measurements.inputs
+        return measurements
+
+    def _load(self, sources: Sources) -> Measurements:
         plan = self._plan
         old_baseline = self._earlier_baseline()
         if old_baseline is None:
@@ -187,10 +195,17 @@ class Review:
             return change
         old = self._old or plan
         columns = [column for gate in old.gates for column in gate.view.columns]
-        for names, before, after in (
+        compared = [
             (names_in(old.spec.dataset.group, columns), then.fingerprint, now.fingerprint),
             (old.value_columns, then.values_fingerprint, now.values_fingerprint),
-        ):
+        ]
+        if any(gate.spec.searches_slices for gate in old.gates):
+            with suppress(InputError):
+                searched = Searchable(old, then)
+                columns = [feature.column for feature in searched.features]
+                today = now.aside(now.inputs.split.named(columns))
+                compared.append((columns, searched.measurements.fingerprint, today.fingerprint))
+        for names, before, after in compared:
             current = fingerprints_of(names, after)
             for column, fingerprint in fingerprints_of(names, before).items():
                 if current.get(column) != fingerprint:
@@ -238,6 +253,7 @@ class Review:
                 same_examples = not self._has_new_examples and (old is self._plan or same_dataset(old, self._plan))
                 ref_checks = RefChecks(old, self._plan, self._files, run, same_examples, self._no_baseline)
                 self._checks += ref_checks.checks(self._eased, is_accepted)
+                self._checks += (needed_easing(own, self._base.name, is_accepted) for own in self._listed_changes(old))
             self._checks += _lost_metrics(self._ref_spec, self._base, is_accepted)
         except Exception as error:
             self._checks.append(error_check("policy", "spec", None, error))
@@ -247,6 +263,17 @@ class Review:
             check.message = self._files.relabelled(check.message)
         for file in result.inputs:
             file.path = self._files.relabelled(file.path)
+
+    def _listed_changes(self, old: Plan) -> Iterator[Check]:
+        """The ref's gates that rest on a changed file which a table lists. Those are read only as they are now."""
+        inputs = self._loaded
+        if not (inputs and self._plan.task and (files := self._plan.task.listed_files(inputs))):
+            return
+        of_baseline = [file for runs in inputs.runs[1:] for run in runs for file in files[1 + run]]
+        of_truth, of_both = (self._base.changed_among(own) for own in (files[0], files[0] + of_baseline))
+        for gate in old.gates:
+            if gate.spec.severity == "fail" and (changed := of_both if gate.uses_baseline else of_truth):
+                yield Check("gate", gate.name, "error", f"It rests on files that have changed: {listed(changed)}.")
 
     def _warn_of_update(self) -> None:
         if self._old and self._files.tracks(self._old.snapshot, self._old.document.folder):

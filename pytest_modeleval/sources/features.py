@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from pytest_modeleval.core.arrays import Bools, Floats, Ints, mix
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.sources.array_column import ArrayColumn
+from pytest_modeleval.sources.nested import paths_in
 from pytest_modeleval.sources.sql_column import SqlColumn
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.dates import (
@@ -26,6 +28,9 @@ ID_NAME = re.compile(r"(?i:(.*[\s_.-])?(id|uuid|key))|.*[a-z](Id|ID)")
 # A number with a leading zero is a code.
 _NUMBER = re.compile(r"[-+]?(0|[1-9][\d.,]*)?([.,]\d+)?([eE][-+]?\d+)?")
 _PROSE_LENGTH = 60
+_PROBED_RECORDS = 200
+# A record with more keys is a mapping of data, such as counts by word.
+_MOST_FIELDS = 100
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,18 @@ class Feature:
         if self.kind == "date":
             return name_of(str(np.datetime64(round(number), "s")))
         return str(int(number)) if number.is_integer() and abs(number) < 1e15 else f"{number:.7g}"
+
+
+def record_fields(table: Table, column: str) -> list[str]:
+    """The paths into a column of records, by the keys in rows from all over it. Empty for any other column."""
+    cells = table.cells[column]
+    is_typed = isinstance(cells, SqlColumn) and cells.type.startswith(("STRUCT", "MAP"))
+    if not (is_typed or (cells.kind == "text" and "".join(table.head(column)[:1]).startswith("{"))):
+        return []
+    rows = np.unique(np.linspace(0, len(table) - 1, _PROBED_RECORDS).astype(np.intp))
+    records = np.ma.filled(table.take(rows).stored(column), "").tolist()
+    paths = dict.fromkeys(path for record in records for path in paths_in(record, column))
+    return [path for path in islice(paths, _MOST_FIELDS) if table.find(path) == path]
 
 
 class Term(NamedTuple):

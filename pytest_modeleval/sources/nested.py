@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -46,6 +46,19 @@ def at_path(value: Any, steps: Sequence[Step]) -> Any:
         else:
             value = value[step] if -len(value) <= step < len(value) else None
     return value
+
+
+def paths_in(value: Any, path: str, depth: int = 4) -> Iterator[str]:
+    """Those that lead through records to single values."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    for key, part in value.items() if isinstance(value, Mapping) and depth else ():
+        step = f'["{key}"]' if re.search(r"[.\[\]]", str(key)) else f".{key}"
+        if isinstance(part, Mapping):
+            yield from paths_in(part, path + step, depth - 1)
+        elif not is_sequence(part) and not isinstance(part, bytes):
+            yield path + step
 
 
 def column_at(column: Column, steps: Sequence[Step]) -> Column | None:

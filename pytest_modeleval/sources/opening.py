@@ -170,6 +170,8 @@ class Sources:
         for index, other in enumerate(source.joined, 1):
             query = [self.dataset.query or "query"]
             keys = [[*query, *id_names], query, id_names] if self._has_queries else [id_names]
+            if named := list(self.dataset.forecast_keys.values()):
+                keys = [named[:count] for count in range(len(named), 0, -1)]
             added = self._table(other, f"{role}, join {index}")
             table = joined(table, added, keys, other.id, set(map(folded, self._headers)))
         if source.where:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints
@@ -264,6 +265,10 @@ class Task(ABC, Generic[Data, Resolved]):
         has_truth = self.needs_truth or dataset.label is not None or split.find("label")
         truth = truth_columns(split, dataset).columns if has_truth else []
         return split, [column for column in split.columns if column not in truth]
+
+    def listed_files(self, inputs: Inputs) -> list[list[Path]]:
+        """Where cells are paths of files that hold the values: those of the truth, and then of each model."""
+        return []
 
     def compacted(self, name: str, outputs: Array) -> Array:
         """A column of a live model's batch, in the form in which it is kept and saved."""

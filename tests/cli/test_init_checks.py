@@ -11,6 +11,7 @@ from PIL import Image
 
 from pytest_modeleval import evaluate
 from tests.cli.conftest import written
+from tests.recipes.files import saved
 
 RANDOM = np.random.default_rng(5)
 CHURNED = (RANDOM.random(400) < 0.3).astype(int)
@@ -144,3 +145,39 @@ def test_masks_are_judged_or_asked_about(init, box):
         assert_refused(init, files, arguments, "--iou-type")
     assert init(files, *arguments, *["--iou-type=segm"] * bool(box))[0] == 0
     assert written()["options"] == {"iou_type": "segm"}
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["predict", "p0", "p1"], {"label": "predict", "probabilities": "p*"}),
+        ([".pred_class", ".pred_0", ".pred_1"], {"label": ".pred_class", "probabilities": ".pred_*"}),
+    ],
+    ids=["H2O", "tidymodels"],
+)
+def test_a_tools_own_headers(init, names, expected):
+    columns = dict(zip(names, [(RISK > 0.5).astype(int), 1 - RISK, RISK], strict=True))
+    assert init({"t.csv": table(label=CHURNED, **columns)}, "t.csv")[0] == 0
+    assert written()["predictions"] == expected
+
+
+def test_a_score_that_is_no_output_is_asked_about(init):
+    files = {"t.csv": table(label=CHURNED, score=np.arange(400) % 7 * 99, prediction=(RISK > 0.5).astype(int))}
+    assert_refused(init, files, ["t.csv"], "--prediction", "chance")
+
+
+def test_lists_of_retrieved_documents_are_a_ranking(init):
+    records = [{"id": key, "relevant": [f"doc-{key}"], "retrieved": ["doc-0", f"doc-{key}"]} for key in IDS[:9]]
+    assert init({"t.jsonl": "\n".join(map(json.dumps, records))}, "t.jsonl")[0] == 0
+    assert written()["task"] == "ranking"
+
+
+def test_one_answer_to_every_question_is_refused(init):
+    files = {"t.csv": table(answer=[f"at gate {n}" for n in range(30)], prediction="I do not know")}
+    assert_refused(init, files, ["t.csv"], "constant")
+
+
+def test_blank_masks_are_refused(init):
+    maps = {"t/a.npy": np.eye(6, dtype=int), "out/a.npy": np.zeros((6, 6), int)}
+    files = {name: saved(np.save, pixels) for name, pixels in maps.items()}
+    assert_refused(init, files, ["t", "--format=label-maps", "--predictions=out"], "constant")

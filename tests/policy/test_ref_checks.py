@@ -3,6 +3,8 @@
 import shutil
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
@@ -10,6 +12,7 @@ from pytest_modeleval.pipeline import running
 from tests.conftest import write_files
 from tests.policy import support
 from tests.policy.support import Repository, policy
+from tests.recipes.files import saved
 
 ROWS = range(40)
 SPEC = """
@@ -269,3 +272,31 @@ def test_the_refs_gate_against_a_constant_still_holds(tmp_path):
     )
     assert result.outcome == "failed"
     assert "against the baseline's 0.5000" in policy(result)
+
+
+def test_dropping_a_column_that_a_gate_searches_is_easing(tmp_path):
+    rows = [(row % 2, row % 5, row % 3, row % 2 if row % 5 else 1 - row % 2) for row in range(600)]
+    table = pd.DataFrame(rows, columns=["label", "area", "plan", "prediction"])
+    gate = '{metric: accuracy, min: 0.7, slice: "*", fail_when: significant}'
+    repository = Repository(tmp_path)
+    spec = f"{{task: binary, dataset: {{splits: {{test: t.csv}}}}, gates: [{gate}]}}"
+    repository.commit({"m.eval.yaml": spec, "t.csv": table.to_csv(index=False)})
+    result = repository.review({"t.csv": table.drop(columns="area").to_csv(index=False)})
+    assert result.outcome == "failed"
+    assert "the column 'area' has other values, or is gone" in policy(result)
+
+
+@pytest.mark.parametrize(
+    ("folder", "gate", "outcome"),
+    [("truth", "min: 0.9", "failed"), ("old", "max_regression: 0", "failed"), ("old", "min: 0.1", "passed")],
+)
+def test_overwriting_the_label_maps_that_a_table_lists_is_easing(tmp_path, folder, gate, outcome):
+    right, wrong = (saved(np.save, np.tri(6, k=shift, dtype=int)) for shift in (0, 2))
+    spec = "{task: segmentation, dataset: {splits: {test: t.csv}}, predictions: {label: new}, baseline: {label: old}, "
+    files = {"t.csv": "id,label,new,old\nscan-1,truth/1.npy,new/1.npy,old/1.npy\n"}
+    files["m.eval.yaml"] = spec + f"gates: [{{metric: iou_macro, {gate}}}]}}"
+    repository = Repository(tmp_path)
+    repository.commit(files | {f"{own}/1.npy": right for own in ("truth", "old", "new")})
+    result = repository.review({"new/1.npy": wrong, f"{folder}/1.npy": wrong})
+    assert result.outcome == outcome
+    assert (f"{folder}/1.npy" in policy(result)) == (outcome == "failed")

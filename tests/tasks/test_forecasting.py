@@ -270,3 +270,16 @@ def test_a_snapshot_is_of_one_history(run_spec):
     assert run_spec(spec, FILES, update_baseline=True).outcome == "passed"
     assert run_spec(spec).outcome == "passed"
     assert_error(run_spec(spec, {"train.csv": FILES["train.csv"].replace("4,3", "4,30")}), "and history differs")
+
+
+def test_a_table_of_the_series_joins_by_their_name():
+    test = {
+        "sku": ["tea", "tea", "jam", "jam"],
+        "week": [1, 2, 1, 2],
+        "label": [4, 6, 1, 3],
+        "prediction": [5, 5, 1, 3],
+    }
+    split = {"data": test, "join": {"data": {"sku": ["jam", "tea"], "aisle": ["spreads", "drinks"]}}}
+    dataset = {"splits": {"test": split}, "series": "sku", "time": "week"}
+    result = evaluate({"task": "forecasting", "dataset": dataset, "slices": ["aisle"]})
+    assert [result.find("mae", aisle=aisle).value for aisle in ("drinks", "spreads")] == [1, 0]

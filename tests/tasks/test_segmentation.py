@@ -278,3 +278,12 @@ def test_a_failed_gate_names_the_folder_that_got_worse(run_spec, batch_rows):
             files[f"{role}/{number}.npy"] = npy(np.where(random.random((6, 6)) < share, 0, truth))
     spec = PLAIN + "baseline: former\ngates: [{metric: iou_macro, max_regression: 0.01}]\nexplain: {columns: [folder]}"
     assert "ulm" in check(run_spec(spec, files, batch_rows=batch_rows), "iou_macro").message
+
+
+def test_masks_that_are_saved_in_two_ways_are_not_half_ignored():
+    lesion = np.tri(6, dtype=np.uint8)
+    truth = [lesion, lesion * 255, lesion * 255]
+    found = [lesion, 0 * lesion, 0 * lesion]
+    with pytest.raises(InputError, match="holds only 0 and 255, while other maps"):
+        score("segmentation", truth, label=found)
+    assert score("segmentation", truth, label=found, options={"ignore": 255})["dice", "1"] == 1

@@ -10,7 +10,7 @@ from pytest_modeleval.core.results import digits
 from pytest_modeleval.leakage.one_feature import Sides, category_bins, mean_auc, r_squared, range_bins
 from pytest_modeleval.leakage.splits import Judge, Splits
 from pytest_modeleval.sources.building import subtable
-from pytest_modeleval.sources.features import Feature, chance_of
+from pytest_modeleval.sources.features import Feature, chance_of, record_fields
 from pytest_modeleval.sources.labels import coded
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
@@ -56,6 +56,11 @@ def _columns(splits: Splits, check: TargetCheck) -> list[str]:
     shared = [
         column for column in splits.own_features if all(column in splits.features(name) for name in splits.training)
     ]
+    fields = [path for column in shared for path in record_fields(own, column)]
+    not_features = own.named(
+        [*splits.labels, *own.id_parts, *(name for name in splits.plan.prediction_columns if name != "*")]
+    )
+    shared += [path for path in fields if path not in not_features and all(table.find(path) for table in splits.tables)]
     ignored = named(check.ignore, "ignore")
     return [column for column in dict.fromkeys(named(check.columns, "columns")) or shared if column not in ignored]
 

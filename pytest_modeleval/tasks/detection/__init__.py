@@ -128,6 +128,9 @@ class Detection(Task[DetectionData, DetectionSchema]):
     def deciding(self, examples: Examples[DetectionData], cutoffs: tuple[float, ...]) -> list[DetectionData]:
         return [model.at_cutoff(cutoff) for model, cutoff in zip(examples.models, cutoffs, strict=True)]
 
+    def severity(self, model: DetectionData) -> Floats:
+        return model.errors() if model.scene.is_voc else model.graded_errors()
+
     def shown(self, table: Table, models: Sequence[DetectionData], rows: Ints, column: int | None) -> ShownColumns:
         columns: ShownColumns = {
             name: table.texts(name, rows).tolist() for name in table.named(FILE_NAMES)[:1] if name != table.id_column

@@ -200,6 +200,17 @@ class DetectionData:
         wanted = np.bincount(truth.image, ~truth.spared, images)
         return wanted + np.bincount(judged.image[ranks], np.where(judged.hit[ranks], -1.0, 1.0), images)
 
+    def graded_errors(self) -> Floats:
+        """The mean of `errors` over COCO's thresholds, so that a loose box counts for something."""
+        judged = self.coco_verdicts().judged
+        ranks = np.flatnonzero(judged.score >= self.cutoff)
+        hit = judged.hit[ranks]
+        false = judged.false[ranks]
+        surplus = sum((false >> lane & 1) - (hit >> lane & 1) for lane in range(len(COCO_THRESHOLDS)))
+        truth = self.scene.truth
+        wanted = np.bincount(truth.image, ~truth.spared, len(self))
+        return wanted + np.bincount(judged.image[ranks], surplus, len(self)) / len(COCO_THRESHOLDS)
+
     def mistakes(self, images: Ints) -> tuple[Truth, Detections]:
         """The missed boxes and the false detections of some images, at IoU 0.5."""
         judged = self._judged_at_half

@@ -1,5 +1,6 @@
 """From columns of references and of outputs to normalised texts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
 from typing import Literal
@@ -7,11 +8,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from pytest_modeleval.core.arrays import Array
+from pytest_modeleval.core.arrays import Array, Bools
 from pytest_modeleval.core.errors import InputError, listed
 from pytest_modeleval.core.notes import Note
 from pytest_modeleval.core.tokens import ALONE, PART, Alphabet, code_points, is_unspaced
 from pytest_modeleval.metrics.ngrams import Corpus
+from pytest_modeleval.sources.formats import Format
+from pytest_modeleval.sources.table import Table
 from pytest_modeleval.tasks.base import Examples, Schema, row_examples
 from pytest_modeleval.tasks.columns import Outputs, model_outputs
 from pytest_modeleval.tasks.generation.data import NEEDS_TOKENIZER, GenerationData
@@ -94,9 +97,27 @@ def _outputs(model: Outputs) -> Array:
     return entries.texts(column)
 
 
+def _refuse_absent(table: Table, source_format: Format, columns: Sequence[str], noun: str) -> None:
+    """A failed request is no answer, and no reference would match it. A spreadsheet cannot tell absent from empty."""
+    if source_format.has_header and set(columns) <= set(table.columns):
+        return
+    if len(absent := np.flatnonzero(np.logical_and.reduce([_are_null(table, column) for column in columns]))):
+        problem = f'since the row has no {noun}. Fill it in, or write "" if the {noun} is meant to be empty.'
+        raise table.error(absent, columns[0], problem)
+
+
+def _are_null(table: Table, column: str) -> Bools:
+    if (cells := table.stored_objects(column)) is None:
+        return table.computed(column, "{0} IS NULL", "stored")
+    return np.array([cell is None or (isinstance(cell, float) and cell != cell) for cell in cells.tolist()], bool)
+
+
 def read_examples(inputs: Inputs, schema: GenerationSchema) -> Examples[GenerationData]:
     split = inputs.split
     models = model_outputs(inputs)
+    _refuse_absent(split, inputs.format, [column for column, _ in schema.lists], "reference")
+    for model in models:
+        _refuse_absent(model.table, model.model.format, [str(model.decision_column)], "output")
     written = read_references(inputs, schema.lists)
     references = normalised(written.texts, inputs)
     data = [

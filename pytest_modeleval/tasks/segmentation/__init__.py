@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from os import PathLike
+from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from pytest_modeleval.tasks.classification.confusion import ConfusionCells, Conf
 from pytest_modeleval.tasks.columns import model_outputs
 from pytest_modeleval.tasks.inputs import Inputs, Survey
 from pytest_modeleval.tasks.plots import model_bars
-from pytest_modeleval.tasks.segmentation.counting import COUNTS, with_counts
+from pytest_modeleval.tasks.segmentation.counting import COUNTS, map_columns, with_counts
 from pytest_modeleval.tasks.segmentation.data import IGNORED, Cells, SegmentationData
 from pytest_modeleval.tasks.segmentation.maps import as_runs, map_in
 from pytest_modeleval.tasks.segmentation.metrics import METRICS
@@ -90,6 +91,9 @@ class Segmentation(Task[SegmentationData, SegmentationSchema]):
         if any(FORMATS[source.format].is_file_per_image for source in dataset.splits.values() if source.format):
             return split.changed(columns=[*split.id_parts, *split.named([LABEL])])
         return split
+
+    def listed_files(self, inputs: Inputs) -> list[list[Path]]:
+        return [maps.listed_files() for maps in map_columns(inputs.original or inputs)]
 
     def compacted(self, name: str, outputs: Array) -> Array:
         # What is no map stays as it is, for `arrange` to refuse if it should have been one.

@@ -14,12 +14,12 @@ from pytest_modeleval.core.progress import progress
 from pytest_modeleval.sources.array_column import ArrayColumn
 from pytest_modeleval.sources.formats import Format
 from pytest_modeleval.sources.paths import resolved
-from pytest_modeleval.sources.pictures import MapFault
+from pytest_modeleval.sources.pictures import MAP_EXTENSIONS, MapFault
 from pytest_modeleval.sources.table import HIDDEN, Table
 from pytest_modeleval.spec.source import Source
 from pytest_modeleval.tasks.columns import model_outputs, truth_column
 from pytest_modeleval.tasks.inputs import Inputs
-from pytest_modeleval.tasks.segmentation.maps import Counted, TrueMap, map_in
+from pytest_modeleval.tasks.segmentation.maps import Counted, TrueMap, located, map_in
 
 # The split's column of `Counted`.
 COUNTS = HIDDEN + "counts"
@@ -49,6 +49,11 @@ class MapColumn:
 
     def __getitem__(self, row: int) -> Array:
         return map_in(self.cells[row], self.folders)
+
+    def listed_files(self) -> list[Path]:
+        """Those that a table names. A folder of maps is a source in its own right."""
+        paths = () if self.has_files else (cell for cell in self.cells if isinstance(cell, str | Path))
+        return [located(path, self.folders) for path in paths if str(path).lower().endswith(MAP_EXTENSIONS)]
 
     def error(self, row: int, problem: str) -> InputError:
         if self.has_files:

@@ -39,12 +39,16 @@ def map_in(cell: Any, folders: Sequence[Path] = (Path(),)) -> Array:
     if isinstance(cell, PathLike) or (isinstance(cell, str) and not cell.startswith("[")):
         if written := _RUNS.fullmatch(str(cell)):
             return _checked(_from_runs(*written.groups()))
-        paths = [folder / cell for folder in folders]
-        return _checked(read_map(next(filter(is_file, paths[:-1]), paths[-1])))
+        return _checked(read_map(located(cell, folders)))
     try:
         return _checked(np.asarray(json.loads(cell) if isinstance(cell, str) else cell))
     except (ValueError, RecursionError):
         raise MapFault("is not a label map. Give equally long rows of class indexes, as in [[0, 1], [1, 1]].") from None
+
+
+def located(path: str | PathLike[str], folders: Sequence[Path]) -> Path:
+    paths = [folder / path for folder in folders]
+    return next(filter(is_file, paths[:-1]), paths[-1])
 
 
 def _checked(pixels: Array) -> Array:

@@ -120,6 +120,8 @@ def _white_masks(sides: Sequence[_Side], declared: Classes | None, options: Opti
     """The sides that are two-valued masks saved in black and white, whose 255 marks the object and not the void."""
     whites = [side for side in sides if _VOID in side.seen and side.seen <= {0, _VOID}]
     has_two_classes = len(declared) == 2 if declared else all(side.seen <= {0, 1, _VOID} for side in sides)
+    if has_two_classes and options.ignore is None and sides[0] not in whites:
+        _refuse_mixed_masks(sides[0])
     if has_two_classes and (options.ignore is None or sides[0] not in whites):
         return whites
     if sides[0] in whites:
@@ -129,6 +131,19 @@ def _white_masks(sides: Sequence[_Side], declared: Classes | None, options: Opti
             "white, remove `options.ignore`, declare two classes or none, and save the predictions as 0 and 1 or 255.",
         )
     return []
+
+
+def _refuse_mixed_masks(truth: _Side) -> None:
+    """Only an image that has both 1 and 255 shows that 255 is the void, and not another way to save the object."""
+    with_void = np.unique(truth.image[truth.value == _VOID])
+    with_object = np.isin(with_void, truth.image[truth.value == 1])
+    black_and_white = with_void[~with_object & np.isin(with_void, truth.image[truth.value == 0])]
+    if len(black_and_white) > np.count_nonzero(with_object):
+        raise truth.maps.error(
+            int(black_and_white[0]),
+            "holds only 0 and 255, while other maps mark the object with 1. Save all the masks alike, or set "
+            "`options.ignore: 255` if those pixels are not to count.",
+        )
 
 
 def _classes_seen(truth: _Side, labels: Sequence[dict[int, str]], options: Options) -> Classes:

@@ -148,3 +148,14 @@ def test_a_failed_gate_names_the_slice_and_marks_the_words():
     assert "topic=travel" in worst.title
     marked = worst.rows[0][worst.header.index("candidate")]
     assert isinstance(marked, Difference) and marked.pairs[-2:] == [("is", "is"), ("blue", "red")]
+
+
+@pytest.mark.parametrize("batch_rows", [None, 1])
+@pytest.mark.parametrize(
+    ("second", "phrase"),
+    [({"label": "no", "reply": {"error": 429}}, "has no output"), ({"reply": {"text": ""}}, "has no reference")],
+)
+def test_a_text_that_is_absent_is_not_an_empty_one(run_spec, second, phrase, batch_rows):
+    rows = [{"label": "", "reply": {"text": ""}}, second, {"label": "yes", "reply": {"text": "yes"}}]
+    spec = "{task: generation, dataset: {splits: {test: t.jsonl}}, predictions: {label: reply.text}}"
+    assert_error(run_spec(spec, {"t.jsonl": "\n".join(map(json.dumps, rows))}, batch_rows=batch_rows), "line 2", phrase)
