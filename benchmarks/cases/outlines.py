@@ -64,7 +64,7 @@ def peer(name, folder, iou_type):
     return work
 
 
-def from_files(draw, iou_type):
+def from_files(draw, iou_type, names=MODULES):
     def prepare(folder, size):
         truth, rows, outlines = draw(size)
         found = [
@@ -74,7 +74,7 @@ def from_files(draw, iou_type):
         (folder / "truth.json").write_text(json.dumps(truth))
         (folder / "found.json").write_text(json.dumps(found))
         (folder / "case.eval.yaml").write_text(f"{SPEC}options: {{iou_type: {iou_type}}}")
-        peers = {name: peer(name, folder, iou_type) for name in MODULES}
+        peers = {name: peer(name, folder, iou_type) for name in names}
         return {"ours": lambda: overall(evaluate(folder / "case.eval.yaml")), **peers}
 
     return prepare

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -35,9 +36,17 @@ def digests_of(texts: Iterable[str]) -> Hashes:
     return np.fromiter(map(digest, texts), np.uint64)
 
 
+def _plain_texts(table: Table, column: str) -> list[str] | None:
+    is_in_sql = isinstance(table.cells[column], SqlColumn)
+    texts = cast(SqlColumn, table.column(column)).plain_texts() if is_in_sql else None
+    return None if texts is None else texts.tolist()
+
+
 def cell_digests(table: Table, column: str) -> Hashes:
     if table.digests_as_written:
         return digests_of(written_texts(table, column))
+    if (texts := _plain_texts(table, column)) is not None:
+        return digests_of(texts)
     if table.kind(column) == "list" and isinstance(table.cells[column], ArrayColumn):
         return digests_of(table.texts(column))
     return table.changed(caseless_ids=False).computed(column, _DIGEST, "name").byteswap()
@@ -45,8 +54,8 @@ def cell_digests(table: Table, column: str) -> Hashes:
 
 def id_digests(table: Table, column: str) -> Hashes:
     """Much quicker than `cell_digests` for whole numbers, which stand for themselves."""
-    if table.digests_as_written:
-        texts = written_texts(table, column)
+    texts = written_texts(table, column) if table.digests_as_written else _plain_texts(table, column)
+    if texts is not None:
         return np.array([int(text) if _IS_PLAIN_NUMBER(text) else digest(text) for text in texts], np.uint64)
     if table.kind(column) == "integer" and 0 <= (ids := table.stored(column)).min() <= ids.max() < 10**18:
         return np.asarray(ids).astype(np.uint64)

@@ -104,8 +104,8 @@ def _names(table: Table, column: str) -> Array:
 
 
 def _of_names(names: list[str]) -> Ints:
-    firsts = dict(zip(reversed(names), range(len(names) - 1, -1, -1), strict=True)) | {"": EMPTY}
-    return np.fromiter(map(firsts.__getitem__, names), np.intp, len(names))
+    firsts = {"": EMPTY}
+    return np.fromiter(map(firsts.setdefault, names, range(len(names))), np.intp, len(names))
 
 
 def _in_duckdb(key: Key) -> Ints:

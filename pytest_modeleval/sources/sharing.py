@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -41,13 +42,19 @@ class SharedWorkspace(Workspace):
         if path not in self._shared_paths:
             return read()
         if key not in self._tables:
-            passing = self._passing
-            self._passing = ExitStack()
-            try:
-                self._tables[key] = read()
-            finally:
-                self._passing = passing
+            self._tables[key] = self._within(ExitStack(), read)
         return self._tables[key]
+
+    def deferred(self, make: Callable[[], Read]) -> Callable[[], Read]:
+        return partial(self._within, self._passing, make)
+
+    def _within(self, cleanup: ExitStack, make: Callable[[], Read]) -> Read:
+        passing = self._passing
+        self._passing = cleanup
+        try:
+            return make()
+        finally:
+            self._passing = passing
 
     def scratch_file(self) -> Path:
         path = super().scratch_file()

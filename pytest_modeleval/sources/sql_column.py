@@ -43,6 +43,14 @@ class Relation:
             self.length = int(self.fetch("count(*)")[0][0])
         return self.length
 
+    def plain_texts(self, cell: str) -> Array | None:
+        """The cells, if they are at hand without a query, and each is filled and is its own text and name."""
+        return None
+
+    def plain_numbers(self, cell: str) -> Floats | None:
+        """The cells, if they are at hand without a query, and each is a finite number as programs write it."""
+        return None
+
     def fetch(self, selection: str, rest: str = "") -> list[Array]:
         with blaming_file(self.name):
             return self.workspace.arrays(f"SELECT {selection} FROM {self.sql} {rest}")
@@ -101,10 +109,18 @@ class SqlColumn(Column):
         (cells,) = self.relation.fetch(expression)
         return cells if self.rows is None else cells[self.rows]
 
+    def plain_texts(self) -> Array | None:
+        cells = self.relation.plain_texts(self.cell) if self.is_written else None
+        if cells is None:
+            return None
+        return cells.copy() if self.rows is None else cells[self.rows]
+
     def stored(self) -> Array:
-        return self._fetch(self.cell)
+        return self._fetch(self.cell) if (plain := self.plain_texts()) is None else plain
 
     def texts(self, form: CellForm = "text") -> Array:
+        if (plain := self.plain_texts()) is not None:
+            return plain
         rows = self.rows
         relation = self.relation
         if rows is None or len(rows) > len(relation) // 2 or (len(rows) > 1 and len(relation) <= FEW_ROWS):
@@ -119,6 +135,8 @@ class SqlColumn(Column):
         return cells[order[np.searchsorted(found[order], rows)]]
 
     def first_texts(self, count: int) -> list[str]:
+        if self.is_written and (plain := self.relation.plain_texts(self.cell)) is not None:
+            return plain[:count].tolist()
         (cells,) = self.relation.fetch(f"{self.cell}::VARCHAR", f"WHERE {self.cell}::VARCHAR <> '' LIMIT {count}")
         return list(filter(None, map(text_of, cells.tolist())))
 
@@ -126,6 +144,8 @@ class SqlColumn(Column):
         if self.kind == "integer" and not hasattr(cells := self.stored(), "mask"):
             distinct, codes = factorize(cells)
             return codes, list(map(str, distinct.tolist()))
+        if (plain := self.plain_texts()) is not None:
+            return coded(plain.tolist())
         # Trimming the few distinct spellings afterwards is quicker than doing so for every row.
         text = f"coalesce({self.cell}, '')" if self.is_written else self.sql("text")
         if len(self.relation) <= FEW_ROWS:
@@ -160,6 +180,9 @@ class SqlColumn(Column):
 def plain_numbers(columns: Sequence[SqlColumn]) -> Floats:
     """Of shape (columns, rows), for the same rows of one relation. NaN where a cell is no plain number."""
     first = columns[0]
+    at_hand = [own for column in columns if (own := first.relation.plain_numbers(column.cell)) is not None]
+    if len(at_hand) == len(columns):
+        return np.stack([own if first.rows is None else own[first.rows] for own in at_hand])
     is_narrow = all(column.type == "FLOAT" for column in columns)
     target = "FLOAT" if is_narrow else "DOUBLE"
     casts = [plain_number_sql(c.cell) if c.is_written else f"try_cast({c.cell} AS {target})" for c in columns]

@@ -184,6 +184,10 @@ class Workspace:
         """A workspace that serves several specs may have read that path in the same way."""
         return read()
 
+    def deferred(self, make: Callable[[], Read]) -> Callable[[], Read]:
+        """For calling later. What it makes then lasts as long as if it were made now."""
+        return make
+
     def new_name(self) -> str:
         return f"t{next(self._names)}"
 

@@ -16,7 +16,8 @@ from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading, is_named
 from pytest_modeleval.sources.formats.first_row import FirstRow, column_numbers, first_row, unclear
 from pytest_modeleval.sources.formats.header import Header, find_header, named_columns
-from pytest_modeleval.sources.formats.stray_rows import repeated_headers
+from pytest_modeleval.sources.formats.plain_text import PlainRelation, PlainText
+from pytest_modeleval.sources.formats.stray_rows import may_have_stray_rows, repeated_headers
 from pytest_modeleval.sources.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import INDEX, Table
@@ -141,24 +142,35 @@ def _table(workspace: Workspace, body: Body, head: str, chunks: Iterator[str]) -
         for chunk in chain(head.split("\n", layout.lines)[layout.lines :], chunks):
             stream.write(chunk)
             has_commas = has_commas or "," in chunk
-    with blaming_file(name):
-        body, (table, length) = _stored(workspace, body, head)
-        dropped = sorted(repeated_headers(workspace, table, length, layout.header.cells, body.position))
-        if dropped:
-            kept = f"FROM {table} WHERE NOT list_contains({workspace.bind(dropped)}, rowid)"
-            table, length = workspace.store_counted(kept)
+    dropped: list[int] = []
+    relation = _plain_relation(workspace, body, head)
+    if relation is None:
+        with blaming_file(name):
+            body, (table, length) = _stored(workspace, body, head)
+            dropped = sorted(repeated_headers(workspace, table, length, layout.header.cells, body.position))
+            if dropped:
+                kept = f"FROM {table} WHERE NOT list_contains({workspace.bind(dropped)}, rowid)"
+                table, length = workspace.store_counted(kept)
+        relation = Relation(name, workspace, table, length=length)
 
     def position(row: int) -> Place:
         for repeat in dropped:
             row += repeat <= row
         return body.position(row)
 
-    relation = Relation(name, workspace, table, length=length)
     relation.commas_may_mark_decimals = has_commas and layout.separator != "," and not body.is_sheet
     fields = {column: Field(f"c{index}") for column, index in columns.items()}
     if not is_named(layout.header.cells[0]):
         fields[INDEX] = Field("c0")
     return body, from_sql(relation, fields, position)
+
+
+def _plain_relation(workspace: Workspace, body: Body, head: str) -> Relation | None:
+    text = PlainText.of(body.file, body.layout.separator, body.width)
+    if text is None or may_have_stray_rows(text.column, body.layout.header.cells):
+        return None
+    indexes = {f"c{index}": index for index in range(body.width)}
+    return PlainRelation(body.name, workspace, text, indexes, lambda: _stored(workspace, body, head)[1].table)
 
 
 def _head(chunks: Iterator[str], name: str) -> str:

@@ -1,7 +1,7 @@
 """Rows of a sheet that are not examples: a header repeated where files were joined, and a total."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.sources.table import Position
@@ -20,12 +20,10 @@ def repeated_headers(
 ) -> list[int]:
     """The rows to leave out of a table of `length` rows with the text columns c0, c1, ... A total is an error."""
     names = [folded(cell) for cell in header]
-    # One column finds the candidates: the last named one, since the first may start with a BOM.
-    probe = f"c{max((index for index, cell in enumerate(header) if _has_letter(cell)), default=0)}"
-    spellings = ", ".join(map(literal, sorted({*filter(_has_letter, (*header, *names))}))) or "NULL"
+    probe, spellings = _probe(header)
     # A class may be named like a column, so the first column must look like a header too.
     opening = " OR ".join(f"contains(lower(c0), {literal(name.lower())})" for name in header[:20] if name)
-    is_like = f"CASE WHEN {probe} IN ({spellings}) THEN c0 IS NULL OR {opening or 'false'} END"
+    is_like = f"CASE WHEN c{probe} IN ({', '.join(map(literal, spellings)) or 'NULL'}) THEN c0 IS NULL OR {opening or 'false'} END"
     candidates = workspace.rows(f"SELECT rowid, * FROM {table} WHERE rowid = {length - 1} OR {is_like}")
     repeats = []
     for row, *stored in candidates:
@@ -44,6 +42,19 @@ def repeated_headers(
                 "example. Remove it."
             )
     return repeats
+
+
+def may_have_stray_rows(column: Callable[[int], Sequence[str]], header: Sequence[str]) -> bool:
+    """Whether `repeated_headers` could find any among these cells, of which the first column's are filled."""
+    probe, spellings = _probe(header)
+    last = folded(column(0)[-1])
+    return last in map(folded, header) or bool(_TOTAL.fullmatch(last)) or not set(spellings).isdisjoint(column(probe))
+
+
+def _probe(header: Sequence[str]) -> tuple[int, list[str]]:
+    """One column finds the candidates, by these cells: the last named one, since the first may start with a BOM."""
+    probe = max((index for index, cell in enumerate(header) if _has_letter(cell)), default=0)
+    return probe, sorted({*filter(_has_letter, (*header, *map(folded, header)))})
 
 
 def _has_letter(name: str) -> bool:

@@ -7,6 +7,7 @@ import glob
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from pytest_modeleval.core.errors import InputError, counted, shown
 from pytest_modeleval.core.places import Place
 from pytest_modeleval.sources.building import Field, from_sql
 from pytest_modeleval.sources.formats import Reading
+from pytest_modeleval.sources.formats.plain_text import PlainRelation, PlainText
 from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.text import text_chunks
@@ -51,21 +53,18 @@ def _read_file(reading: Reading, file: Path) -> Table:
     if reading.is_predictions:
         _, first = next(_records(copy), (0, []))
         layout = _RUN_OF_RANKS if len(first) == len(_RUN_OF_RANKS.fields) else _RUN
-    relation = _stored(workspace, copy, layout)
-    if relation is None:
-        raise _malformed(name, copy, layout)
+    relation = _relation(name, workspace, copy, layout)
 
     def position(row: int) -> Place:
         return Place(name, f"line {next(islice(_records(copy), row, None))[0]}")
 
-    table, length = relation
     fields = _fields(reading)
     if layout is _RUN_OF_RANKS:
-        _refuse_scores(workspace, table, name)
+        _refuse_scores(workspace, relation.sql, name)
         del fields["score"]
         is_named = getattr(reading.source, "ranks", None)
         fields[reading.value_name if is_named else "score"] = Field("number" if is_named else "(-number)", "DOUBLE")
-    return from_sql(Relation(name, workspace, table, length=length), fields, position, is_tidy=True)
+    return from_sql(relation, fields, position, is_tidy=True)
 
 
 def _refuse_scores(workspace: Workspace, table: str, name: str) -> None:
@@ -114,8 +113,19 @@ def _tidied(lines: str) -> bytes:
     return _COMMENT.sub(b"", block) if has_comment else block
 
 
-def _stored(workspace: Workspace, copy: Path, layout: TrecLayout) -> tuple[str, int] | None:
-    """None unless every filled line has the layout's fields."""
+def _relation(name: str, workspace: Workspace, copy: Path, layout: TrecLayout) -> Relation:
+    store = partial(_stored, name, workspace, copy, layout)
+    if text := PlainText.of(copy, " ", len(layout.fields)):
+        kept = {"query": "query", "document": "document", "number": layout.number}
+        indexes = {column: layout.fields.index(field) for column, field in kept.items()}
+        plain = PlainRelation(name, workspace, text, indexes, lambda: store()[0])
+        if plain.plain_numbers("number") is not None:
+            return plain
+    table, length = store()
+    return Relation(name, workspace, table, length=length)
+
+
+def _stored(name: str, workspace: Workspace, copy: Path, layout: TrecLayout) -> tuple[str, int]:
     import duckdb
 
     columns = ", ".join(f"{field}: '{'DOUBLE' if field == layout.number else 'VARCHAR'}'" for field in layout.fields)
@@ -126,7 +136,7 @@ def _stored(workspace: Workspace, copy: Path, layout: TrecLayout) -> tuple[str, 
                 columns = {{{columns}}}, delim = ' ', quote = '', escape = '', comment = '', new_line = '\\n',
                 max_line_size = 65536, hive_partitioning = false)""")
     except (duckdb.InvalidInputException, duckdb.ConversionException):
-        return None
+        raise _malformed(name, copy, layout) from None
 
 
 def _records(copy: Path) -> Iterator[tuple[int, list[str]]]:

@@ -1,8 +1,12 @@
 """Numbers that are written out, perhaps with a decimal comma or with thousands marks."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
+
+import numpy as np
+
+from pytest_modeleval.core.arrays import Floats
 
 DECIMAL_COMMA = r"-?[\d.]+,\d+"
 
@@ -35,6 +39,17 @@ FORM_SQL = " ".join(
 def plain_number_sql(text: str, target: str = "DOUBLE") -> str:
     """NULL unless the cell is a number as programs write it. DuckDB would read `1_23` and `12_3` as one number."""
     return f"CASE WHEN NOT contains({text}, '_') THEN try_cast({text} AS {target}) END"
+
+
+def plain_floats(texts: Sequence[str]) -> Floats | None:
+    """`plain_number_sql`, if all are finite and of digits, signs, a point and an exponent. Python accepts more."""
+    if "".join(texts).encode().translate(None, b"0123456789+-.eE"):
+        return None
+    try:
+        values = np.fromiter(map(float, texts), float, len(texts))
+    except ValueError:
+        return None
+    return values if np.isfinite(values).all() else None
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Confusions:
     def commonest(self) -> Listing | None:
         """The largest mistakes, and those that grew most. With two classes, the matrix says as much."""
         count = len(self.classes)
-        cells = np.unique(np.concatenate([own.truth * count + own.decision for own in self.models]))
+        cells, _ = factorize(np.concatenate([own.truth * count + own.decision for own in self.models]))
         cells = cells[cells // count != cells % count]
         if count <= 2 or not len(cells):
             return None
