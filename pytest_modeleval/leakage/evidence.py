@@ -12,7 +12,6 @@ from pytest_modeleval.core.figures import ListedCell, Listing
 from pytest_modeleval.core.results import Sheet
 from pytest_modeleval.leakage.pairs import LeakedPairs
 from pytest_modeleval.leakage.splits import Splits
-from pytest_modeleval.metrics.edits import difference
 from pytest_modeleval.sources.table import Table
 from pytest_modeleval.sources.values.text import canonical
 
@@ -102,6 +101,9 @@ def sample_pairs(check: str, pairs: LeakedPairs, splits: Splits, are_copies: boo
     }
     if pairs.are_texts:
         cells["Training twin"] = None
+        # Every run imports this module, and most do without rapidfuzz.
+        from pytest_modeleval.metrics.edits import difference
+
         cells["Evaluated"] = list(map(difference, *_whole_texts(pairs, splits, columns[0])))
         note += " A word of the training twin is struck out where the evaluated text has another."
     if pairs.passage:
