@@ -24,6 +24,11 @@ _WORTH_THREADS = 500_000
 _WORTH_HALVING = 2_000_000
 # Each thread holds its own scratch arrays, so more of them would cost more memory than they save time.
 _MOST_THREADS = 4
+_MIXED_AT_ONCE = 1 << 15
+
+# glibc hands freed blocks back to the system, which must then clear every page anew, until it has seen a larger one
+# freed. This one is never touched, and is about the largest that counts. It saves a tenth of a large evaluation.
+np.empty(32_000_000, np.uint8)
 
 
 def ratio(numerator: Any, denominator: Any) -> Floats:
@@ -98,16 +103,20 @@ def lowest_rows(keys: Array, limit: int) -> Ints:
 
 def mix(*parts: Array) -> Hashes:
     """A well-spread 64-bit hash of equally long integer arrays. Snapshots store its results, so it cannot change."""
-    state = np.zeros(len(parts[0]), np.uint64)
-    for part in parts:
-        state += part.astype(np.uint64, copy=False)
-        state += np.uint64(0x9E3779B97F4A7C15)
-        state ^= state >> np.uint64(30)
-        state *= np.uint64(0xBF58476D1CE4E5B9)
-        state ^= state >> np.uint64(27)
-        state *= np.uint64(0x94D049BB133111EB)
-        state ^= state >> np.uint64(31)
-    return state
+    hashes = np.zeros(len(parts[0]), np.uint64)
+    # A block stays in the processor's cache through all the steps.
+    for start in range(0, len(hashes), _MIXED_AT_ONCE):
+        block = slice(start, start + _MIXED_AT_ONCE)
+        state = hashes[block]
+        for part in parts:
+            state += part[block].astype(np.uint64, copy=False)
+            state += np.uint64(0x9E3779B97F4A7C15)
+            state ^= state >> np.uint64(30)
+            state *= np.uint64(0xBF58476D1CE4E5B9)
+            state ^= state >> np.uint64(27)
+            state *= np.uint64(0x94D049BB133111EB)
+            state ^= state >> np.uint64(31)
+    return hashes
 
 
 def in_threads(work: Callable[[Item], Product], items: Sequence[Item], size: int) -> list[Product]:

@@ -41,7 +41,7 @@ def _width(table: Table, columns: Sequence[str]) -> int:
     """How many numbers of each row may be read."""
     # A wide table spreads its numbers over columns, and a query for each would take longer than reading it.
     probed = columns if len(columns) <= 50 else [column for column in columns if table.kind(column) == "list"]
-    lists = [column for column in probed if len(table) and table.is_list(column)]
+    lists = [column for column in probed if len(table) and column != table.id_column and table.is_list(column)]
     return len(columns) + sum(table.texts(column, np.zeros(1, np.intp))[0].count(",") for column in lists)
 
 

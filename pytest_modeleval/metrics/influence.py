@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Floats, Ints, in_threads
+from pytest_modeleval.core.arrays import Floats, Ints, factorize, in_threads
 from pytest_modeleval.core.merging import merge
 from pytest_modeleval.metrics.ranked import Entries, Scores, Sorted
 
@@ -25,6 +25,11 @@ class Slopes(NamedTuple):
     positive_share: float
 
 
+def _dot(first: Floats, second: Floats) -> float:
+    """`@` would wake the threads of BLAS, which then spin on the cores that ours need."""
+    return float(np.einsum("i,i", first, second))
+
+
 def roc_auc_slopes(positive: Floats, negative: Floats) -> Slopes | None:
     """DeLong's placements."""
     positives = positive.sum()
@@ -33,7 +38,7 @@ def roc_auc_slopes(positive: Floats, negative: Floats) -> Slopes | None:
         return None
     outranks = 1 - (np.cumsum(negative) - negative / 2) / negatives
     outranked = (np.cumsum(positive) - positive / 2) / positives
-    value = float(outranks @ positive / positives)
+    value = float(_dot(outranks, positive) / positives)
     return Slopes(
         value, (outranks - value) / positives, (outranked - value) / negatives, negatives / (positives + negatives)
     )
@@ -46,7 +51,7 @@ def average_precision_slopes(positive: Floats, negative: Floats) -> Slopes | Non
     seen = np.maximum(found + np.cumsum(negative), np.finfo(float).tiny)
     precision = found / seen
     pull = positive / seen
-    value = float(precision @ positive / positives)
+    value = float(_dot(precision, positive) / positives)
     gained, lost = (np.cumsum((pull * part)[::-1])[::-1] for part in (1 - precision, precision))
     return Slopes(value, (precision - value + gained) / positives, -lost / positives, 1.0)
 
@@ -67,7 +72,7 @@ class Sketch:
         for is_positive, (scores, weights) in zip((True, False), entries.sides(), strict=True):
             if len(scores) > knots:
                 from_top = np.r_[np.geomspace(1, len(scores), knots // 2), np.linspace(0, len(scores), knots // 2)]
-                edges = len(scores) - np.unique(np.round(from_top).astype(np.intp))[::-1]
+                edges = len(scores) - factorize(np.round(from_top).astype(np.intp))[0][::-1]
                 weights = np.add.reduceat(weights, edges[:-1]) if len(weights) else np.diff(edges).astype(float)
                 scores = scores[(edges[:-1] + edges[1:]) // 2]
             weights = weights if len(weights) else np.ones(len(scores))

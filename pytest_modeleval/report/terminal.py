@@ -14,9 +14,13 @@ _WIDEST_CELL = 40
 
 def printable(text: str) -> str:
     """Users' text, unable to move the cursor or to act as a CI runner's command."""
-    safe = "".join(mark if mark.isprintable() or mark == "\n" else repr(mark)[1:-1] for mark in text)
-    lines = [f"'{line}" if line.lstrip().startswith("::") else line for line in safe.split("\n")]
+    safe = (line if line.isprintable() else "".join(map(_escaped, line)) for line in text.split("\n"))
+    lines = [f"'{line}" if line.lstrip().startswith("::") else line for line in safe]
     return "\n".join(lines).replace("##[", "## [").replace("##vso[", "## vso[")
+
+
+def _escaped(mark: str) -> str:
+    return mark if mark.isprintable() else repr(mark)[1:-1]
 
 
 def spec_lines(spec: SpecResult, width: int) -> Iterator[str]:

@@ -36,6 +36,7 @@ class Relation:
     length: int | None = None
     shards: Sequence[tuple[int, str]] = ()
     commas_may_mark_decimals: bool = False
+    may_hold_colons: bool = True
     memo: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -66,6 +67,8 @@ class Relation:
     @once
     def holds_names(self, cell: str, is_tidy: bool) -> bool:
         """Whether each cell is its own name. Ids mostly are, and one look spares every later query the conversion."""
+        if is_tidy and not self.may_hold_colons:
+            return True
         is_name = f"NOT contains({cell}, ':')" + ("" if is_tidy else f" AND {is_tidy_sql(cell)}")
         return not len(self.fetch("1", f"WHERE ({is_name}) IS NOT true LIMIT 1")[0])
 

@@ -238,4 +238,5 @@ class Workspace:
     def arrays(self, query: str) -> list[Array]:
         """The query's columns. One with NULLs comes as a masked array."""
         with blaming_machine():
-            return list(self.connection.execute(query).fetchnumpy().values())
+            # `execute` would stream the rows, which takes several times as long.
+            return list(self.connection.sql(query).fetchnumpy().values())

@@ -47,13 +47,17 @@ def _read_file(reading: Reading, file: Path) -> Table:
     name = reading.name_of(file)
     workspace = reading.workspace
     copy = workspace.scratch_file()
+    has_colons = False
     with copy.open("wb") as stream:
-        stream.writelines(map(_tidied, _whole_lines(text_chunks(file, name, reading.source.encoding))))
+        for block in map(_tidied, _whole_lines(text_chunks(file, name, reading.source.encoding))):
+            stream.write(block)
+            has_colons = has_colons or b":" in block
     layout = _JUDGMENTS
     if reading.is_predictions:
         _, first = next(_records(copy), (0, []))
         layout = _RUN_OF_RANKS if len(first) == len(_RUN_OF_RANKS.fields) else _RUN
     relation = _relation(name, workspace, copy, layout)
+    relation.may_hold_colons = has_colons
 
     def position(row: int) -> Place:
         return Place(name, f"line {next(islice(_records(copy), row, None))[0]}")

@@ -21,8 +21,10 @@ _DATE = re.compile(
 )
 
 
-def typed_moment_sql(cell: str) -> str:
-    return f"epoch_us(try_cast({cell} AS TIMESTAMPTZ))"
+def typed_moment_sql(cell: str, sql_type: str = "") -> str:
+    """A type without a zone is in UTC already, and converting it would double the time."""
+    has_no_zone = sql_type in ("DATE", "TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS")
+    return f"epoch_us(try_cast({cell} AS {'TIMESTAMP' if has_no_zone else 'TIMESTAMPTZ'}))"
 
 
 def patterned_moment_sql(text: str, patterns: str | list[str]) -> str:

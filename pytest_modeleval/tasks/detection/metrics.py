@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from pytest_modeleval.core.arrays import Floats, owners_of, ratio
-from pytest_modeleval.metrics.curves import average_precision, eleven_point_precision, interpolated_precision
+from pytest_modeleval.metrics.curves import average_precision, eleven_point_precision
 from pytest_modeleval.metrics.decisions import defined_mean
 from pytest_modeleval.metrics.ranked import Curves
 from pytest_modeleval.metrics.registry import BEST_POINT, Formula, Metric, NoiseTraits, Parameter, Registry
@@ -21,27 +21,27 @@ from pytest_modeleval.tasks.detection.verdicts import RankedBoxes, Verdicts
 _HUNDREDTHS = np.arange(101) / 100
 COCO_LEVELS = _HUNDREDTHS * np.where(np.linspace(0, 1, 101) > _HUNDREDTHS, 1 + 1e-12, 1 - 1e-12)
 
-_CURVES_AT_ONCE = 4096
-
 _IOU = Parameter("IoU", (0.01, 1), in_evidence=True)
 _LIMIT = Parameter("k", (1, 1e6), defaults=(1, 10, 100), whole=True, in_evidence=True)
 _SIZES = {"small": "up to 32² pixels", "medium": "of 32² to 96² pixels", "large": "from 96² pixels"}
 
 
+def _envelope(curves: Curves) -> Floats:
+    """The best precision at or after each step."""
+    # Complex numbers compare by their real part first, which starts the running maximum afresh in each curve.
+    keyed = curves.precision * 1j - owners_of(np.diff(curves.offsets))
+    return np.maximum.accumulate(keyed[::-1])[::-1].imag
+
+
 def _coco_precision(ranking: RankedBoxes) -> Floats:
-    """In blocks of the curves that have steps, since 101 levels for every slice and class would fill the memory."""
+    """A step counts once for each recall level that it is the first to reach."""
     curves = ranking.curves
-    values = np.where(curves.positives > 0, 0.0, np.nan).ravel()
-    filled = np.flatnonzero(np.diff(curves.offsets))
-    for start in range(0, len(filled), _CURVES_AT_ONCE):
-        chosen = filled[start : start + _CURVES_AT_ONCE]
-        offsets = np.append(curves.offsets[chosen], curves.offsets[chosen[-1] + 1])
-        steps = (curves.gain, curves.true_positives, curves.false_positives, curves.tied)
-        gain, true, false, tied = (part[offsets[0] : offsets[-1]] for part in steps)
-        totals = (curves.positives.flat[chosen], curves.negatives.flat[chosen])
-        block = Curves(offsets - offsets[0], gain, true, false, tied, *totals)
-        values[chosen] = interpolated_precision(block, COCO_LEVELS).mean(-1)
-    return values.reshape(curves.positives.shape).mean(0)
+    reached = np.searchsorted(COCO_LEVELS, curves.true_positives / curves.at_steps(curves.positives), "right")
+    levels = np.diff(reached, prepend=0)
+    firsts = curves.offsets[np.flatnonzero(np.diff(curves.offsets))]
+    levels[firsts] = reached[firsts]
+    values = curves.reduce(np.add, levels * _envelope(curves)) / len(COCO_LEVELS)
+    return np.where(curves.positives > 0, values, np.nan).mean(0)
 
 
 def _recall(sums: Sums) -> Floats:
@@ -54,10 +54,7 @@ def _eleven_points(ranking: RankedBoxes) -> Floats:
 
 def _envelope_area(ranking: RankedBoxes) -> Floats:
     curves = ranking.curves
-    # Complex numbers compare by their real part first, which starts the running maximum afresh in each curve.
-    keyed = curves.precision * 1j - owners_of(np.diff(curves.offsets))
-    envelope = np.maximum.accumulate(keyed[::-1])[::-1].imag
-    return ratio(curves.reduce(np.add, curves.gain * envelope), curves.positives)[0]
+    return ratio(curves.reduce(np.add, curves.gain * _envelope(curves)), curves.positives)[0]
 
 
 def _integral(ranking: RankedBoxes) -> Floats:

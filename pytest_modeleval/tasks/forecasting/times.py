@@ -99,7 +99,7 @@ def _typed_dates(table: Table, column: str) -> Floats | None:
         is_missing = np.isnat(moments)
         moments = moments.view(np.int64)
     elif isinstance(cells, SqlColumn) and is_time_type(cells.type):
-        moments = table.computed(column, typed_moment_sql("{0}"), "stored")
+        moments = table.computed(column, typed_moment_sql("{0}", cells.type), "stored")
         is_missing = np.ma.getmaskarray(moments)
     else:
         return None
