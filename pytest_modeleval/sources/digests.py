@@ -57,7 +57,7 @@ def id_digests(table: Table, column: str) -> Hashes:
     texts = written_texts(table, column) if table.digests_as_written else _plain_texts(table, column)
     if texts is not None:
         return np.array([int(text) if _IS_PLAIN_NUMBER(text) else digest(text) for text in texts], np.uint64)
-    if table.kind(column) == "integer" and 0 <= (ids := table.stored(column)).min() <= ids.max() < 10**18:
+    if table.kind(column) == "integer" and 0 <= (ids := table.stored_integers(column)).min() <= ids.max() < 10**18:
         return np.asarray(ids).astype(np.uint64)
     numbers = table.computed(column, _PLAIN_NUMBER)
     plain = numbers.astype(np.uint64)

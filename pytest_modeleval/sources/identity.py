@@ -88,7 +88,7 @@ def _of_integers(cells: Sequence[tuple[Table, str]]) -> Ints | None:
     """None unless the columns are typed as integers that int64 holds, with no cell empty."""
     if any(table.kind(column) != "integer" for table, column in cells):
         return None
-    parts = [table.stored(column) for table, column in cells]
+    parts = [table.stored_integers(column) for table, column in cells]
     if any(hasattr(part, "mask") or (part.dtype == np.uint64 and part.max(initial=0) >= 2**63) for part in parts):
         return None
     if len(parts) == 2 and np.array_equal(parts[0], parts[1]):

@@ -67,6 +67,11 @@ class Table(BaseTable):
             )
         return labels
 
+    @once
+    def stored_integers(self, column: str) -> Array:
+        """Of a column of ids, which is both matched and hashed. The array is shared, so it must not be changed."""
+        return self.stored(column)
+
     def head(self, column: str) -> list[str]:
         """The source's first filled cells, abridged."""
         cells = self.cells[column]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from pytest_modeleval import evaluate
-from pytest_modeleval.sources.formats import FORMATS
+from pytest_modeleval.sources.formats import FORMATS, plain_text
+from pytest_modeleval.sources.values.numbers import plain_floats, plain_number_sql
 from pytest_modeleval.sources.values.text import name_of, name_sql, text_of, text_sql
 from pytest_modeleval.sources.workspace import Workspace, literal
 from tests.support import assert_error, check
@@ -257,3 +259,60 @@ def test_python_and_sql_give_a_number_one_text(cells):
         listed = ", ".join(f"'{cell!r}'::DOUBLE" for cell in cells)
         in_sql = workspace.rows(f"SELECT {text_sql('cell', 'DOUBLE')} FROM (SELECT unnest([{listed}]) AS cell)")
     assert in_sql == [(text_of(cell),) for cell in cells]
+
+
+def with_either_reader(read):
+    """What `read` gives with the shortcut for small plain files, and without it."""
+    quick = read()
+    with mock.patch.object(plain_text, "_MOST_BYTES", -1):
+        return quick, read()
+
+
+def told(spec):
+    result = evaluate(spec)
+    return result.metrics, [check.message for check in result.checks], result.notes, result.fingerprint
+
+
+ODD_NUMBERS = ["+1", "1.", ".5", "-0", "007", "1E+2", "1e", "1e999", "1e-999", "--1", "1_0", "1,5", "1.234", "9" * 19]
+ODD_TEXTS = ["nan", "inf", "0x10", "\u0661", "cat", "\u00e9", "e\u0301", "[1]", '"a"', 'a"', "#a", "2024-01-01T00:00"]
+ODD_LAYOUTS = ["", " ", " 1", "1 ", "\u00a0a", "a\x1f", "total", "\ufeffid", "id", "x", "n", "a\tb", "a;b", "1\n2"]
+ODD_CELLS = ODD_NUMBERS + ODD_TEXTS + ODD_LAYOUTS
+
+
+def nearly_plain_rows(odd, column):
+    rows = [["0", "1", "0.25"], ["1", "1", "1e-3"], ["2", "17", "-3"]]
+    rows[-1][column] = odd
+    return rows
+
+
+@pytest.mark.parametrize("odd", ODD_CELLS)
+def test_a_small_table_is_the_same_without_duckdb(tmp_path, odd):
+    path = tmp_path / "table.csv"
+    spec = {"task": "values", "dataset": {"splits": {"test": path}, "label": "x"}, "metrics": ["sum(n)"]}
+    for column, separator in enumerate("\t,;"):
+        path.write_text("\n".join(map(separator.join, [["id", "x", "n"], *nearly_plain_rows(odd, column)])), "utf-8")
+        quick, general = with_either_reader(partial(told, spec | {"slices": ["x"]}))
+        assert quick == general
+
+
+@pytest.mark.parametrize("odd", ODD_CELLS)
+def test_small_trec_files_are_the_same_without_duckdb(tmp_path, odd):
+    dataset = {"splits": {"test": {"path": tmp_path / "qrels", "format": "trec"}}}
+    spec = {"task": "ranking", "dataset": dataset, "predictions": tmp_path / "run"}
+    for rows in (nearly_plain_rows(odd, 0), nearly_plain_rows(odd, 2)):
+        (tmp_path / "qrels").write_text("".join(f"{query} 0 {name} 1\n" for name, query, _ in rows[::2]), "utf-8")
+        (tmp_path / "run").write_text("".join(f"{q} Q0 {name} 1 {score} tag\n" for name, q, score in rows), "utf-8")
+        quick, general = with_either_reader(partial(told, spec))
+        assert quick == general
+
+
+@given(
+    st.lists(st.sampled_from(ODD_CELLS) | st.floats().map(repr) | st.text("0123456789+-.eE", max_size=6), min_size=30)
+)
+def test_python_and_sql_give_text_one_number(cells):
+    with Workspace() as workspace:
+        listed = ", ".join(map(literal, cells))
+        in_sql = workspace.rows(f"SELECT {plain_number_sql('cell')} FROM (SELECT unnest([{listed}]) AS cell)")
+    for cell, (number,) in zip(cells, in_sql, strict=True):
+        if (found := plain_floats([cell])) is not None:
+            assert repr(found.item()) == repr(number)

@@ -1,8 +1,11 @@
 import gzip
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
 
+from pytest_modeleval import evaluate_matrix
 from tests.support import assert_error
 
 REGRESSION = "{task: regression, dataset: {splits: {test: %s}}, metrics: [bias]}"
@@ -119,3 +122,17 @@ def test_lists_as_python_and_numpy_print_them(run_spec, cell):
     spec = "{task: multiclass, dataset: {splits: {test: t.csv}}, predictions: {probabilities: p}}"
     result = run_spec(spec, {"t.csv": f"label,p\n1,{cell}\n0,{cell}\n".encode()})
     assert result["brier"] == pytest.approx((0.08 + 1.28) / 2)
+
+
+def test_a_small_plain_table_does_without_duckdb(tmp_path):
+    (tmp_path / "t.csv").write_text("id,label,p\na,0,0.2\nb,1,0.7\n")
+    spec = {"task": "binary", "dataset": {"splits": {"test": "t.csv"}}, "predictions": {"probabilities": "p"}}
+    script = f"import sys, pytest_modeleval as m; print(m.evaluate({spec})['accuracy'], 'duckdb' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split() == ["1.0", "False"]
+
+
+def test_a_plain_table_that_one_spec_stores_lasts_for_the_next(tmp_path):
+    (tmp_path / "t.csv").write_text("id,x,y,z\na,1,,5\nb,2,3,\nc,4,3,5\n")
+    spec = {"task": "values", "dataset": {"splits": {"test": str(tmp_path / "t.csv")}}, "metrics": ["sum(x)"]}
+    results = evaluate_matrix(spec | {"matrix": {"at": ["y", "z"]}, "slices": ["${at}"]})
+    assert [result.outcome for result in results] == ["passed"] * 2

@@ -23,7 +23,8 @@ def repeated_headers(
     probe, spellings = _probe(header)
     # A class may be named like a column, so the first column must look like a header too.
     opening = " OR ".join(f"contains(lower(c0), {literal(name.lower())})" for name in header[:20] if name)
-    is_like = f"CASE WHEN c{probe} IN ({', '.join(map(literal, spellings)) or 'NULL'}) THEN c0 IS NULL OR {opening or 'false'} END"
+    listed = ", ".join(map(literal, spellings)) or "NULL"
+    is_like = f"CASE WHEN c{probe} IN ({listed}) THEN c0 IS NULL OR {opening or 'false'} END"
     candidates = workspace.rows(f"SELECT rowid, * FROM {table} WHERE rowid = {length - 1} OR {is_like}")
     repeats = []
     for row, *stored in candidates:
