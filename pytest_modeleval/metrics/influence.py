@@ -72,7 +72,8 @@ class Sketch:
         for is_positive, (scores, weights) in zip((True, False), entries.sides(), strict=True):
             if len(scores) > knots:
                 from_top = np.r_[np.geomspace(1, len(scores), knots // 2), np.linspace(0, len(scores), knots // 2)]
-                edges = len(scores) - factorize(np.round(from_top).astype(np.intp))[0][::-1]
+                places, _ = factorize(np.asarray(np.round(from_top), np.intp))
+                edges = len(scores) - places[::-1]
                 weights = np.add.reduceat(weights, edges[:-1]) if len(weights) else np.diff(edges).astype(float)
                 scores = scores[(edges[:-1] + edges[1:]) // 2]
             weights = weights if len(weights) else np.ones(len(scores))

@@ -277,6 +277,6 @@ class BaseTable:
         table = self.whole if isinstance(self.cells[column], SqlColumn) else self
         with blaming_file(self.name):
             (cells,) = self.workspace.arrays(
-                f"SELECT {expression.replace('{0}', 'c0')} FROM ({table.sql([column], form)})"
+                f"SELECT {expression.replace('{0}', 'c0')} FROM ({table.sql([column], form)})", len(table)
             )
         return cells if table is self else cells[self.selection]

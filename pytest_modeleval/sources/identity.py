@@ -54,7 +54,8 @@ def joint_codes(first: Key, second: Key) -> tuple[Ints, Ints]:
     with blaming_file(second.table.name):
         rows, equal_rows = first.table.workspace.arrays(
             f"SELECT own.row, known.row AS equal FROM ({second.sql}) own JOIN ({known.sql}) known USING "
-            f"({first.sql_columns})"
+            f"({first.sql_columns})",
+            min(size, len(second.table)),
         )
     codes = np.empty(len(second.table), np.intp)
     if len(rows) < len(codes):
@@ -114,7 +115,9 @@ def _in_duckdb(key: Key) -> Ints:
     is_empty = f"'' IN ({columns})"
     with blaming_file(table.name):
         whole = Key(table.whole, key.columns)
-        (hashes,) = table.workspace.arrays(f"SELECT if({is_empty}, 0, hash({columns})) FROM ({whole.sql})")
+        (hashes,) = table.workspace.arrays(
+            f"SELECT if({is_empty}, 0, hash({columns})) FROM ({whole.sql})", len(whole.table)
+        )
         hashes = hashes if table.selection is None else hashes[table.selection]
         # A query's rows usually come together, so there are few runs to sort.
         starts = run_starts(hashes)

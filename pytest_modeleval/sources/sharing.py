@@ -71,11 +71,11 @@ class SharedWorkspace(Workspace):
         self._passing.callback(self.rows, f"DROP TABLE IF EXISTS {name}")
         return name, count
 
-    def arrays(self, query: str) -> list[Array]:
+    def arrays(self, query: str, rows: int = 0) -> list[Array]:
         """No table changes and no name is used twice, so a query that the last spec asked has the same answer."""
         if self.is_in_local_time:
-            return super().arrays(query)
-        arrays = self._answers.get(query) or self._earlier.pop(query, None) or super().arrays(query)
+            return super().arrays(query, rows)
+        arrays = self._answers.get(query) or self._earlier.pop(query, None) or super().arrays(query, rows)
         # An object's size is a guess.
         size = sum(array.nbytes * (8 if array.dtype == object else 1) for array in arrays)
         if query not in self._answers and self._bytes_kept + size > _MOST_BYTES_KEPT:

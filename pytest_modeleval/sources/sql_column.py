@@ -54,7 +54,7 @@ class Relation:
 
     def fetch(self, selection: str, rest: str = "") -> list[Array]:
         with blaming_file(self.name):
-            return self.workspace.arrays(f"SELECT {selection} FROM {self.sql} {rest}")
+            return self.workspace.arrays(f"SELECT {selection} FROM {self.sql} {rest}", 0 if rest else self.length or 0)
 
     @once
     def enum_of(self, text: str) -> tuple[str, list[str]]:

@@ -25,6 +25,7 @@ Read = TypeVar("Read")
 # A join or a grouping fails below about 125 MB a thread, however much it may spill.
 _BYTES_PER_THREAD = 250_000_000
 _LEAST_BYTES = 1_000_000_000
+_MANY_ROWS = 100_000
 _NO_ROOM = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "max_temp_directory_size")
 
 
@@ -235,8 +236,9 @@ class Workspace:
         with blaming_machine():
             return self.connection.execute(query).fetchall()
 
-    def arrays(self, query: str) -> list[Array]:
-        """The query's columns. One with NULLs comes as a masked array."""
+    def arrays(self, query: str, rows: int = 0) -> list[Array]:
+        """The query's columns. One with NULLs comes as a masked array. `rows` is about how many there will be."""
         with blaming_machine():
-            # `execute` would stream the rows, which takes several times as long.
-            return list(self.connection.sql(query).fetchnumpy().values())
+            # `sql` plans a query twice, but fetches its rows several times as quickly.
+            run = self.connection.sql if rows > _MANY_ROWS else self.connection.execute
+            return list(run(query).fetchnumpy().values())

@@ -37,6 +37,7 @@ from pytest_modeleval.sources.workspace import blaming_file
 _TRUTH_NUMBERS = ("area", "iscrowd")
 _FILE_NAME = FILE_NAMES[0]
 _LARGE = 4_000_000
+_RECORD_BYTES = 100
 _PIECE = 1 << 20
 _ANNOTATIONS = re.compile(r'"annotations"\s*:\s*(?=\[\s*\{)')
 _END_OF_RECORDS = re.compile(r"\}\s*\]")
@@ -196,9 +197,11 @@ def _boxes(
     relation = records.relation(_types(extras))
     named = f"{IMAGE} IS NOT NULL AND {CATEGORY} IS NOT NULL"
     cells = [named, "coalesce(len(bbox), 0)", *whole, *(f"bbox[{index}]" for index in range(1, 5)), *extras]
+    size = sum(shard.stat().st_size for shard in reading.files)
     try:
         with blaming_file(name):
-            is_complete, lengths, *fetched = reading.workspace.arrays(f"SELECT {', '.join(cells)} FROM {relation}")
+            query = f"SELECT {', '.join(cells)} FROM {relation}"
+            is_complete, lengths, *fetched = reading.workspace.arrays(query, size // _RECORD_BYTES)
         # Masks and keypoints need no boxes.
         if lengths.any() or not records.outlines:
             is_complete = is_complete & (lengths == 4)
