@@ -41,7 +41,7 @@ def digits(value: float | None, signed: bool = False) -> str:
     size = abs(value)
     if 0 < size < 0.1 or size >= 1e15:
         return format(value, sign + ".4g")
-    decimals = 0 if size >= 10 and size % 1 == 0 else min(4, max(0, 6 - len(f"{size:.0f}")))
+    decimals = 0 if size >= 100 and size % 1 == 0 else min(4, max(0, 6 - len(f"{size:.0f}")))
     return format(value, f"{sign},.{decimals}f")
 
 
