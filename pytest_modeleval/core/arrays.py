@@ -95,6 +95,13 @@ def order_by(codes: Ints, count: int) -> Ints:
     return keys
 
 
+def bit_counts(words: Array) -> Ints:
+    """How many bits of each unsigned integer are set. numpy has had a function for it since 2.0."""
+    if hasattr(np, "bitwise_count"):
+        return np.bitwise_count(words)
+    return np.unpackbits(words.reshape(*words.shape, 1).view(np.uint8), axis=-1).sum(-1, np.uint8)
+
+
 def lowest_rows(keys: Array, limit: int) -> Ints:
     """The rows of the lowest keys in order, and of equal keys the first."""
     rows = np.flatnonzero(keys <= np.partition(keys, limit)[limit]) if len(keys) > limit else np.arange(len(keys))

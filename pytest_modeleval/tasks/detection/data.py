@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, offsets_of, order_by
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Ints, bit_counts, offsets_of, order_by
 from pytest_modeleval.core.errors import NotApplicable, listed
 from pytest_modeleval.metrics.ordering import descending_order
 from pytest_modeleval.metrics.sums import Addends, Terms
@@ -143,7 +143,7 @@ class DetectionData:
         matches, count = self._coco_lanes(size, None, limit)
         kept = np.flatnonzero((matches.hit != 0) & (self._turn[matches.places] < limit))
         image, label = np.divmod(self._queue.group[matches.places[kept]], len(self.scene.classes))
-        found = Terms(np.bitwise_count(matches.hit[kept]) / count, image, label, wanted.width)
+        found = Terms(bit_counts(matches.hit[kept]) / count, image, label, wanted.width)
         return Addends(self.scene.images, {"found": found, "wanted": wanted})
 
     def voc_verdicts(self, iou: float, strict: bool = False) -> Verdicts:

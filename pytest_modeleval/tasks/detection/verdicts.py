@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Bools, Floats, Hashes, Ints, mix, offsets_of, order_by
+from pytest_modeleval.core.arrays import Array, Bools, Floats, Hashes, Ints, bit_counts, mix, offsets_of, order_by
 from pytest_modeleval.metrics.ranked import Curves
 from pytest_modeleval.metrics.sums import Terms
 from pytest_modeleval.metrics.tally import Grouping, number_bits
@@ -158,7 +158,7 @@ class Verdicts:
 
     @property
     def size(self) -> int:
-        return len(self.judged.cell) + 4 * int(np.bitwise_count(self.judged.hit).sum())
+        return len(self.judged.cell) + 4 * int(bit_counts(self.judged.hit).sum())
 
     def digests(self) -> Iterator[Hashes]:
         judged = self.judged
