@@ -55,17 +55,27 @@ class TextComparison:
         self._threshold = threshold
         self.twins = np.full(len(own.sizes), -1)
         self.similarity: Floats = np.zeros(len(own.sizes))
+        self._is_open = np.ones(len(own.sizes), bool)
 
     def settle(self, candidates: Candidates) -> None:
         """In rounds of growing size, so that a text with thousands of twins stops at the first few."""
         step = 4
-        while len((candidates := candidates.take((candidates.counts > 0) & (self.twins[candidates.texts] < 0))).texts):
+        while len((candidates := candidates.take((candidates.counts > 0) & self._is_open[candidates.texts])).texts):
             texts, starts, counts, members = candidates
             taken = np.minimum(counts, step)
+            # Long texts meet again in every gram that they share, so it can be less work to try each other text once.
+            self._try_all(np.flatnonzero(np.bincount(texts, taken) > len(self._other.sizes)))
+            taken *= self._is_open[texts]
             for piece in pieces(taken, _PAIRS_AT_ONCE):
                 self._try(np.repeat(texts[piece], taken[piece]), members[ranges(starts[piece], taken[piece])])
             candidates = Candidates(texts, starts + taken, counts - taken, members)
             step = step * 4
+
+    def _try_all(self, texts: Ints) -> None:
+        others = np.arange(len(self._other.sizes))
+        for piece in pieces(np.full(len(texts), len(others)), _PAIRS_AT_ONCE):
+            self._try(np.repeat(texts[piece], len(others)), np.tile(others, len(texts[piece])))
+        self._is_open[texts] = False
 
     def _try(self, texts: Ints, others: Ints) -> None:
         bounds = similarity_bound(self._own, texts, self._other, others)
@@ -80,13 +90,14 @@ class TextComparison:
             found = found[run_starts(texts[pairs[found]])]
             self.twins[texts[pairs[found]]] = others[pairs[found]]
             self.similarity[texts[pairs[found]]] = values[found]
+            self._is_open[texts[pairs[found]]] = False
 
     def search(self, texts: Ints, others: Ints) -> None:
         """Prefix filtering: in one order of all grams, similar sets share a gram among the first few of each.
 
         With the rarest first, texts from one template meet only where they share more than the template.
         """
-        if not len(texts := texts[self.twins[texts] < 0]):
+        if not len(texts := texts[self._is_open[texts]]):
             return
         sides = [(self._own, texts), (self._other, others)]
         bins = 1 << min(int(sum(sets.sizes[chosen].sum() for sets, chosen in sides)).bit_length(), _MOST_BIN_BITS)

@@ -5,7 +5,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from pytest_modeleval.core.arrays import Array, Floats, Hashes, Ints, offsets_of, owners_of, ranges, run_starts
+from pytest_modeleval.core.arrays import (
+    Array,
+    Floats,
+    Hashes,
+    Ints,
+    bit_counts,
+    offsets_of,
+    owners_of,
+    ranges,
+    run_starts,
+)
 
 GRAM = 5
 # A gram's hash shares 64 bits with the number of its text or pair, so that one sort of plain values groups both.
@@ -75,14 +85,18 @@ class GramSets:
 
 def sketch_words(lengths: Ints) -> int:
     """A power of two that gives a typical text about three bins per gram."""
-    return 1 << min(max(int(3 * np.median(lengths) / 64), 1).bit_length(), 6)
+    return 1 << max(int(3 * np.median(lengths) / 64), 1).bit_length()
 
 
 def similarity_bound(own: GramSets, own_texts: Ints, other: GramSets, other_texts: Ints) -> Floats:
     """No pair is more similar than this: a bin whose parity differs holds a gram that only one text has."""
-    differing = np.zeros(len(own_texts), np.uint16)
-    for ours, theirs in zip(own.sketches, other.sketches, strict=True):
-        differing += np.bitwise_count(ours.take(own_texts) ^ theirs.take(other_texts))
+    differing = np.zeros(len(own_texts), np.int32)
+    # Few pairs of long texts take many words at a time, and many pairs take one.
+    step = _GRAMS_IN_CACHE // (len(own_texts) + 1) + 1
+    for start in range(0, len(own.sketches), step):
+        words = slice(start, start + step)
+        bits = own.sketches[words].take(own_texts, axis=1) ^ other.sketches[words].take(other_texts, axis=1)
+        differing += bit_counts(bits).sum(0, np.int32)
     total = own.sizes.take(own_texts) + other.sizes.take(other_texts)
     return (total - differing) / (total + differing)
 
