@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint packaging bench
+.PHONY: demo test lint lowest packaging bench
 
 demo: .venv/.installed
 	$(BIN)/pytest --model-eval examples/digits
@@ -14,6 +14,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+lowest:
+	PYTHON=$(PYTHON) bash .ci/lowest -n auto
 
 packaging:
 	PYTHON=$(PYTHON) bash .ci/packaging

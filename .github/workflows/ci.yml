@@ -22,6 +22,16 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
 
+  lowest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Run the tests on the lowest version of each dependency
+        run: bash .ci/lowest -n auto
+
   packaging:
     runs-on: ubuntu-latest
     steps:
