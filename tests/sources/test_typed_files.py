@@ -1,6 +1,7 @@
 """Parquet, JSON and numpy files."""
 
 import io
+import json
 from decimal import Decimal
 
 import numpy as np
@@ -123,3 +124,17 @@ def test_json_keys_match_in_any_case_across_records(run_spec):
 )
 def test_damaged_files_are_errors(run_spec, name, content, phrases):
     assert_error(run_spec(spec(name), {name: content}), name, *phrases)
+
+
+@pytest.mark.parametrize("batch_rows", [None, 100])
+def test_a_rare_json_key_among_many_is_a_column(run_spec, batch_rows):
+    records = [{"label": "cat", "prediction": "cat", f"seen_{row}": row} for row in range(300)]
+    records[7] |= {"prediction": "dog", "It's/new": "yes"}
+    records[8] |= {"it's/new": "yes"}
+    records[9] |= {"It's/new": None}
+    spec = """
+        task: multiclass
+        dataset: {splits: {test: {path: t.jsonl, where: {"It's/new": "yes"}}}}
+    """
+    result = run_spec(spec, {"t.jsonl": "\n".join(map(json.dumps, records))}, batch_rows=batch_rows)
+    assert result["accuracy"] == 0.5

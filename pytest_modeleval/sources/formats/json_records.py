@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_modeleval.core.errors import InputError, shown
 from pytest_modeleval.core.places import Place
@@ -19,7 +20,18 @@ from pytest_modeleval.sources.sql_column import Relation
 from pytest_modeleval.sources.table import WHOLE_ARRAY, Position, Table
 from pytest_modeleval.sources.text import decoded_copy
 from pytest_modeleval.sources.values.text import folded
-from pytest_modeleval.sources.workspace import Workspace, blaming_file
+from pytest_modeleval.sources.workspace import Workspace, blaming_file, literal
+
+_MANY_KEYS = 100
+_RARE_SHARE = 0.05
+
+
+class _Keys(NamedTuple):
+    """How many records use each key, the folded names that one spells in two ways, and how many lists of keys occur."""
+
+    uses: Counter[str]
+    twins: set[str]
+    layouts: int
 
 
 def read(reading: Reading) -> Table:
@@ -57,22 +69,38 @@ def _read_file(reading: Reading, file: Path) -> Table:
     if not kinds or not kinds[0][0]:
         values = workspace.store(f"SELECT record ->> '$' AS c0 FROM {records}")
         return from_sql(Relation(name, workspace, values), {WHOLE_ARRAY: Field("c0")}, position, is_array=True)
-    keys, has_twins = _keys(reading, records, position)
-    pointers = workspace.bind(["/" + key.replace("~", "~0").replace("/", "~1") for key in keys])
-    # Keys that differ only in case or spaces are one column, unless some record has both.
-    spellings: dict[str, list[int]] = {}
-    for index, key in enumerate(keys):
-        spellings.setdefault(key if folded(key) in has_twins else folded(key), []).append(index)
-    merged = {same[0]: ", ".join(f"cells[{index + 1}]" for index in same) for same in spellings.values()}
-    cells = ", ".join(f"coalesce({same}) AS c{index}" for index, same in merged.items()) or "1"
-    table = workspace.store(
-        f"SELECT {cells} FROM (SELECT json_extract_string(record, {pointers}) AS cells FROM {records})"
-    )
+    table, fields = _columns(workspace, records, _keys(workspace, records, position))
     workspace.rows(f"DROP TABLE {records}")
-    fields = {unicodedata.normalize("NFC", keys[index].strip()): Field(f"c{index}") for index in merged}
     if '"values"' in next(_lines(copy))[1]:
         fields = {column: _of_vector(field, table, workspace) for column, field in fields.items()}
     return from_sql(Relation(name, workspace, table), fields, position)
+
+
+def _columns(workspace: Workspace, records: str, keys: _Keys) -> tuple[str, dict[str, Field]]:
+    """A table of the records' cells. Where keys are many, a rare one is looked up only when it is asked for."""
+    # Keys that differ only in case or spaces are one column, unless some record has both.
+    spellings: dict[str, list[str]] = {}
+    for key in filter(is_named, keys.uses):
+        spellings.setdefault(key if folded(key) in keys.twins else folded(key), []).append(key)
+    least_uses = _RARE_SHARE * max(keys.uses.values()) if len(keys.uses) > _MANY_KEYS else 0
+    common = [key for key, uses in keys.uses.items() if uses >= least_uses]
+    pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in common]
+    # Finding each key by name takes the square of their number.
+    paths = "'$.*'" if keys.layouts == 1 else workspace.bind(pointers)
+    stored = {key: f"c{index}" for index, key in enumerate(common, 1)}
+    selection = [f"cells[{index}] AS c{index}" for index in range(1, len(common) + 1)]
+    if len(common) < len(keys.uses):
+        selection.append("json_keys(record) AS own_keys, json_extract_string(record, '$.*') AS own_cells")
+    table = workspace.store(
+        f"SELECT {', '.join(selection) or 1} "
+        f"FROM (SELECT record, json_extract_string(record, {paths}) AS cells FROM {records})"
+    )
+    fields = {}
+    for same in spellings.values():
+        cells = [stored.get(key) or f"own_cells[list_position(own_keys, {literal(key)})]" for key in same]
+        cell = cells[0] if len(cells) == 1 else f"coalesce({', '.join(cells)})"
+        fields[unicodedata.normalize("NFC", same[0].strip())] = Field(cell)
+    return table, fields
 
 
 def _of_vector(field: Field, table: str, workspace: Workspace) -> Field:
@@ -80,21 +108,20 @@ def _of_vector(field: Field, table: str, workspace: Workspace) -> Field:
     return dense_vector(f"from_json({field.sql}, '{JSON_LAYOUT}')") if is_written_vector(first or "") else field
 
 
-def _keys(reading: Reading, records: str, position: Position) -> tuple[list[str], set[str]]:
-    """Every key, and the folded names that some record spells in two ways."""
+def _keys(workspace: Workspace, records: str, position: Position) -> _Keys:
     twins = set[str]()
-    layouts = reading.workspace.rows(f"SELECT json_keys(record), min(rowid) FROM {records} GROUP BY 1 ORDER BY 2")
-    keys: dict[str, None] = {}
-    for layout, row in layouts:
+    layouts = workspace.rows(f"SELECT json_keys(record), min(rowid), count(*) FROM {records} GROUP BY 1 ORDER BY 2")
+    keys = Counter[str]()
+    for layout, row, count in layouts:
         if repeated := _repeated(unicodedata.normalize("NFC", key.strip()) for key in layout):
             raise InputError(f"{position(row)}: the key {shown(repeated[0])} is repeated. Keep one of them.")
         twins.update(_repeated(map(folded, layout)))
-        keys.update(dict.fromkeys(layout))
+        keys.update(dict.fromkeys(layout, count))
         if len(keys) > MAX_COLUMNS:
             raise InputError(f"{position(row)}: there are over {MAX_COLUMNS:,} keys. Put many numbers in one list.")
     if any("\0" in key for key in keys):
         raise InputError(f"{position(0)}: a key holds the character \\u0000. Rename it.")
-    return list(filter(is_named, keys)), twins
+    return _Keys(keys, twins, len(layouts))
 
 
 def _repeated(keys: Iterable[str]) -> list[str]:
