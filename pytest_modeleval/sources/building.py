@@ -88,7 +88,7 @@ def table_of(data: Any, name: str, workspace: Workspace) -> Table:
     return from_arrays(name, workspace, arrays).changed(index_levels=[str(level).strip() for level in index])
 
 
-def stacked(name: str, shards: Sequence[Table]) -> Table:
+def stacked(name: str, shards: Sequence[Table], as_copy: bool = False) -> Table:
     """Shards with the same columns as one table, so that each column is read, and inferred, as a whole."""
     first = shards[0]
     for shard in shards[1:]:
@@ -103,7 +103,7 @@ def stacked(name: str, shards: Sequence[Table]) -> Table:
     parts = {c: [shard.cells[c if c in shard.cells else shard.require(c, "")] for shard in shards] for c in names}
     cells: dict[str, Column]
     if isinstance(first.cells[names[0]], SqlColumn):
-        cells = _stacked_in_sql(name, cast(dict[str, list[SqlColumn]], parts), offsets)
+        cells = _stacked_in_sql(name, cast(dict[str, list[SqlColumn]], parts), offsets, as_copy)
     else:
         cells = {c: type(own[0])(concatenated([part.stored() for part in own])) for c, own in parts.items()}  # type: ignore[call-arg]
 
@@ -122,7 +122,9 @@ def stacked(name: str, shards: Sequence[Table]) -> Table:
     return table
 
 
-def _stacked_in_sql(name: str, parts: Mapping[str, Sequence[SqlColumn]], offsets: Ints) -> dict[str, Column]:
+def _stacked_in_sql(
+    name: str, parts: Mapping[str, Sequence[SqlColumn]], offsets: Ints, as_copy: bool
+) -> dict[str, Column]:
     """A column that is of different kinds in the shards becomes text, unless they are all numbers."""
     relations = [column.relation for column in next(iter(parts.values()))]
     selections = [
@@ -146,6 +148,11 @@ def _stacked_in_sql(name: str, parts: Mapping[str, Sequence[SqlColumn]], offsets
         types = [sql_type for _, sql_type, *_ in workspace.rows(f"DESCRIBE FROM {whole.sql}")[1:]]
     elif all(relation.shards for relation in relations):
         whole.shards = list(zip(map(len, relations), queries, strict=True))
+    if as_copy:
+        with blaming_file(name):
+            whole.sql = workspace.store(f"FROM {whole.sql} LIMIT 0")
+            for query in queries:
+                workspace.rows(f"INSERT INTO {whole.sql} {query}")
     return {
         column: SqlColumn(whole, f"s{index}", sql_type, all(part.is_tidy for part in own))
         for index, ((column, own), sql_type) in enumerate(zip(parts.items(), types, strict=True))

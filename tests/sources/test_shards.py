@@ -142,3 +142,14 @@ def test_urls_that_differ_in_their_query_are_two_files(run_plugin, pytester, mon
     assert (accuracy["value"], accuracy["baseline"]) == (0, 1)
     reports = [file.read_text() for file in (pytester.path / "model-eval-report").rglob("*") if file.is_file()]
     assert not any("hunter2" in text for text in (*reports, outcome.stdout.str()))
+
+
+@pytest.mark.parametrize("batch_rows", [None, 70])
+def test_many_small_shards_keep_their_order_and_their_types(run_spec, tmp_path, batch_rows):
+    (tmp_path / "t").mkdir()
+    labels = [*range(119), 119.5]
+    for index, label in enumerate(labels):
+        pd.DataFrame({"label": [label]}).to_parquet(tmp_path / "t" / f"part-{index}.parquet")
+    spec = "task: regression\ndataset: {splits: {test: t}}\npredictions: p.csv"
+    files = {"p.csv": "\n".join(["prediction", *map(str, range(120))])}
+    assert run_spec(spec, files, batch_rows=batch_rows)["mae"] == pytest.approx(0.5 / 120)

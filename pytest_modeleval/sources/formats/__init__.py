@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from os.path import getsize
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -102,6 +103,8 @@ FORMATS = {
 }
 # Of data given in Python, and of a live model's outputs.
 IN_MEMORY = Format("memory", "", is_text=False)
+_MANY_SHARDS = 100
+_SMALL_SHARD_BYTES = 250_000
 # What pandas calls an index that it saved as a column.
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
@@ -143,7 +146,9 @@ class Reading:
             raise InputError(f"{self.name} is an empty folder. Check that the step that fills it has run.")
         refuse_gaps(self.name, list(map(self.name_of, self.files)))
         parts = [self._with_partitions(read_file(self, file), file) for file in self.files]
-        return parts[0] if len(parts) == 1 else stacked(self.name, parts)
+        # Each query of a union takes the square of its parts, so many small shards are copied into one table.
+        as_copy = len(parts) > _MANY_SHARDS and sum(map(getsize, self.files)) < len(parts) * _SMALL_SHARD_BYTES
+        return parts[0] if len(parts) == 1 else stacked(self.name, parts, as_copy)
 
     def _with_partitions(self, table: Table, file: Path) -> Table:
         """A folder named `country=DE` gives that column, if the spec uses it and the file lacks it."""
