@@ -57,7 +57,8 @@ def columns(extension):
         table = scored(1000).join(features)
         WRITERS[extension](table[:500], folder / f"train.{extension}")
         WRITERS[extension](table[500:], folder / f"test.{extension}")
-        return evaluation(folder, BINARY, train=f"train.{extension}", test=f"test.{extension}")
+        spec = BINARY + "evaluation: {split: test}\n"
+        return evaluation(folder, spec, train=f"train.{extension}", test=f"test.{extension}")
 
     return prepare
 

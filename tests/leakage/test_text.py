@@ -89,3 +89,15 @@ def test_one_template_takes_few_comparisons(twins_of, monkeypatch, exact_pairs, 
 def test_a_column_without_text_is_an_error(csv_check):
     found = csv_check("text", "x,y\n,1\n", "x,y\nhello,2\n", "text: {column: x}")
     assert (found.outcome, "holds no text" in found.message) == ("error", True)
+
+
+def test_long_texts_of_few_words_are_compared_a_few_times_at_most(twins_of, monkeypatch):
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(300)]
+    texts = [" ".join(rng.choice(words, 1000)) for _ in range(24)]
+    train, test = texts[:12], [*texts[12:], texts[3][:-300]]
+    tried = []
+    bound = comparison.similarity_bound
+    monkeypatch.setattr(comparison, "similarity_bound", lambda *sides: tried.append(len(sides[1])) or bound(*sides))
+    assert assert_agrees(twins_of, train, test, 0.8) == {12: 3}
+    assert sum(tried) < 4 * len(train) * len(test)
