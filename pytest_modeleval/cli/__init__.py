@@ -1,6 +1,5 @@
 """The `modeleval` command. Specs themselves run through pytest."""
 
-import io
 import json
 import os
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from pytest_modeleval import __version__
 from pytest_modeleval.core.errors import InputError
+from pytest_modeleval.core.files import escape_what_stdout_lacks
 from pytest_modeleval.sources.formats import FORMATS
 from pytest_modeleval.spec.model import OUTPUT_KEYS
 from pytest_modeleval.tasks import TASK_NAMES
@@ -17,8 +17,7 @@ from pytest_modeleval.tasks import TASK_NAMES
 
 def main(arguments: Sequence[str] | None = None) -> int:
     given = _parser().parse_args((sys.argv[1:] if arguments is None else arguments) or ["--help"])
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    escape_what_stdout_lacks()
     try:
         print("\n".join(given.run(given)), flush=True)
     except InputError as error:

@@ -16,7 +16,7 @@ from pytest_modeleval.cli.guessing import guessed
 from pytest_modeleval.cli.signs import DECISION_NAMES, NUMBER_NAMES, TRUTH_NAMES, Guess
 from pytest_modeleval.cli.vision import are_label_maps, guess_iou_type
 from pytest_modeleval.core.errors import InputError, counted, shown
-from pytest_modeleval.core.files import SPEC_SUFFIXES
+from pytest_modeleval.core.files import SPEC_SUFFIXES, relative_name
 from pytest_modeleval.core.results import SpecResult, digits
 from pytest_modeleval.engine.plan import Plan, make_plan
 from pytest_modeleval.metrics.registry import EXAMPLES
@@ -139,14 +139,10 @@ def _regression_gates(names: Sequence[str], plan: Plan, result: SpecResult) -> I
 
 
 def _source(file: Path, folder: Path, given: Namespace, is_split: bool) -> dict[str, str]:
-    try:
-        path = Path(os.path.relpath(file.parent.resolve() / file.name, folder.resolve()))
-    except ValueError:
-        # Windows has no relative path to another drive.
-        path = file.absolute()
+    path = relative_name(file.parent.resolve() / file.name, folder.resolve())
     is_text = (format_by_extension(file.name) or FORMATS["csv"]).is_text
     keys = {"format": given.format if is_split else None, "encoding": is_text and given.encoding}
-    return {"path": path.as_posix()} | {key: value for key, value in keys.items() if value}
+    return {"path": path} | {key: value for key, value in keys.items() if value}
 
 
 def _guess(sources: Mapping[str, dict[str, str]], folder: Path, given: Namespace, is_copy: bool) -> Guess:

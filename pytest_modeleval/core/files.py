@@ -1,7 +1,9 @@
-"""Writing a file so that readers see all of it or none."""
+"""Writing a file so that readers see all of it or none, and names and output that suit any system."""
 
+import io
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -32,6 +34,20 @@ def replacing(path: Path, durable: bool = False) -> Iterator[TextIO]:
         if durable:
             file.flush()
             os.fsync(file.fileno())
+
+
+def relative_name(path: Path, folder: Path) -> str:
+    """The way from the folder, with forward slashes. Windows has none to another drive, so that path stays whole."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return path.absolute().as_posix()
+
+
+def escape_what_stdout_lacks() -> None:
+    """A pipe on Windows has a code page. At any other letter `print` fails, and pytest escapes all line ends."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def is_file(file: Path) -> bool:

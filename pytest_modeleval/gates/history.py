@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any, NamedTuple, get_args
 
 from pytest_modeleval.core.errors import InputError, shown
-from pytest_modeleval.core.files import replacing
+from pytest_modeleval.core.files import relative_name, replacing
 from pytest_modeleval.core.memo import once
 from pytest_modeleval.core.provenance import Provenance
 from pytest_modeleval.core.results import Outcome, SpecResult
@@ -68,7 +68,7 @@ class HistoryFolder(NamedTuple):
         """From the top of the git checkout, if any: its projects may each have a root and a spec of one name."""
         spec = Path(os.path.normpath(self.root / name))
         top = next((folder for folder in spec.parents if (folder / ".git").exists()), self.root)
-        return Path(os.path.relpath(spec, top)).as_posix()
+        return relative_name(spec, top)
 
 
 class History:

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_modeleval.core.errors import InputError, shown, suggestion
+from pytest_modeleval.core.files import escape_what_stdout_lacks, relative_name
 from pytest_modeleval.core.guard import distinct_faults
 from pytest_modeleval.core.results import Check, SpecResult
 from pytest_modeleval.engine.plan import Plan, make_plan
@@ -56,6 +57,7 @@ class ModelEval:
         if self._sender:
             self._sender.send(evaluation=self._sender.packed(evaluation), warned=result.outcome == "warned")
         elif warned := [check for check in result.checks if check.outcome == "warned"]:
+            escape_what_stdout_lacks()
             print(_told(warned))
         if faults := [check for check in result.checks if check.outcome in ("failed", "error")]:
             pytest.fail(_told(faults), pytrace=False)
@@ -66,7 +68,7 @@ class ModelEval:
 
     def _unused(self, name: str | None) -> str:
         node = self._node
-        file = Path(os.path.relpath(node.path, node.config.rootpath)).as_posix()
+        file = relative_name(node.path, node.config.rootpath)
         inner = [link.name for link in node.listchain() if isinstance(link, pytest.Class | pytest.Item)]
         wanted = "::".join([file, *inner, *([str(name)] if name else [])])
         self._names.append(wanted)

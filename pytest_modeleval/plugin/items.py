@@ -1,12 +1,12 @@
 """A spec as a pytest file, with an item for its suite, each gate and each leakage check, and one for the base ref."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from pytest_modeleval.core.files import relative_name
 from pytest_modeleval.core.results import Check, matrix_label, matrix_suffix, worst
 from pytest_modeleval.engine.plan import SUITE, Item, Plan, make_plan
 from pytest_modeleval.pipeline.running import broken_spec, shared_workspace
@@ -32,7 +32,7 @@ class SpecNode(pytest.Collector):
     def __init__(self, *, sender: ResultSender, plan: Plan | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self._sender = sender
-        self.spec_path = Path(os.path.relpath(self.path, self.config.rootpath)).as_posix()
+        self.spec_path = relative_name(self.path, self.config.rootpath)
         self.spec_path += matrix_suffix(plan.document.matrix) if plan else ""
         self.planned = [Item("suite", SUITE, None)]
         self.collected: list[list[Any]] = []

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_modeleval.core.errors import InputError
-from pytest_modeleval.core.files import SPEC_SUFFIXES
+from pytest_modeleval.core.files import SPEC_SUFFIXES, relative_name
 from pytest_modeleval.core.results import Check, SpecResult, matrix_label, matrix_suffix
 from pytest_modeleval.pipeline.running import run_deleted
 from pytest_modeleval.plugin.items import POLICY, PolicyItem, SpecFile, SpecItem, SpecNode
@@ -110,4 +110,4 @@ def _runs_renamed(base: BaseRef, name: str, root: Path, paths: Collection[str]) 
 
 
 def _from(root: Path, base: BaseRef, name: str) -> str:
-    return Path(os.path.relpath(base.root / name, root.resolve())).as_posix()
+    return relative_name(base.root / name, root.resolve())

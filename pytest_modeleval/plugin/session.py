@@ -12,6 +12,7 @@ from typing import Any
 import pytest
 
 from pytest_modeleval.core.errors import InputError, listed
+from pytest_modeleval.core.files import escape_what_stdout_lacks
 from pytest_modeleval.core.guard import error_check
 from pytest_modeleval.core.interrupts import stopping_on_sigterm
 from pytest_modeleval.core.progress import hold_terminal
@@ -38,6 +39,7 @@ _NO_SPEC = (
 
 
 def register(config: pytest.Config) -> None:
+    escape_what_stdout_lacks()
     handover = getattr(config, "workerinput", {}).get(_HANDOVER)
     settings = Settings(
         config.getoption("model_eval_update_baseline"),

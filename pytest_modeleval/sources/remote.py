@@ -1,6 +1,7 @@
 """Sources named by a URL, which fsspec lists and fetches."""
 
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -101,7 +102,9 @@ def _refuse_versioned(url: str, system: Any, files: list[str]) -> None:
 def fetched(url: str, folder: Path) -> Path:
     """A copy under the folder, whose path from there reads as the address does."""
     parts = [part for part in public_name(url).partition("://")[2].split("/") if part not in ("", ".", "..")]
-    copy = folder.joinpath(*(part.replace("\\", "_") for part in parts))
+    # On Windows, `host:5000` can name no folder, and `C:` would lead out of this one.
+    barred = r'[\\<>:"|?*]' if sys.platform == "win32" else r"\\"
+    copy = folder.joinpath(*(re.sub(barred, "_", part) for part in parts))
     # Another file of the listing differs only in its query.
     while copy.exists():
         copy = copy.parent / "other" / copy.name

@@ -27,6 +27,8 @@ _BYTES_PER_THREAD = 250_000_000
 _LEAST_BYTES = 1_000_000_000
 _MANY_ROWS = 100_000
 _NO_ROOM = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "max_temp_directory_size")
+# In the words of Windows.
+_NO_ROOM += ("not enough space on the disk",)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytest_modeleval.core.files import relative_name
 from pytest_modeleval.spec.document import Document, Location, Origin
 from pytest_modeleval.spec.model import MODEL_ROLES
 
@@ -96,4 +97,4 @@ def _from_spec(path: str, origin: Origin, document: Document) -> str:
     expanded = os.path.expandvars(path)
     if origin.folder == document.folder or not path or "://" in expanded or Path(expanded).is_absolute():
         return path
-    return os.path.relpath(origin.folder / path, document.folder).replace(os.sep, "/")
+    return relative_name(origin.folder / path, document.folder)
