@@ -105,8 +105,8 @@ def loose_sentences(folder, size):
     return text_check(folder, sentences(size, np.random.default_rng(0)), 0.5)
 
 
-def loose_paragraphs(folder, size):
-    return text_check(folder, documents(size, 60), 0.5)
+def loose_paragraphs(skew):
+    return lambda folder, size: text_check(folder, documents(size, 100, skew), 0.5)
 
 
 CASES = [
@@ -116,8 +116,9 @@ CASES = [
     *(Case(f"columns of {extension}", columns(extension), (2000,)) for extension in WRITERS),
     Case("sparse keys of jsonl", sparse_keys, (4000,)),
     *(Case(f"shards of {extension}", shards(extension), (3000,)) for extension in WRITERS),
-    Case("words in each of 160 documents", text_length, (4000, 40_000)),
-    Case("sentences at a similarity of 0.5", loose_sentences, (10_000, 100_000)),
-    Case("paragraphs at a similarity of 0.5", loose_paragraphs, (10_000,)),
+    Case("words in each of 160 documents", text_length, (4000,)),
+    Case("sentences at a similarity of 0.5", loose_sentences, (100_000,)),
+    Case("paragraphs at a similarity of 0.5", loose_paragraphs(skew=0), (10_000,)),
+    Case("paragraphs with common words at 0.5", loose_paragraphs(skew=1), (10_000,)),
     Case("pytest: specs", small_specs, (300,)),
 ]

@@ -101,3 +101,15 @@ def test_long_texts_of_few_words_are_compared_a_few_times_at_most(twins_of, monk
     monkeypatch.setattr(comparison, "similarity_bound", lambda *sides: tried.append(len(sides[1])) or bound(*sides))
     assert assert_agrees(twins_of, train, test, 0.8) == {12: 3}
     assert sum(tried) < 4 * len(train) * len(test)
+
+
+@pytest.mark.parametrize("slack_share", [comparison._SLACK_SHARE, 0.3])
+@pytest.mark.parametrize("threshold", [0.2, 0.5, 0.8])
+def test_longer_prefixes_lose_no_twin_near_the_threshold(twins_of, monkeypatch, slack_share, threshold):
+    monkeypatch.setattr(comparison, "_SLACK_SHARE", slack_share)
+    rng = np.random.default_rng(0)
+    train = ["".join(rng.choice(list("abcdefgh"), size)) for size in [*rng.integers(300, 600, 80), 5, 7, 12]]
+    shares = threshold + rng.uniform(-0.02, 0.02, len(train))
+    shorter = [whole[: 4 + round(share * (len(whole) - 4))] for whole, share in zip(train, shares, strict=True)]
+    for sides in ((train, shorter), (shorter, train)):
+        assert 10 < len(assert_agrees(twins_of, *sides, threshold)) < 75
