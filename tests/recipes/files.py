@@ -14,6 +14,9 @@ from PIL import Image
 
 from tests.tasks.detection import test_ultralytics
 
+SPARK_VECTOR = pa.struct(
+    {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+)
 TRUTH = [0, 0, 1, 1]
 POSITIVE = [0.1, 0.6, 0.35, 0.8]
 AUC = 0.75
@@ -255,10 +258,13 @@ RECIPES = {
                 {
                     "label": np.array(TRUTH, float),
                     "prediction": np.round(POSITIVE),
-                    "probability": [
-                        {"type": 0, "size": 2, "indices": [0], "values": [1.0]},
-                        *({"type": 1, "size": None, "indices": None, "values": [1 - p, p]} for p in POSITIVE[1:]),
-                    ],
+                    "probability": pa.array(
+                        [
+                            {"type": 0, "size": 2, "indices": [0], "values": [1.0]},
+                            *({"type": 1, "size": None, "indices": None, "values": [1 - p, p]} for p in POSITIVE[1:]),
+                        ],
+                        SPARK_VECTOR,
+                    ),
                 }
             ),
         },
