@@ -43,7 +43,7 @@ def beside_sliceline(folder, size):
         return overall(result) | {"found": result.explanations[0].where == where}
 
     def theirs():
-        (best,) = Slicefinder(alpha=0.95, k=1, max_l=2, min_sup=30, verbose=False).fit(features, errors).top_slices_
+        (best,) = Slicefinder(alpha=0.995, k=1, max_l=2, min_sup=30, verbose=False).fit(features, errors).top_slices_
         return {
             "found": {name: str(value) for name, value in zip(features, best, strict=True) if value is not None}
             == where
