@@ -47,9 +47,11 @@ def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = Fals
     if named and not named.needs_truth:
         return _of_values(split, outputs, Guess(named.name))
     truth = _truth(split, outputs, given, guess)
-    if named.has_series if named else has_forecast_keys(split) and is_numeric(split, truth):
+    is_forecast = named.has_series if named else has_forecast_keys(split) and is_numeric(split, truth)
+    if is_forecast:
         guess.task = "forecasting"
-        guess.assumed += ["The task is forecasting (--task)."] * (not named)
+        if not named:
+            guess.assumed.append("The task is forecasting (--task).")
         return guess_forecast(split, truth, outputs, given, guess)
     query = named_like(split, QUERY_NAMES, truth) if named is None or named.has_queries else None
     free = [column for column in outputs.columns if outputs is not split or column != truth]
@@ -77,8 +79,7 @@ def guessed(split: Table, outputs: Table, given: Namespace, is_copy: bool = Fals
             f"{outputs.name}: column {shown(decision)} holds one constant answer. Check --prediction. Nothing was "
             "written, since gates at its values would protect nothing."
         )
-    if given.classes:
-        guess.dataset["classes"] = given.classes if len(given.classes) > 1 else given.classes[0]
+    guess.declare_classes(given.classes)
     used = {truth, *keys, decision}
     guess.sliceable = [column for column in split.columns[:50] if column not in used and is_category(split, column)]
     return guess

@@ -157,8 +157,7 @@ def _guess(sources: Mapping[str, dict[str, str]], folder: Path, given: Namespace
             guess.assumed.append("The last two columns are the truth and the prediction (--label).")
         if given.prediction:
             guess.predictions["label"] = given.prediction
-        if given.classes:
-            guess.dataset["classes"] = given.classes if len(given.classes) > 1 else given.classes[0]
+        guess.declare_classes(given.classes)
         guess_iou_type(sources, folder, given, guess)
         return guess
     dataset = Dataset.model_validate({"splits": {"test": sources["test"]}})

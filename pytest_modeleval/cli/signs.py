@@ -58,6 +58,11 @@ class Guess:
     sliceable: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
 
+    def declare_classes(self, given: list[str] | None) -> None:
+        """One alone is the path of a file of classes."""
+        if given:
+            self.dataset["classes"] = given if len(given) > 1 else given[0]
+
 
 def plain_name(name: str) -> str:
     return re.sub(r"[\s_.-]", "", folded(name))

@@ -16,17 +16,13 @@ from pytest_modeleval.tasks.inputs import Inputs, Model
 def settled(plan: Plan, inputs: Inputs, sources: Sources) -> Inputs:
     """Models that share a table still do, and one whose columns are in the split still has the split."""
     tables = {table: table for table in (inputs.split, *(model.table for model in inputs.models))}
+    has_classes = bool(plan.task and plan.task.has_classes)
     specs = []
     for model in inputs.models:
         spec = model.spec
         was_bare = model.table.is_array or spec.column_name or spec.join
         key = spec.output_key
-        if (
-            key
-            and plan.task
-            and plan.task.has_classes
-            and (spread := by_class(tables[model.table], getattr(spec, key)))
-        ):
+        if key and has_classes and (spread := by_class(tables[model.table], getattr(spec, key))):
             tables[model.table], pattern = spread
             spec = spec.model_copy(update={key: pattern})
         if was_bare and not (tables[model.table].is_array or model.table.id_column or model.in_split or spec.match):

@@ -25,7 +25,8 @@ class SliceTotals(NamedTuple):
 
 
 def slice_totals(batch: Batch, harm: Harm, proposed: Sequence[tuple[Term, ...]]) -> SliceTotals:
-    harms, shares, left = harm(batch)
+    harms, shares, in_view = harm(batch)
+    left = in_view
     groups = batch.groups()
     weights = batch.grouping(harm.slices).weights
     whole = []
@@ -39,7 +40,7 @@ def slice_totals(batch: Batch, harm: Harm, proposed: Sequence[tuple[Term, ...]])
         return np.array([share.sum(), own.sum(), share @ share, share @ own, own @ own])
 
     for terms in proposed:
-        inside = np.logical_and.reduce([harm(batch).inside, *(term.holds(batch.table) for term in terms)])
+        inside = np.logical_and.reduce([in_view, *(term.holds(batch.table) for term in terms)])
         examples = np.count_nonzero(inside if weights is None else inside & (weights > 0))
         whole.append([examples, shares[inside].sum(), harms[inside].sum()])
         fresh.append(moments(left & inside))

@@ -50,7 +50,8 @@ def failing_examples(
         failed = {tuple(fault.measured.slice.get(column) for column in view.by) for fault in failure.faults}
         groups = [group for group, key in enumerate(slices.keys) if key in failed]
         telling = [*view.columns, *(term.feature.column for term in leads.get(failure, view).found)]
-        others = [column for column in features if folded(column) not in set(map(folded, telling))]
+        taken = set(map(folded, telling))
+        others = [column for column in features if folded(column) not in taken]
         columns = list(dict.fromkeys(telling)) + others[:_MOST_FEATURES]
         queries[failure] = Query(_worst, (harm,), (_Wanted(failure, harm, slices, groups, columns, cutoffs),))
     measurements.ask(queries.values())

@@ -29,7 +29,7 @@ def on_host(values: Any) -> Any:
 
 
 def _is_tensor(value: Any) -> bool:
-    # A frame or a mapping may answer to any attribute, so its type is asked.
+    # A frame may have a column named `detach`, so its type is asked.
     return hasattr(type(value), "detach") or getattr(getattr(value, "dtype", None), "name", None) == "bfloat16"
 
 

@@ -89,11 +89,9 @@ def _sql_at(cell: str, kind: "DuckDBPyType | None", steps: Sequence[Step]) -> st
             pointer = literal("/" + step.replace("~", "~0").replace("/", "~1"))
             inner = f"CASE WHEN starts_with(ltrim({name}), '{{') THEN try(json_extract_string({name}, {pointer})) END"
             return _sql_at(f"list_transform([{cell}::VARCHAR], lambda {name}: {inner})[1]", None, rest)
-        child = (
-            children.get("value" if kind and kind.id == "map" else step)
-            if kind and kind.id in ("struct", "map")
-            else None
-        )
+        if kind is None or kind.id not in ("struct", "map"):
+            return None
+        child = children.get("value" if kind.id == "map" else step)
         return None if child is None else _sql_at(f"({cell})[{literal(step)}]", child, rest)
     if is_text:
         entries = f"CASE WHEN {is_list_sql(name)} THEN {entries_sql(name)} END"

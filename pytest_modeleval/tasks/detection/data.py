@@ -39,6 +39,9 @@ class Scene:
     def groups(self, boxes: Boxes) -> Ints:
         return boxes.image * len(self.classes) + boxes.label
 
+    def wanted_by_image(self) -> Floats:
+        return np.bincount(self.truth.image, ~self.truth.spared, self.images).astype(float)
+
     def wanted(self, size: str = "all") -> Terms:
         """The true boxes that count."""
         if size != "all" and self.normalised:
@@ -195,10 +198,8 @@ class DetectionData:
         """The missed boxes plus the false detections of each image, at IoU 0.5."""
         judged = self._judged_at_half
         ranks = self._confident
-        truth = self.scene.truth
-        images = self.scene.images
-        wanted = np.bincount(truth.image, ~truth.spared, images)
-        return wanted + np.bincount(judged.image[ranks], np.where(judged.hit[ranks], -1.0, 1.0), images)
+        surplus = np.where(judged.hit[ranks], -1.0, 1.0)
+        return self.scene.wanted_by_image() + np.bincount(judged.image[ranks], surplus, len(self))
 
     def graded_errors(self) -> Floats:
         """The mean of `errors` over COCO's thresholds, so that a loose box counts for something."""
@@ -207,9 +208,8 @@ class DetectionData:
         hit = judged.hit[ranks]
         false = judged.false[ranks]
         surplus = sum((false >> lane & 1) - (hit >> lane & 1) for lane in range(len(COCO_THRESHOLDS)))
-        truth = self.scene.truth
-        wanted = np.bincount(truth.image, ~truth.spared, len(self))
-        return wanted + np.bincount(judged.image[ranks], surplus, len(self)) / len(COCO_THRESHOLDS)
+        by_image = np.bincount(judged.image[ranks], surplus, len(self))
+        return self.scene.wanted_by_image() + by_image / len(COCO_THRESHOLDS)
 
     def mistakes(self, images: Ints) -> tuple[Truth, Detections]:
         """The missed boxes and the false detections of some images, at IoU 0.5."""
